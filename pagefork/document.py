@@ -1,0 +1,35 @@
+"""A parse result: the pages of one file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pagefork.errors import PageforkError
+from pagefork.formats.markdown import to_markdown
+from pagefork.page import Page
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Document:
+    pages: tuple[Page, ...]
+
+    def to_markdown(self) -> str:
+        return to_markdown(block for page in self.pages for block in page.blocks)
+
+    def to_json(self) -> str:
+        result = {"format_version": FORMAT_VERSION, "pages": [page.to_dict() for page in self.pages]}
+        return json.dumps(result, ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        result = json.loads(text)
+        if (version := result.get("format_version")) != FORMAT_VERSION:
+            raise PageforkError(f"this result has format version {version}; this pagefork reads {FORMAT_VERSION}")
+        return cls(tuple(map(Page.from_dict, result["pages"])))
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.from_json(Path(path).read_bytes())

@@ -1,0 +1,52 @@
+"""OTSL, the table notation that models write: one tag a grid slot, which is far shorter than HTML."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from pagefork.formats.table import Cell, Rows
+
+FULL, EMPTY, LEFT, UP, BOTH, NEWLINE = TAGS = ("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>")
+
+Slot = tuple[str, str]  # a tag and the text after it
+
+
+def to_otsl(rows: Rows) -> list[Slot]:
+    grid: dict[tuple[int, int], Slot] = {}
+    for top, row in enumerate(rows):
+        left = 0
+        for cell in row:
+            while (top, left) in grid:
+                left += 1
+            for down, right in product(range(min(cell.rowspan, len(rows) - top)), range(cell.colspan)):
+                grid[top + down, left + right] = (BOTH if down and right else UP if down else LEFT, "")
+            grid[top, left] = (FULL if cell.text else EMPTY, cell.text)
+    width = max((column + 1 for _, column in grid), default=0)
+    slots = []
+    for top in range(len(rows)):
+        slots += [*(grid.get((top, left), (EMPTY, "")) for left in range(width)), (NEWLINE, "")]
+    return slots
+
+
+def from_otsl(slots: Iterable[Slot]) -> Rows:
+    """Any tag that is not a merge opens a cell, and so does a merge with nothing to merge into."""
+    grid: list[list[Slot]] = [[]]
+    for slot in slots:
+        if slot[0] == NEWLINE:
+            grid.append([])
+        else:
+            grid[-1].append(slot)
+    grid = [row for row in grid if row]
+    tags = {(top, left): tag for top, row in enumerate(grid) for left, (tag, _) in enumerate(row)}
+    rows: list[list[Cell]] = [[] for _ in grid]
+    for top, left in list(tags):
+        if tags.pop((top, left), None) is None:
+            continue
+        rowspan = colspan = 1
+        while tags.get((top, left + colspan)) == LEFT:
+            colspan += 1
+        while tags.get((top + rowspan, left)) == UP:
+            rowspan += 1
+        for down, right in product(range(rowspan), range(colspan)):
+            tags.pop((top + down, left + right), None)
+        rows[top].append(Cell(grid[top][left][1].strip(), rowspan, colspan))
+    return rows

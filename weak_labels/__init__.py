@@ -1,0 +1,1 @@
+"""LaTeX source in, labelled pages out. `paper.label_paper` is the whole stage for one paper."""

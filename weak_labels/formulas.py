@@ -1,0 +1,97 @@
+"""Finds the source of a printed formula."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rapidfuzz import fuzz, process
+
+from pagefork.page import Source
+from pagefork.weak_labels.ink import Glyph
+from pagefork.weak_labels.source import CONTEXT, Formula, Paper, letters
+
+_BIG_SYMBOLS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint", re.IGNORECASE)  # fonts whose glyphs read as stray letters
+_WRAPPERS = {"gather": "gathered", "multline": "gathered"}
+_ENVIRONMENT = re.compile(r"\\begin\{(\w+\*?)\}.*\\end\{\1\}", re.DOTALL)
+
+
+class Match(NamedTuple):
+    latex: str
+    exact: bool  # it would print the letters and digits that the page shows
+
+
+def printed_letters(glyphs: Sequence[Glyph]) -> str:
+    return letters("".join(glyph.char for glyph in glyphs if not _BIG_SYMBOLS.search(glyph.font)))
+
+
+def nearness(printed_at: Source | None, typed_at: Source) -> float:
+    """From 0 to 1. SyncTeX may report a later line than the true one, and never an earlier one."""
+    if printed_at is None or printed_at.file != typed_at.file:
+        return 0
+    lines = printed_at.line - typed_at.line
+    return 1 / (1 + (lines / 8 if lines >= 0 else -lines))
+
+
+class Formulas:
+    """TeX may print a formula's letters in any order, so they are compared sorted. Among formulas with the same
+    letters, the words around them and SyncTeX decide."""
+
+    def __init__(self, paper: Paper) -> None:
+        self._letters = paper.letters.lower()
+        self._by_letters: dict[bool, dict[str, list[Formula]]] = {True: defaultdict(list), False: defaultdict(list)}
+        for formula in paper.formulas:
+            if formula.latex.strip():
+                self._by_letters[bool(formula.environment)][_key(letters(formula.printed))].append(formula)
+        self._keys = {display: list(formulas) for display, formulas in self._by_letters.items()}
+
+    def find(
+        self, glyphs: Sequence[Glyph], at: Source | None, *, display: bool, before: str = "", after: str = ""
+    ) -> Match | None:
+        """`before` and `after` are the letters printed around it."""
+        key = _key(printed_letters(glyphs))
+        signs = _signs("".join(glyph.char for glyph in glyphs))
+        before, after = before[-CONTEXT:].lower(), after[:CONTEXT].lower()
+
+        def place(formula: Formula) -> float:
+            start, end = formula.span
+            sides = (
+                (before, self._letters[max(start - len(before), 0) : start]),
+                (after, self._letters[end : end + len(after)]),
+            )
+            context = sum(fuzz.ratio(printed, typed) / 100 * len(printed) / CONTEXT for printed, typed in sides)
+            return context + nearness(at, formula.origin)
+
+        best, best_score = None, 0.0
+        for similar, likeness, _ in process.extract(key, self._keys[display], scorer=fuzz.ratio, score_cutoff=66, limit=20):
+            for formula in self._by_letters[display][similar]:
+                placed = place(formula)
+                score = likeness / 25 + placed + fuzz.ratio(signs, _signs(formula.printed)) / 100
+                # A short formula is like too many others to be known by its letters alone.
+                if score > best_score and (placed > 0.7 or (likeness > 90 and len(key) > 4)):
+                    best, best_score = Match(_tidy(formula), similar == key), score
+        return best
+
+
+def _key(text: str) -> str:
+    return "".join(sorted(text)) or " "
+
+
+def _signs(text: str) -> str:
+    return _key(re.sub(r"[\w\s^{}\ufffd]", "", text.replace("−", "-").replace("∗", "*")))
+
+
+def _tidy(formula: Formula) -> str:
+    """The LaTeX without what belongs to the page's layout."""
+    latex = re.sub(r"(?<!\\)\\ensuremath\s*", "", formula.latex)
+    latex = re.sub(r"\\\\\*?\[[^]]*(pt|ex|em|mm|cm|in|jot)\]", r"\\\\", latex)
+    latex = re.sub(r"\\(begin|end)\{split\}", r"\\\1{aligned}", latex)
+    latex = re.sub(r"(?<!\\)(\\[,;: ]|\\q?quad\b|~)(\s*(\\[,;: ]|\\q?quad\b|~))+", r"\1 ", latex)
+    latex = re.sub(r"(\s*\\\\)+$", "", " ".join(latex.split())).strip()
+    latex = re.sub(r"(?<!\\)\\$", "", latex)
+    if formula.environment and re.search(r"\\\\|(?<!\\)&", _ENVIRONMENT.sub("", latex)):
+        if "eqnarray" in formula.environment:
+            latex = re.sub(r"&([^&]{0,12}?)&", r"&\1", latex)
+        wrapper = _WRAPPERS.get(formula.environment, "aligned")
+        latex = rf"\begin{{{wrapper}}} {latex} \end{{{wrapper}}}"
+    return latex

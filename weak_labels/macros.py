@@ -1,0 +1,243 @@
+"""Makes one text of a paper's files, with the author's macros expanded and every character's origin kept.
+
+This is not TeX: conditionals are not run, and macros with delimited or internal parts are left as they are. That is
+safe, because nothing taken from this text is trusted until it agrees with the printed page.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from pagefork.errors import TooLargeError
+from pagefork.page import Source
+
+MAX_TOKENS = 10_000_000
+_MAX_DEPTH = 16
+
+_TOKEN = re.compile(
+    r"(?P<skip>\\begin\{(?P<env>verbatim\*?|Verbatim|lstlisting|minted|comment|filecontents\*?)\}.*?\\end\{(?P=env)\}"
+    r"|%[^\n]*\n?[ \t]*|(?<=\\cmidrule)(?:\[[^]]*\])?\([^)]*\))"
+    r"|(?P<verbatim>\\verb\*?(?P<bar>[^a-zA-Z\s])(?P<short>[^\n]*?)(?P=bar)|\\url\{(?P<url>[^}\n]*)\})"
+    r"|\\[a-zA-Z@]+|\\.|#\d|\s+|.",
+    re.DOTALL,
+)
+_NEW = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand"}
+_DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
+# What the later steps look for by name, whatever a style makes of it.
+_KEPT = re.compile(
+    r"\\(begin|end|item|caption|title|author|date|affil\w*|address|keywords|and|thanks|multi(column|row)|"
+    r"\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|left|right|[^a-zA-Z])$"
+)
+
+
+class Token(NamedTuple):
+    text: str
+    origin: Source
+    depth: int = 0  # how many expansions and files deep it lies
+
+
+class Macro(NamedTuple):
+    body: list[Token]
+    arguments: int = 0
+    default: list[Token] | None = None  # of the first argument, which is then optional
+
+
+@dataclass(frozen=True)
+class Expanded:
+    text: str
+    starts: list[int]
+    origins: list[Source]
+
+    def origin(self, offset: int) -> Source:
+        return self.origins[bisect_right(self.starts, offset) - 1]
+
+
+def expand(main: Path, root: Path) -> Expanded:
+    tokens = _Expander(main, root).run()
+    texts = [token.text for token in tokens]
+    for index, following in enumerate(texts[1:]):
+        if following[0].isalpha() and texts[index][0] == "\\" and texts[index][-1].isalpha():
+            texts[index] += " "
+    return Expanded("".join(texts), [0, *accumulate(map(len, texts[:-1]))], [token.origin for token in tokens])
+
+
+def _text(tokens: Iterable[Token]) -> str:
+    return "".join(token.text for token in tokens)
+
+
+def _tokenize(text: str, file: str, depth: int = 0) -> list[Token]:
+    tokens, origin = [], Source(file, 1)
+    for match in _TOKEN.finditer(text):
+        if match["verbatim"]:
+            tokens.append(Token("{" + re.sub(r"\W|_", " ", match["short"] or match["url"] or "") + "}", origin, depth))
+        elif not match["skip"]:
+            tokens.append(Token(match[0], origin, depth))
+        if lines := match[0].count("\n"):
+            origin = Source(file, origin.line + lines)
+    return tokens
+
+
+class _Expander:
+    def __init__(self, main: Path, root: Path) -> None:
+        self._main, self._root = main, root
+        self._macros: dict[str, Macro] = {}
+        self._fixed: set[str] = set()
+        self._stack: list[Token] = []  # what is still to be read, last first
+        self._pushed = 0
+
+    def run(self) -> list[Token]:
+        self._read_definitions(_tokenize(Path(__file__).with_name("prelude.sty").read_text(), ""))
+        self._fixed = set(self._macros)
+        self._push(self._file(self._main.name, "", 0))
+        output = []
+        while self._stack:
+            token = self._stack.pop()
+            if token.text[0] != "\\" or token.depth >= _MAX_DEPTH or not (self._define(token) or self._call(token)):
+                output.append(token)
+        return output
+
+    def _call(self, token: Token) -> bool:
+        name = token.text
+        if name in (r"\input", r"\include", r"\subfile"):
+            self._push(self._file(self._file_name(), ".tex", token.depth + 1))
+            return True
+        if name == r"\usepackage":
+            self._optional()
+            for package in _text(self._argument()).split(","):
+                self._read_definitions(self._file(package.strip() + ".sty", "", token.depth + 1))
+            return True
+        if name in (r"\begin", r"\end"):
+            argument = self._argument()
+            name += f"{{{_text(argument)}}}"
+            if name not in self._macros:
+                self._push([token._replace(text=name, depth=_MAX_DEPTH)])
+                return True
+        if (macro := self._macros.get(name)) is None:
+            return False
+        if macro.arguments and name in self._fixed:
+            self._take("*")
+        arguments = []
+        if macro.default is not None:
+            given = self._optional()
+            arguments.append(macro.default if given is None else given)
+        arguments += [self._argument() for _ in range(macro.arguments - len(arguments))]
+        values = {f"#{number}": argument for number, argument in enumerate(arguments, 1)}
+        for part in reversed(macro.body):
+            self._push(values.get(part.text, [Token(part.text, token.origin, max(token.depth + 1, part.depth))]))
+        return True
+
+    def _define(self, token: Token) -> bool:
+        """Reads the definition that `token` opens, if it opens one."""
+        command = token.text
+
+        def tex(text: str) -> list[Token]:
+            return _tokenize(text, "")
+
+        if command in _NEW or command in (r"\newenvironment", r"\renewenvironment"):
+            self._take("*")
+            name, count, default = _text(self._argument()).strip(), _text(self._optional() or []), self._optional()
+            macro = Macro(self._argument(), int(count) if re.fullmatch("[0-9]", count) else 0, default)
+            if command not in _NEW:
+                if not re.match("tabular|longtable|equation|eqnarray|align|document", name):
+                    self._keep(rf"\begin{{{name}}}", macro)
+                    self._keep(rf"\end{{{name}}}", Macro(self._argument()))
+            elif command != r"\providecommand" or name not in self._macros:
+                self._keep(name, macro)
+        elif command in _DEF:
+            name, parameters = _text(self._argument()), ""
+            while self._stack and self._stack[-1].text != "{":
+                parameters += self._stack.pop().text.strip()
+            body = self._argument()
+            if re.fullmatch(r"(#\d)*", parameters):
+                self._keep(name, Macro(body, len(parameters) // 2))
+        elif command == r"\let":
+            name = _text(self._argument())
+            self._take("=")
+            target = [part._replace(depth=_MAX_DEPTH) for part in self._argument()]
+            self._keep(name, self._macros.get(_text(target), Macro(target)))
+        elif command == r"\DeclareMathOperator":
+            opening = r"\operatorname*{" if self._take("*") else r"\operatorname{"
+            name = _text(self._argument()).strip()
+            self._keep(name, Macro(tex(opening) + self._argument() + tex("}")))
+        elif command == r"\DeclarePairedDelimiter":
+            name = _text(self._argument()).strip()
+            self._keep(name, Macro(tex(r"\left") + self._argument() + tex(r"#1\right") + self._argument(), 1))
+            self._fixed.add(name)  # so that a star after it is read
+        else:
+            return False
+        return True
+
+    def _keep(self, name: str, macro: Macro) -> None:
+        texts = [token.text for token in macro.body]
+        if name in self._fixed or _KEPT.match(name) or any(t[0] == "\\" and "@" in t[1:] != "@" for t in texts):
+            return
+        if texts[:1] == [r"\ifmmode"] and r"\else" in texts:
+            in_math = macro.body[1 : texts.index(r"\else")]
+            macro = macro._replace(body=[*_tokenize(r"\ensuremath{", ""), *in_math, *_tokenize("}", "")])
+        self._macros[name] = macro
+
+    def _read_definitions(self, tokens: list[Token]) -> None:
+        outer, self._stack = self._stack, []
+        self._push(tokens)
+        while self._stack:
+            self._define(self._stack.pop())
+        self._stack = outer
+
+    def _file(self, name: str, suffix: str, depth: int) -> list[Token]:
+        """The tokens of one of the paper's own files; none for any other."""
+        for folder in (self._main.parent, self._root):
+            for candidate in (name + suffix, name):
+                if len(candidate) > 200 or "\0" in candidate:
+                    continue
+                path = (folder / candidate).resolve()
+                if path.is_relative_to(self._root) and path.is_file():
+                    return _tokenize(path.read_text("utf-8", "replace"), str(path.relative_to(self._root)), depth)
+        return []
+
+    def _file_name(self) -> str:
+        """In braces, or up to a space. It may hold macros that take no argument."""
+        if self._take("{"):
+            name = self._until("}")
+        else:
+            name = self._argument()
+            while self._stack and not self._stack[-1].text.isspace() and self._stack[-1].text not in "}":
+                name.append(self._stack.pop())
+        return "".join(_text(self._macros.get(part.text, Macro([part])).body) for part in name).strip(' "')
+
+    def _push(self, tokens: list[Token]) -> None:
+        self._pushed += len(tokens)
+        if self._pushed > MAX_TOKENS:
+            raise TooLargeError(f"the source expands to more than {MAX_TOKENS:,} tokens")
+        self._stack += reversed(tokens)
+
+    def _take(self, text: str) -> bool:
+        """Removes the next token, and a space before it, if it is `text`."""
+        ahead = 2 if len(self._stack) > 1 and self._stack[-1].text.isspace() else 1
+        found = bool(self._stack) and self._stack[-ahead].text == text
+        if found:
+            del self._stack[-ahead:]
+        return found
+
+    def _argument(self) -> list[Token]:
+        while self._stack and self._stack[-1].text.isspace():
+            self._stack.pop()
+        if self._take("{"):
+            return self._until("}")
+        return [self._stack.pop()] if self._stack else []
+
+    def _optional(self) -> list[Token] | None:
+        return self._until("]") if self._take("[") else None
+
+    def _until(self, closing: str) -> list[Token]:
+        tokens, depth = [], 0
+        while self._stack:
+            token = self._stack.pop()
+            if token.text == closing and depth <= 0:
+                break
+            depth += (token.text == "{") - (token.text == "}")
+            tokens.append(token)
+        return tokens
