@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import NamedTuple
@@ -34,14 +34,12 @@ def render_page(page: pymupdf.Page) -> Image.Image:
     return Image.frombytes("RGB", (pixmap.width, pixmap.height), pixmap.samples)
 
 
-def read_pages(data: bytes, file_name: str, pages: str | None = None) -> Iterator[PageImage]:
+def read_pages(data: bytes, file_name: str, pages: str | None = None) -> Generator[PageImage, None, None]:
     """Draws each page when it is asked for. The file's content, not its name, says what it is."""
     stem = PurePath(file_name).stem
     if not data:
         raise PageforkError("the file is empty")
-    if b"%PDF-" in data[:1024]:
-        return _pdf_pages(data, stem, pages)
-    return _image_pages(data, stem, pages)
+    yield from (_pdf_pages if b"%PDF-" in data[:1024] else _image_pages)(data, stem, pages)
 
 
 def select_pages(pages: str | None, count: int) -> list[int]:
@@ -77,7 +75,7 @@ def _pdf_pages(data: bytes, stem: str, pages: str | None) -> Iterator[PageImage]
     with pdf:
         if pdf.needs_pass:
             raise PageforkError("the PDF is locked with a password")
-        if b"%%EOF" not in data[-4096:] and pdf.is_repaired or not len(pdf):
+        if (b"%%EOF" not in data[-4096:] and pdf.is_repaired) or not len(pdf):
             raise PageforkError("the PDF is damaged or cut off")
         for index in select_pages(pages, len(pdf)):
             try:

@@ -9,7 +9,7 @@ from operator import or_
 from pagefork.page import Box
 from pagefork.weak_labels.ink import Glyph, Mark, Step, Stroke, bounds_of, far_apart
 
-_WHOLE = ("graphic", "tabular", "formula", "formula_number")  # their rules are ink, and distance never splits them
+_WHOLE = ("graphic", "tabular", "formula")  # their rules are ink, and distance never splits them
 _PARAGRAPHS = ("par", "item", "heading", "loose", "resumed")
 _LISTS = re.compile("item|enum|desc|list", re.IGNORECASE)
 _PAGE_NUMBER = re.compile(r"[-–—]?(\d+(:\d+)?|[ivxlc]+)[-–—]?")
@@ -50,14 +50,14 @@ def find_blocks(strokes: list[Stroke], page_height: float) -> list[Block]:
 
     margins = [glyph for block in blocks if block.category == "margin" for glyph in block.glyphs]
     furniture = list(_furniture(margins, page_height))
-    blocks = _without_decoration([b for b in blocks if b.category != "margin" and (b.glyphs or b.category == "graphic")])
+    blocks = [block for block in blocks if block.category != "margin" and (block.glyphs or block.category == "graphic")]
     for block in blocks:
         if block.category == "float_text":
             is_caption = re.match(r"\([a-z]\)", "".join(glyph.char for glyph in block.glyphs[:3]))
             block.category = "figure_caption" if is_caption else "text"
     blocks.sort(key=lambda block: block.category == "footnote")
     above = [block for block in furniture if block.box.y0 < page_height / 2]
-    return above + blocks + [block for block in furniture if block not in above]
+    return _without_decoration(above + blocks + [block for block in furniture if block not in above])
 
 
 def _owner(mark: Mark, grids: set[Step]) -> tuple[str, Step] | None:
@@ -66,7 +66,9 @@ def _owner(mark: Mark, grids: set[Step]) -> tuple[str, Step] | None:
     last = mark[-1]
     for index, step in enumerate(mark):
         match step.kind:
-            case "margin" | "footnote" | "graphic" | "code":
+            case "margin" if "graphic" not in kinds:
+                return "margin", step
+            case "footnote" | "graphic" | "code":
                 return step.kind, step
             case "caption":
                 return ("table_caption" if "table" in step.detail else "figure_caption"), step

@@ -12,6 +12,7 @@ from pagefork.weak_labels.ink import Glyph
 from pagefork.weak_labels.source import CONTEXT, Formula, Paper, letters
 
 _BIG_SYMBOLS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint", re.IGNORECASE)  # fonts whose glyphs read as stray letters
+_MATH_ITALIC = re.compile(r"MI\d|MathItalic|MathMI|txmi|pxmi", re.IGNORECASE)
 _WRAPPERS = {"gather": "gathered", "multline": "gathered"}
 _ENVIRONMENT = re.compile(r"\\begin\{(\w+\*?)\}.*\\end\{\1\}", re.DOTALL)
 
@@ -23,6 +24,12 @@ class Match(NamedTuple):
 
 def printed_letters(glyphs: Sequence[Glyph]) -> str:
     return letters("".join(glyph.char for glyph in glyphs if not _BIG_SYMBOLS.search(glyph.font)))
+
+
+def looks_like_math(glyphs: Sequence[Glyph]) -> bool:
+    """LaTeX sets more than formulas in math mode: footnote marks, URLs and underlined words too."""
+    has_scripts = len({round(glyph.size) for glyph in glyphs}) > 1
+    return has_scripts or any(glyph.char.isalpha() and _MATH_ITALIC.search(glyph.font) for glyph in glyphs)
 
 
 def nearness(printed_at: Source | None, typed_at: Source) -> float:
@@ -51,6 +58,7 @@ class Formulas:
         """`before` and `after` are the letters printed around it."""
         key = _key(printed_letters(glyphs))
         signs = _signs("".join(glyph.char for glyph in glyphs))
+        is_math = looks_like_math(glyphs)
         before, after = before[-CONTEXT:].lower(), after[:CONTEXT].lower()
 
         def place(formula: Formula) -> float:
@@ -63,27 +71,46 @@ class Formulas:
             return context + nearness(at, formula.origin)
 
         best, best_score = None, 0.0
-        for similar, likeness, _ in process.extract(key, self._keys[display], scorer=fuzz.ratio, score_cutoff=66, limit=20):
+        for similar, likeness, _ in process.extract(
+            key, self._keys[display], scorer=fuzz.ratio, score_cutoff=50, limit=20
+        ):
             for formula in self._by_letters[display][similar]:
                 placed = place(formula)
-                score = likeness / 25 + placed + fuzz.ratio(signs, _signs(formula.printed)) / 100
-                # A short formula is like too many others to be known by its letters alone.
-                if score > best_score and (placed > 0.7 or (likeness > 90 and len(key) > 4)):
-                    best, best_score = Match(_tidy(formula), similar == key), score
-        return best
+                same_signs = fuzz.ratio(signs, _signs(formula.printed)) / 100
+                score = likeness / 25 + placed + same_signs
+                # A few upright letters may be no formula at all, unless they stand in the right place.
+                is_known = placed > 0.7 or (likeness > 90 and (is_math or len(key) + same_signs * len(signs) >= 4))
+                if score > best_score and is_known:
+                    best, best_score = formula, score
+        return Match(_tidy(best), _key(letters(best.printed)) == key) if best else None
 
 
 def _key(text: str) -> str:
-    return "".join(sorted(text)) or " "
+    """Without case, because small capitals print as capitals."""
+    return "".join(sorted(text.casefold())) or " "
 
 
 def _signs(text: str) -> str:
-    return _key(re.sub(r"[\w\s^{}\ufffd]", "", text.replace("−", "-").replace("∗", "*")))
+    """What `_key` leaves out: operators, brackets and case."""
+    signs = re.sub(r"[\w\s^{}\ufffd]", "", text.replace("−", "-").replace("∗", "*"))
+    return "".join(sorted([*signs, *filter(str.isupper, letters(text))]))
+
+
+def _single_braces(latex: str) -> str:
+    """Macros inside macros leave `{{{x}}}` where `{x}` says the same."""
+    opened, closing = [], {}
+    for brace in re.finditer(r"\\.|[{}]", latex):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif brace[0] == "}" and opened:
+            closing[opened.pop()] = brace.start()
+    spare = {at for start, end in closing.items() if closing.get(start + 1) == end - 1 for at in (start, end)}
+    return "".join(char for at, char in enumerate(latex) if at not in spare)
 
 
 def _tidy(formula: Formula) -> str:
     """The LaTeX without what belongs to the page's layout."""
-    latex = re.sub(r"(?<!\\)\\ensuremath\s*", "", formula.latex)
+    latex = _single_braces(re.sub(r"(?<!\\)\\ensuremath\s*", "", formula.latex))
     latex = re.sub(r"\\\\\*?\[[^]]*(pt|ex|em|mm|cm|in|jot)\]", r"\\\\", latex)
     latex = re.sub(r"\\(begin|end)\{split\}", r"\\\1{aligned}", latex)
     latex = re.sub(r"(?<!\\)(\\[,;: ]|\\q?quad\b|~)(\s*(\\[,;: ]|\\q?quad\b|~))+", r"\1 ", latex)

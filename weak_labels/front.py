@@ -10,15 +10,17 @@ from pagefork.weak_labels.formulas import printed_letters
 
 def name_front_matter(blocks: list[Block], front: Sequence[tuple[str, str]]) -> list[Block]:
     """`front` is the category and letters of each command such as `\\title`. A title set in pieces becomes one block."""
+    front = [*front, ("author", "".join(typed for category, typed in front if category == "author"))]
     named: list[Block] = []
     in_body = False
     for block in blocks:
         printed = printed_letters([glyph for glyph in block.glyphs if not glyph.math]).lower()
         in_body |= block.category == "heading" and printed != "abstract" and len(named) > 1
-        if block.category == "text" and not in_body and len(printed) > 3:
-            scores = [(_likeness(printed, typed.lower()), category) for category, typed in front if typed]
-            score, category = max(scores, default=(0, "text"))
-            block.category = category if score >= 80 else "text"
+        if block.category == "text" and printed == "abstract":
+            block.category = "heading"
+        elif block.category in ("text", "tabular") and not in_body and len(printed) > 3:
+            score, category = max((_likeness(printed, typed.lower()), category) for category, typed in front)
+            block.category = category if score >= 80 else block.category
         if block.category == "title" and named and named[-1].category == "title":
             named[-1].box |= block.box
             named[-1].glyphs += block.glyphs

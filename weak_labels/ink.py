@@ -46,7 +46,7 @@ def read_ink(page: pymupdf.Page) -> Iterator[Stroke]:
     spans = defaultdict(list)
     for span in page.get_texttrace():
         spans[span["seqno"]].append(span)
-    mark = _parse("loose.0")
+    mark = _parse("margin.0")
     for index, (kind, bounds, layer) in enumerate(page.get_bboxlog(layers=True)):
         mark = _parse(layer) or mark  # an included figure may have layers of its own
         if kind == "ignore-text":

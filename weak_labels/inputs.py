@@ -16,7 +16,9 @@ MAX_BYTES = 1 << 30  # a paper, packed or unpacked
 MAX_FILES = 20_000
 
 _SUFFIX = re.compile(r"\.(tar\.gz|tgz|tar|gz|zip|tex)$", re.IGNORECASE)
-_CLASS = re.compile(rb"(?:^|\r)[^%\r\n]*\\document(?:class|style)\s*(?:%.*\s*)*(?:\[[^]]*\])?\s*\{([^}]*)", re.MULTILINE)
+_CLASS = re.compile(
+    rb"(?:^|\r)[^%\r\n]*\\document(?:class|style)\s*(?:%.*\s*)*(?:\[[^]]*\])?\s*\{([^}]*)", re.MULTILINE
+)
 
 
 def paper_id(path: Path) -> str:
@@ -42,7 +44,9 @@ def read_paper(path: Path) -> bytes:
     files = [
         file
         for file in sorted(path.rglob("*"))
-        if file.is_file() and ".git" not in file.relative_to(path).parts and file.resolve().is_relative_to(path.resolve())
+        if file.is_file()
+        and ".git" not in file.relative_to(path).parts
+        and file.resolve().is_relative_to(path.resolve())
     ]
     _check_size(sum(file.stat().st_size for file in files), len(files))
     packed = io.BytesIO()

@@ -62,6 +62,8 @@ def expand(main: Path, root: Path) -> Expanded:
     for index, following in enumerate(texts[1:]):
         if following[0].isalpha() and texts[index][0] == "\\" and texts[index][-1].isalpha():
             texts[index] += " "
+        elif following.isspace() and texts[index].isspace() and following.count("\n") == 1:
+            texts[index + 1] = " "  # a line that expands to nothing is not a blank line
     return Expanded("".join(texts), [0, *accumulate(map(len, texts[:-1]))], [token.origin for token in tokens])
 
 
@@ -173,7 +175,8 @@ class _Expander:
 
     def _keep(self, name: str, macro: Macro) -> None:
         texts = [token.text for token in macro.body]
-        if name in self._fixed or _KEPT.match(name) or any(t[0] == "\\" and "@" in t[1:] != "@" for t in texts):
+        is_internal = any(text[0] == "\\" and "@" in text and text != r"\@" for text in texts)
+        if self._fixed and (name in self._fixed or _KEPT.match(name) or is_internal):
             return
         if texts[:1] == [r"\ifmmode"] and r"\else" in texts:
             in_math = macro.body[1 : texts.index(r"\else")]

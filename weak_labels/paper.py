@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pymupdf
-from PIL import Image
 
 from pagefork.dataset import LabelledPaper
 from pagefork.errors import PageforkError, TooLargeError
@@ -73,7 +72,7 @@ def _pages(paper_id: str, pdf: pymupdf.Document, paper: Paper, synctex: SyncTeX)
                 bbox=bbox,
                 order=len(regions),
                 content=_content(block, prose, paper),
-                level=max(int(block.owner.detail), 1) if block.category == "heading" else None,
+                level=_level(block),
                 continues=is_paragraph and (block.owner in begun or block.owner.kind == "resumed"),
                 source=prose.locate(block.box),
             )
@@ -90,6 +89,12 @@ def _pages(paper_id: str, pdf: pymupdf.Document, paper: Paper, synctex: SyncTeX)
 def _pairs(regions: list[Region]) -> Iterator[tuple[Region, Region]]:
     """A formula of several lines may reach around its number."""
     return combinations((region for region in regions if region.category != "formula_number"), 2)
+
+
+def _level(block: Block) -> int | None:
+    if block.category != "heading":
+        return None
+    return max(int(block.owner.detail), 1) if block.owner.kind == "heading" else 1
 
 
 def _content(block: Block, prose: Prose, paper: Paper) -> str | None:

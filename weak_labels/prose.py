@@ -8,17 +8,14 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from pagefork.page import Box, Source
-from pagefork.weak_labels.formulas import Formulas, printed_letters
+from pagefork.weak_labels.formulas import Formulas, looks_like_math, printed_letters
 from pagefork.weak_labels.ink import Glyph, bounds_of
 from pagefork.weak_labels.source import CONTEXT
 
 _ACCENTS = dict(
-    zip(
-        "`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True
-    )
+    zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
 )
 _LIGATURES = str.maketrans({char: unicodedata.normalize("NFKC", char) for char in "ﬀﬁﬂﬃﬄﬅﬆ"})
-_MATH_FONT = re.compile(r"MI\d|MathItalic|MathMI|txmi|pxmi", re.IGNORECASE)
 
 
 @dataclass
@@ -67,24 +64,20 @@ class Prose:
         return text
 
     def _math(self, run: list[Glyph], neighbours: list[Glyph], before: str, after: str) -> str:
-        """LaTeX sets more than formulas in math mode: footnote marks, URLs and underlined words too."""
         raised = any(
             all(glyph.size < 0.9 * other.size and 0.15 < (other.baseline - glyph.baseline) / other.size < 0.8 for glyph in run)
             for other in neighbours
         )  # fmt: skip
         match = self.formulas.find(run, self.locate(bounds_of(run[:1])), display=False, before=before, after=after)
-        if match and (not raised or match.latex.lstrip("{} ").startswith("^")):
-            if not match.exact:
-                self.problems.append("mathematics in a line disagrees with its source")
+        if match and match.exact and (not raised or match.latex.lstrip("{} ").startswith("^")):
             return f"${match.latex}$"
-        words = self._checked(_words(run)).replace("$", r"\$")
+        words = _words(run).replace("$", r"\$")
         if raised:
-            return "$^{" + re.sub(r"[#%&_{}]", r"\\\g<0>", words.replace("\n", " ")) + "}$"
-        if len({round(glyph.size) for glyph in run}) > 1 or any(
-            glyph.char.isalpha() and _MATH_FONT.search(glyph.font) for glyph in run
-        ):
-            self.problems.append("mathematics in a line has no source")
-        return words.replace("\n", "") if re.match(r"https?:|www\.", words) else words
+            return "$^{" + re.sub(r"[#%&_{}]", r"\\\g<0>", self._checked(words).replace("\n", " ")) + "}$"
+        if looks_like_math(run):
+            self.problems.append("mathematics in a line disagrees with its source")
+            return f"${match.latex}$" if match else words
+        return self._checked(words.replace("\n", "") if re.match(r"https?:|www\.", words) else words)
 
     def _checked(self, words: str) -> str:
         if "\ufffd" in words:

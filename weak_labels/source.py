@@ -14,6 +14,7 @@ from pagefork.formats.table import Cell
 from pagefork.page import Source
 from pagefork.weak_labels.macros import Expanded
 
+REFERENCE = "\u01c2"  # a letter that stands for a citation or a reference, whose text only the page knows
 CONTEXT = 16  # letters on each side of a formula that tell it from others like it
 
 _DISPLAY = re.compile(
@@ -29,6 +30,7 @@ _FRONT = {
     "address": "affiliation", "institute": "affiliation", "aistatsaddress": "affiliation", "date": "date",
     "keywords": "keywords",
 }  # fmt: skip
+_PRINTED_OPTIONS = ("sqrt", "item", "xrightarrow", "xleftarrow")
 _REFERENCE = re.compile(r"\w*[cC]ite\w*|(eq|auto|page|c|C)?ref")
 
 _SYNTAX = lw.get_default_latex_context_db()
@@ -47,7 +49,9 @@ _SYNTAX.add_context_category(
     ],
 )
 _TO_TEXT = LatexNodes2Text(math_mode="text")
-_OPERATORS = re.compile(r"arg|b?mod|det|deg|dim|exp|gcd|inf|ker|lg|lim(inf|sup)?|ln|log|max|min|Pr|sup|(arc)?(sin|cos|tan|cot|sec|csc)h?")
+_OPERATORS = re.compile(
+    r"arg|b?mod|det|deg|dim|exp|gcd|inf|ker|lg|lim(inf|sup)?|ln|log|max|min|Pr|sup|(arc)?(sin|cos|tan|cot|sec|csc)h?"
+)
 
 
 def letters(text: str) -> str:
@@ -66,7 +70,7 @@ class Formula(NamedTuple):
 
 class Table(NamedTuple):
     rows: list[list[Cell]]  # as typed: the slots under a \multirow are still there, and a rowspan may be negative
-    origin: Source
+    end: Source
 
 
 @dataclass
@@ -93,7 +97,7 @@ def read_source(source: Expanded) -> Paper:
         for node in nodes:
             name = _name(node)
             if name in _TABLES and node.isNodeType(lw.LatexEnvironmentNode):
-                paper.tables.append(Table(list(_rows(node.nodelist)), source.origin(offset + node.pos)))
+                paper.tables.append(Table(list(_rows(node.nodelist)), source.origin(offset + node.pos + node.len - 1)))
             elif name in _FRONT:
                 paper.front.append((_FRONT[name], letters(_printed(_children(node)[-1:]))))
             if (environment := _math_environment(node)) is not None:
@@ -146,7 +150,9 @@ def _arguments(node: lw.LatexNode) -> list[lw.LatexNode]:
     if not node.isNodeType(lw.LatexMacroNode) or name == "\\":
         return []
     given = [argument for argument in getattr(node.nodeargd, "argnlist", None) or [] if argument]
-    given = [argument for argument in given if name in ("sqrt", "item") or not argument.latex_verbatim().startswith("[")]
+    given = [
+        argument for argument in given if name in _PRINTED_OPTIONS or not argument.latex_verbatim().startswith("[")
+    ]
     return given[-1:] if name in ("multicolumn", "multirow") else given
 
 
@@ -160,16 +166,18 @@ def _math_environment(node: lw.LatexNode) -> str | None:
 
 
 def _printed(nodes: Sequence[lw.LatexNode]) -> str:
-    """Roughly what the nodes print. A reference, whose text only the page knows, is a zero."""
+    """Roughly what the nodes print."""
     text = ""
     for node in nodes:
         name = _name(node)
         if node.isNodeType(lw.LatexCharsNode):
             text += node.chars
         elif _REFERENCE.fullmatch(name):
-            text += "0"
+            text += REFERENCE
         elif _OPERATORS.fullmatch(name):
             text += name
+        elif name == "pmod":
+            text += "mod" + _printed(_children(node))
         elif name != "thanks" and (children := _children(node)):
             text += _printed(children)
         elif node.isNodeType(lw.LatexMacroNode) and name != "thanks":
@@ -190,7 +198,10 @@ def _split(nodes: Sequence[lw.LatexNode], separators: tuple[str, ...]) -> list[l
 
 def _rows(nodes: Sequence[lw.LatexNode]) -> Iterator[list[Cell]]:
     for row in _split(nodes, ("\\", "cr")):
-        cells = [Cell(letters(_printed(c)), _span(c, "multirow"), _span(c, "multicolumn")) for c in _split(row, ("&",))]
+        cells = [
+            Cell(letters(_printed(c)).lower(), _span(c, "multirow"), _span(c, "multicolumn"))
+            for c in _split(row, ("&",))
+        ]
         yield cells
 
 

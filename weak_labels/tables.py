@@ -2,35 +2,35 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from math import hypot
 
-from rapidfuzz import fuzz
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from pagefork.formats.table import Cell, Rows, to_html
 from pagefork.page import Box
 from pagefork.weak_labels.formulas import nearness, printed_letters
 from pagefork.weak_labels.ink import Glyph
 from pagefork.weak_labels.prose import Prose, separator, split
-from pagefork.weak_labels.source import Table
+from pagefork.weak_labels.source import REFERENCE, Table
+
+_CITATION_LETTERS = 30
 
 Place = tuple[int, int]  # a row of the source, and a cell in it
 
 
 def table_html(glyphs: Sequence[Glyph], box: Box, tables: Sequence[Table], prose: Prose) -> str:
-    printed, at = printed_letters(glyphs), prose.locate(box)
-
-    def likeness(table: Table) -> float:
-        return fuzz.ratio(printed, "".join(cell.text for row in table.rows for cell in row))
-
-    table = max(tables, key=lambda table: likeness(table) + nearness(at, table.origin), default=None)
-    if table is None or likeness(table) < 90:
+    printed, at = printed_letters(glyphs).lower(), prose.locate(box)
+    table = max(tables, key=lambda table: _likeness(printed, table) + nearness(at, table.end) / 100, default=None)
+    likeness = _likeness(printed, table) if table else 0
+    if likeness < 0.9:
         prose.problems.append("a table disagrees with its source")
-    if table is None or likeness(table) < 70 or not printed:
+    if table is None or likeness < 0.7:
         lines = split(glyphs, lambda before, after: separator(before, after) == "\n")
         return to_html([Cell(prose.text(phrase)) for phrase in split(line, _wide_gap)] for line in lines)
 
+    prose = replace(prose, locate=lambda _: table.end)  # SyncTeX does not follow a table that is scaled
     cells = _share_out(list(split(glyphs, separator)), table)
     if any(cell.text and (r, c) not in cells for r, row in enumerate(table.rows) for c, cell in enumerate(row)):
         prose.problems.append("a table disagrees with its source")
@@ -41,6 +41,18 @@ def table_html(glyphs: Sequence[Glyph], box: Box, tables: Sequence[Table], prose
     return to_html(_merge_rows([row for row in rows if len(row) > 1 or row[0].text]))
 
 
+def _typed(table: Table) -> str:
+    return "".join(cell.text for row in table.rows for cell in row)
+
+
+def _likeness(printed: str, table: Table) -> float:
+    """From 0 to 1. Each citation may print a name and a year that the source does not hold."""
+    typed = _typed(table)
+    cited = typed.count(REFERENCE)
+    length = max(len(typed) - cited, len(printed) - _CITATION_LETTERS * cited, 1)
+    return LCSseq.similarity(printed, typed) / length
+
+
 def _wide_gap(before: Glyph, after: Glyph) -> bool:
     return after.start - before.end > 0.7 * after.size
 
@@ -48,12 +60,13 @@ def _wide_gap(before: Glyph, after: Glyph) -> bool:
 def _share_out(words: list[Sequence[Glyph]], table: Table) -> dict[Place, list[Glyph]]:
     """TeX prints cells in the order typed, so an alignment of the two strings of letters says whose each word is."""
     places = [(r, c) for r, row in enumerate(table.rows) for c, cell in enumerate(row) for _ in cell.text]
-    spelled = [printed_letters(word) for word in words]
+    spelled = [printed_letters(word).lower() for word in words]
     word_at = [index for index, word in enumerate(spelled) for _ in word]
-    typed = "".join(cell.text for row in table.rows for cell in row)
     votes: dict[int, Counter[Place]] = defaultdict(Counter)
-    for edit in Levenshtein.opcodes("".join(spelled), typed):
-        for source, target in zip(range(edit.src_start, edit.src_end), range(edit.dest_start, edit.dest_end), strict=False):
+    for edit in Levenshtein.opcodes("".join(spelled), _typed(table)):
+        for source, target in zip(
+            range(edit.src_start, edit.src_end), range(edit.dest_start, edit.dest_end), strict=False
+        ):
             votes[word_at[source]][places[target]] += 1
     owners = {index: count.most_common(1)[0][0] for index, count in votes.items()}
 

@@ -1,0 +1,31 @@
+BIN := $(CURDIR)/.venv/bin
+DEMO := $(CURDIR)/out/demo
+export PATH := $(BIN):$(PATH):/usr/sbin
+# Without cached bytecode, every Ray worker compiles torch's sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint setup
+
+demo: setup
+	rm -rf "$(DEMO)"
+	"$(BIN)/pagefork" label examples/papers -o "$(DEMO)/dataset"
+	"$(BIN)/pagefork" train training/configs/tiny.toml --dataset "$(DEMO)/dataset" --output "$(DEMO)/run"
+	"$(BIN)/python" examples/save_page.py "$(DEMO)/dataset" pendulum_0 "$(DEMO)/pendulum.png"
+	"$(BIN)/pagefork" parse "$(DEMO)/pendulum.png" -o "$(DEMO)/parsed"
+	@echo
+	@echo "Labelled pages:  $(DEMO)/dataset"
+	@echo "The tiny model:  $(DEMO)/run/model, with its losses in $(DEMO)/run/metrics.jsonl"
+	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
+
+test: setup
+	scripts/offline pytest $(ARGS)
+
+lint: setup
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	"$(BIN)/mypy" benchmarks examples
+	"$(BIN)/lint-imports" --no-cache
+
+setup:
+	@scripts/setup

@@ -1,0 +1,1 @@
+"""Token trees, markups, ancestor attention and backbones. Needs only torch and transformers."""

@@ -1,0 +1,125 @@
+"""The two architectures, Qwen3-VL and Idefics3, behind one interface."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from PIL import Image
+from torch import Tensor
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from pagefork.errors import PageforkError
+from pagefork.model.attention import IMPLEMENTATION, Attend
+from pagefork.model.card import Card
+from pagefork.model.compact import Compact
+from pagefork.model.doctags import DocTags, ZeroShotDocTags
+from pagefork.model.markup import Markup
+from pagefork.model.tree import Tokens
+
+MARKUPS: dict[str, type[Markup]] = {"compact": Compact, "doctags": DocTags, "doctags-zero-shot": ZeroShotDocTags}
+_ARCHITECTURES = ("qwen3_vl", "idefics3")
+
+Vision = dict[str, Tensor]  # the keyword arguments that give a model its images
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: Tokens
+    positions_AS: Tensor  # A is 3 for M-RoPE (time, row, column), and else 1
+    vision: Vision
+
+    @property
+    def next_position(self) -> int:
+        """Under M-RoPE an image takes fewer positions than tokens."""
+        return int(self.positions_AS.max()) + 1
+
+
+@dataclass(frozen=True)
+class Codec:
+    """All of a model but its weights: how a page becomes tokens, and tokens become a page."""
+
+    processor: Any
+    card: Card
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        card = Card.load(folder)
+        if card.markup not in MARKUPS:
+            raise PageforkError(f"the markup {card.markup!r} of {folder} is unknown; known are {', '.join(MARKUPS)}")
+        return cls(load_processor(folder), card)
+
+    @cached_property
+    def markup(self) -> Markup:
+        return MARKUPS[self.card.markup](self.processor.tokenizer)
+
+    @cached_property
+    def prompt_text(self) -> str:
+        """With one placeholder for the image."""
+        content = [{"type": "image"}, {"type": "text", "text": self.markup.instruction}]
+        return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+
+    def fit(self, image: Image.Image) -> Image.Image:
+        scale = self.card.image_px / max(image.size)
+        # Qwen's processor refuses a strip more than 200 times as long as it is wide.
+        width, height = (max(round(side * scale), self.card.image_px // 100) for side in image.size)
+        return image.convert("RGB").resize((width, height), Image.Resampling.LANCZOS)
+
+    def prompt(self, image: Image.Image) -> Prompt:
+        inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt")
+        tokens = tuple(inputs["input_ids"][0].tolist())
+        if "image_grid_thw" not in inputs:
+            return Prompt(tokens, torch.arange(len(tokens))[None], {"pixel_values": inputs["pixel_values"]})
+        rows, columns = (inputs["image_grid_thw"][0, 1:] // self.processor.image_processor.merge_size).tolist()
+        positions = _mrope_positions(len(tokens), tokens.index(self.processor.image_token_id), rows, columns)
+        return Prompt(tokens, positions, {name: inputs[name] for name in ("pixel_values", "image_grid_thw")})
+
+
+def _mrope_positions(length: int, start: int, rows: int, columns: int) -> Tensor:
+    image = torch.cartesian_prod(torch.arange(1), torch.arange(rows), torch.arange(columns)).T
+    after = max(rows, columns) + torch.arange(length - start - rows * columns)
+    return torch.cat([torch.arange(start).expand(3, -1), start + image, start + after.expand(3, -1)], dim=1)
+
+
+def join_vision(images: Sequence[Vision]) -> Vision:
+    """Qwen3-VL lists patches along the first axis. Idefics3 lists tiles along the second, after a batch of one."""
+    axis = 0 if "image_grid_thw" in images[0] else 1
+    return {name: torch.cat([image[name] for image in images], axis) for name in images[0]}
+
+
+def load_config(folder: Path) -> dict[str, Any]:
+    if not (folder / "config.json").is_file():
+        raise PageforkError(f"{folder} is not a model: it has no config.json")
+    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    if config.get("model_type") not in _ARCHITECTURES:
+        raise PageforkError(f"{folder} is a {config.get('model_type')} model; supported are {_ARCHITECTURES}")
+    return config
+
+
+def load_processor(folder: Path) -> Any:
+    load_config(folder)
+    return AutoProcessor.from_pretrained(folder)
+
+
+def load_model(folder: Path, dtype: torch.dtype = torch.float32) -> Any:
+    return with_ancestor_attention(AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype))
+
+
+def with_ancestor_attention(model: Any) -> Any:
+    model.set_attn_implementation({"text_config": IMPLEMENTATION})
+    return model
+
+
+def vision_modules(model: Any) -> list[torch.nn.Module]:
+    """The tower, and what projects its features for the decoder."""
+    return [module for module in model.model.children() if module is not model.get_decoder()]
+
+
+def hidden_states(model: Any, tokens_S: Tensor, positions_AS: Tensor, vision: Vision, attend: Attend) -> Tensor:
+    """The decoder's last states for one sequence, in which `attend` decides who sees whom."""
+    position_ids = positions_AS if len(positions_AS) == 1 else positions_AS[:, None]
+    output = model.model(input_ids=tokens_S[None], position_ids=position_ids, use_cache=False, attend=attend, **vision)
+    return output.last_hidden_state[0]

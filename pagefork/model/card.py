@@ -1,0 +1,71 @@
+"""Finds a model, and reads what serving must know of it: its markup and its image size."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from pagefork.errors import PageforkError
+
+DEFAULT_MODEL = "ibm-granite/granite-docling-258M"
+FORMAT_VERSION = 1
+_FILE = "pagefork.json"
+
+
+@dataclass(frozen=True)
+class Card:
+    markup: str
+    image_px: int  # every page is scaled until its longer side has this many pixels
+
+    def save(self, folder: Path) -> None:
+        (folder / _FILE).write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if (folder / _FILE).is_file():
+            card = json.loads((folder / _FILE).read_bytes())
+            if (version := card.get("format_version")) != FORMAT_VERSION:
+                raise PageforkError(f"{folder} has format version {version}; this pagefork reads {FORMAT_VERSION}")
+            return cls(card["markup"], card["image_px"])
+        if writes_doctags(folder):
+            return cls("doctags-zero-shot", 2048)
+        raise PageforkError(
+            f"the markup of {folder} is unknown: it has no {_FILE}, which `pagefork train` writes, "
+            f"and it is not a DocTags model such as {DEFAULT_MODEL}"
+        )
+
+
+def find_model(model: str) -> Path:
+    """A folder, or a name on the Hugging Face Hub. A model that is already downloaded costs no request."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    if Path(model).is_dir():
+        return Path(model).resolve()
+    try:
+        folder = Path(snapshot_download(model, local_files_only=True))
+        if _is_whole(folder):
+            return folder
+    except LocalEntryNotFoundError:
+        pass
+    except ValueError as error:
+        raise PageforkError(f"the model {model} is neither a folder nor a name on the Hugging Face Hub") from error
+    try:
+        return Path(snapshot_download(model))
+    except Exception as error:  # the hub's errors share no base
+        raise PageforkError(f"the model {model} is not a folder, and could not be downloaded: {error}") from error
+
+
+def _is_whole(folder: Path) -> bool:
+    """False after a download that was interrupted."""
+    needed = {"model.safetensors"}
+    if (index := folder / "model.safetensors.index.json").exists():
+        needed = set(json.loads(index.read_bytes())["weight_map"].values())
+    return all((folder / name).exists() for name in (*needed, "config.json", "tokenizer.json"))
+
+
+def writes_doctags(folder: Path) -> bool:
+    if not (folder / "tokenizer.json").is_file():
+        return False
+    added = {token["content"] for token in json.loads((folder / "tokenizer.json").read_bytes())["added_tokens"]}
+    return {"<doctag>", "<otsl>", "<text>", "<section_header_level_1>"} <= added

@@ -1,0 +1,114 @@
+"""DocTags, granite-docling's own markup, as a tree.
+
+    trunk   <doctag> <text><loc_60><loc_44><loc_240><loc_150></text> <formula>... </doctag>
+    branch  <text><loc_60><loc_44><loc_240><loc_150>content</text>
+
+A `<loc_N>` is several tokens of which only N says anything, so the trunk forces the rest, and the closing tag: a block
+costs six steps and not twenty. A branch's opening ends at its last N, because the `>` after it may share a token with
+the content.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pagefork.model.markup import Fork, Markup, Move, from_grid, to_grid
+from pagefork.model.tree import Tokens
+from pagefork.page import MAX_LEVEL, Region
+
+GRID = 500
+_HEADINGS = {f"section_header_level_{level}": level for level in range(1, MAX_LEVEL + 1)}
+_CATEGORIES = {
+    "title": "title", "text": "text", "paragraph": "text", "list_item": "item", "formula": "formula", "code": "code",
+    "otsl": "tabular", "picture": "graphic", "chart": "graphic", "caption": "figure_caption", "footnote": "footnote",
+    "page_header": "header", "page_footer": "footer", "checkbox_selected": "text", "checkbox_unselected": "text",
+    **dict.fromkeys(_HEADINGS, "heading"),
+}  # fmt: skip
+_TAGS = {category: tag for tag, category in reversed(_CATEGORIES.items())} | {
+    "table_caption": "caption", "reference": "list_item", "page_number": "page_footer",
+}  # fmt: skip
+_BOX_TOKENS = 16
+
+
+class DocTags(Markup):
+    """For a model that was trained on trees: a branch sees the layout up to its block."""
+
+    instruction = "Convert this page to docling."
+
+    def __init__(self, tokenizer: Any) -> None:
+        super().__init__(tokenizer)
+        self.trunk_opening = (self._ids["<doctag>"],)
+        self._trunk_end = self._ids["</doctag>"]
+        self.trunk_stops = frozenset({self._trunk_end, tokenizer.eos_token_id})
+        self._openers = {self._ids[f"<{tag}>"]: tag for tag in _CATEGORIES}
+        self._first_loc, self._next_loc = self._encode("<loc_"), self._encode("><loc_")
+
+    def advance(self, trunk: Sequence[int]) -> Move:
+        since = next((n for n in range(min(_BOX_TOKENS + 1, len(trunk))) if trunk[-1 - n] in self._names), None)
+        if since is None or (tag := self._openers.get(trunk[-1 - since])) is None:
+            return Move()  # between blocks: a list's own tags, or a picture's kind
+        if since == 0:
+            return Move(forced=self._first_loc)
+        if not self._decode(trunk[-1:]).isdecimal():
+            return Move(problem="the layout is not well formed")
+        if since < _BOX_TOKENS:
+            return Move(forced=self._next_loc)
+        edges = [int(edge) for edge in re.findall(r"\d+", self._decode(trunk[-since:]))]
+        region = Region(0, _CATEGORIES[tag], from_grid(edges, GRID), level=_HEADINGS.get(tag))
+        if tag == "caption" and self._ids["</otsl>"] in trunk[-since - 3 : -since]:
+            region = replace(region, category="table_caption")
+        forced = self._close(tag)
+        if region.category == "graphic":
+            return Move(Fork(region), forced)
+        stops = self.trunk_stops | {self._ids[f"</{tag}>"], self._ids["<caption>"]}
+        return Move(self._place(Fork(region, len(trunk) + len(forced), tuple(trunk[-1 - since :]), stops, 2)), forced)
+
+    def read(self, region: Region, branch: Tokens) -> Region:
+        if region.category == "tabular":
+            return replace(region, content=self._decode_table(branch))
+        content = self._decode(branch).removeprefix(">")
+        if region.category == "code":
+            return replace(region, content=re.sub(r"^<_[^<>]*_>", "", content))  # without the name of its language
+        return replace(region, content=content.strip())
+
+    def _close(self, tag: str) -> Tokens:
+        """What follows a box in the trunk."""
+        return self._tags(f"></{tag}>\n")
+
+    def _place(self, fork: Fork) -> Fork:
+        return fork
+
+    def _tags(self, text: str) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _tag(self, block: Region) -> str:
+        if block.category == "heading":
+            return f"section_header_level_{min(block.level or 1, MAX_LEVEL)}"
+        return _TAGS.get(block.category, "text")
+
+    def _layout(self, block: Region) -> Tokens:
+        box = "".join(f"<loc_{edge}>" for edge in to_grid(block.bbox, GRID))
+        return (self._ids[f"<{self._tag(block)}>"], *self._encode(box[:-1]))
+
+    def _content(self, block: Region) -> Tokens:
+        if block.category == "tabular":
+            body = self._encode(">") + self._encode_body(block)
+        else:
+            body = self._encode(f">{block.content or ''}")
+        return (*body, self._ids[f"</{self._tag(block)}>"])
+
+
+class ZeroShotDocTags(DocTags):
+    """For granite-docling as it was published. It has never seen an empty element, and those in the trunk mislead
+    it, so each branch forks right after `<doctag>`, as if its block were the first on the page."""
+
+    def _close(self, tag: str) -> Tokens:
+        if tag == "otsl":
+            # After an empty table it writes that table again and again, or takes the caption for another table.
+            return self._tags("><ched>A<nl><fcel>1<nl></otsl>\n<caption><loc_")
+        # A picture stays open, since its caption goes inside it.
+        return () if _CATEGORIES[tag] == "graphic" else super()._close(tag)
+
+    def _place(self, fork: Fork) -> Fork:
+        return fork._replace(visible=len(self.trunk_opening), rejoin=self._encode("\n"))

@@ -1,0 +1,102 @@
+"""A markup is how a model spells a page: it turns regions into a token tree, and tokens back into regions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pagefork.formats import otsl, table
+from pagefork.model.tree import Branch, Tokens, TokenTree
+from pagefork.page import Box, Region
+
+
+class Fork(NamedTuple):
+    """A block whose box is complete, and how its branch begins."""
+
+    region: Region  # with no content yet
+    visible: int = 0  # how many of the trunk's tokens the branch sees, after the prompt
+    opening: Tokens = ()  # empty for a block that has no branch
+    stops: frozenset[int] = frozenset()
+    min_tokens: int = 0  # before a stop is allowed
+    # A branch that is blind to the layout may write the block before it again. These tokens, if any, let it start
+    # over from the end of that block's branch.
+    rejoin: Tokens = ()
+
+
+class Move(NamedTuple):
+    """What follows from the trunk's newest token."""
+
+    fork: Fork | None = None
+    forced: Tokens = ()  # tokens that must come next, so the model need not be asked
+    problem: str | None = None
+
+
+class Markup(ABC):
+    instruction: str
+    trunk_opening: Tokens = ()
+    trunk_stops: frozenset[int]
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._ids: dict[str, int] = tokenizer.get_added_vocab()
+        self._names = {token: name for name, token in self._ids.items()}
+
+    def tree(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
+        """What the model is taught to write. It is made with `advance`, so training and serving cannot disagree."""
+        trunk, branches = list(self.trunk_opening), []
+        for block in blocks:
+            trunk += self._layout(block)
+            fork, forced, _ = self.advance(trunk)
+            if fork and fork.opening:
+                branch = TokenTree(fork.opening + self._content(block), len(fork.opening))
+                branches.append(Branch(len(prompt) + fork.visible, branch))
+            trunk += forced
+        return TokenTree((*prompt, *trunk, self._trunk_end), len(prompt) + len(self.trunk_opening), tuple(branches))
+
+    @abstractmethod
+    def advance(self, trunk: Sequence[int]) -> Move:
+        """`trunk` is all that follows the prompt, up to the token that the model just wrote."""
+
+    @abstractmethod
+    def read(self, region: Region, branch: Tokens) -> Region:
+        """The block with its content. `branch` is without its opening and its stop token."""
+
+    @abstractmethod
+    def _layout(self, block: Region) -> Tokens:
+        """A block in the trunk, up to the token that completes its box."""
+
+    @abstractmethod
+    def _content(self, block: Region) -> Tokens:
+        """A branch after its opening, with its stop token."""
+
+    _trunk_end: int
+
+    def _encode(self, text: str) -> Tokens:
+        """A page that prints the name of a special token gets ordinary ones."""
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        plain = [token for token in tokens if token not in self._names]
+        return self._tokenizer.decode(plain, clean_up_tokenization_spaces=False)
+
+    def _encode_body(self, block: Region) -> Tokens:
+        if block.category != "tabular":
+            return self._encode(block.content or "")
+        slots = otsl.to_otsl(table.from_html(block.content or ""))
+        return tuple(token for tag, text in slots for token in (self._ids[tag], *self._encode(text)))
+
+    def _decode_table(self, tokens: Sequence[int]) -> str:
+        return table.to_html(otsl.from_otsl(self._slots(tokens)))
+
+    def _slots(self, tokens: Sequence[int]) -> Iterator[otsl.Slot]:
+        tags = [index for index, token in enumerate(tokens) if token in self._names]
+        for start, end in zip(tags, [*tags[1:], len(tokens)], strict=False):
+            yield self._names[tokens[start]], self._decode(tokens[start + 1 : end])
+
+
+def to_grid(box: Box, cells: int) -> list[int]:
+    return [min(max(round(edge * cells), 0), cells - 1) for edge in box]
+
+
+def from_grid(edges: Collection[int], cells: int) -> Box:
+    x0, y0, x1, y1 = (min(edge / cells, 1) for edge in edges)
+    return Box(min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))

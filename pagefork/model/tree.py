@@ -1,0 +1,35 @@
+"""The shape of a page's tokens: a trunk, with branches that fork from it.
+
+Every path from the root to a leaf must give the logits that the unmodified model gives for that path alone. So a
+branch's positions go on from its fork, and siblings share positions.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TokenTree:
+    tokens: Tokens
+    # How many leading tokens are fed to the model and never predicted. A branch has at least one, since the token
+    # at its fork already predicts its parent's next.
+    forced: int = 1
+    branches: tuple["Branch", ...] = ()
+
+    def paths(self) -> Iterator[Tokens]:
+        """Every root-to-leaf sequence: what an ordinary causal model would see."""
+        yield self.tokens
+        for fork, branch in self.branches:
+            yield from (self.tokens[:fork] + path for path in branch.paths())
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens) + sum(branch.size for _, branch in self.branches)
+
+
+class Branch(NamedTuple):
+    fork: int  # how many of the parent's tokens this branch can see
+    tree: TokenTree

@@ -1,0 +1,31 @@
+"""The `pagefork` command."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+
+from pagefork.errors import PageforkError
+from pagefork.pipelines import parse, serve, train, weak_label
+
+_COMMANDS = {"label": weak_label, "train": train, "serve": serve, "parse": parse}
+_EXTRAS = {"train": "train", "serve": "serve", "parse": "serve"}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="pagefork", description="Label papers, train a parser on them, serve it.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    args = parser.parse_args(argv)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that a job cleans up
+    try:
+        _COMMANDS[args.command].run(args)
+    except (PageforkError, OSError) as error:
+        sys.exit(f"pagefork {args.command}: {error}")
+    except ModuleNotFoundError as error:
+        if args.command not in _EXTRAS:
+            raise
+        sys.exit(f"pagefork {args.command}: {error}; install pagefork's `{_EXTRAS[args.command]}` extra")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,102 @@
+"""Where a job runs, and where it may write."""
+
+import logging
+import os
+import secrets
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pagefork.errors import PageforkError
+from pagefork.pipelines.privacy import private_home
+
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this puts Ray's listeners on loopback
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_AUTH_MODE": "token",  # other users of this machine can reach loopback
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+def joins_a_cluster() -> bool:
+    """`ray job submit` sets the address too."""
+    return os.environ.get("RAY_ADDRESS", "local") not in ("local", "")
+
+
+@contextmanager
+def ray_cluster() -> Iterator[None]:
+    """Joins the user's cluster, or else starts a private one. Ray reads its settings on import: import it after."""
+    with ExitStack() as stack:
+        options: dict[str, Any] = {"logging_level": logging.WARNING}
+        if not joins_a_cluster():
+            stack.enter_context(private_home())
+            os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
+            options |= {"address": "local", "include_dashboard": False}
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else workers under `uv run` get no packages
+        import ray
+
+        stack.callback(ray.shutdown)
+        ray.init(**options)
+        yield
+
+
+def check_nodes(check: Callable[[], None], resource: str) -> None:
+    """Runs `check` on every node that has `resource`, and names the first node on which it raises."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    task = ray.remote(num_cpus=0)(lambda: check())
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(resource)]
+    strategies = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
+    for node, result in zip(nodes, [task.options(scheduling_strategy=s).remote() for s in strategies], strict=True):
+        try:
+            ray.get(result)
+        except PageforkError as error:
+            raise PageforkError(f"on the node {node['NodeManagerAddress']}, {getattr(error, 'cause', error)}") from None
+
+
+def absolute(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser().resolve())
+
+
+def lasting_output(location: str) -> str:
+    """Prints and returns the absolute location, unless it would vanish with the job."""
+    location = absolute(location)
+    print(f"Output: {location}", flush=True)
+    if "/runtime_resources/" in location:
+        raise PageforkError(
+            "the output is inside Ray's temporary copy of --working-dir, and would be lost with it; "
+            "give an absolute path that every node sees, or a URL"
+        )
+    return location
+
+
+def check_shared(location: str, resource: str) -> None:
+    """Raises unless every node that has `resource` sees the same `location` as this process."""
+    import fsspec
+
+    fs, root = fsspec.url_to_fs(location)
+    probe = f"{location.rstrip('/')}/.probe-{uuid.uuid4().hex}"
+
+    def sees_probe() -> None:
+        node_fs, path = fsspec.url_to_fs(probe)
+        if not node_fs.exists(path):
+            raise PageforkError(
+                f"{location} is not the same place as on the driver: it is one node's own disk; "
+                "give a path on storage that all nodes share, or a URL"
+            )
+
+    is_new = not fs.exists(root)
+    fs.makedirs(root, exist_ok=True)
+    fs.touch(probe)
+    try:
+        check_nodes(sees_probe, resource)
+    finally:
+        fs.rm(probe)
+        if is_new:
+            with suppress(OSError):
+                fs.rmdir(root)

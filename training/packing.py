@@ -1,0 +1,55 @@
+"""Lays token trees end to end in one sequence, with no padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pagefork.model.attention import Segment
+from pagefork.model.backbone import Prompt, Vision, join_vision
+from pagefork.model.tree import TokenTree
+
+NO_TARGET = -100
+
+
+class Example(NamedTuple):
+    prompt: Prompt
+    tree: TokenTree  # its trunk begins with the prompt
+
+
+@dataclass(frozen=True)
+class Pack:
+    tokens_S: Tensor
+    positions_AS: Tensor
+    targets_S: Tensor  # the token that each predicts, or NO_TARGET
+    segments: tuple[Segment, ...]
+    vision: Vision
+
+    @property
+    def target_count(self) -> int:
+        return int((self.targets_S != NO_TARGET).sum())
+
+
+def pack(examples: Sequence[Example]) -> Pack:
+    tokens: list[int] = []
+    targets: list[int] = []
+    positions: list[Tensor] = []
+    segments: list[Segment] = []
+
+    def lay(tree: TokenTree, ancestors: tuple[range, ...], along_AS: Tensor) -> None:
+        """`along_AS` is the positions of any path that goes on from `ancestors`."""
+        start = len(tokens)
+        tokens.extend(tree.tokens)
+        targets.extend([NO_TARGET] * (tree.forced - 1) + [*tree.tokens[tree.forced :], NO_TARGET])
+        positions.append(along_AS[:, : len(tree.tokens)])
+        segments.append(Segment(range(start, len(tokens)), ancestors))
+        for fork, branch in tree.branches:
+            lay(branch, (*ancestors, range(start, start + fork)), along_AS[:, fork:])
+
+    for prompt, tree in examples:
+        after = prompt.next_position + torch.arange(tree.size).expand(len(prompt.positions_AS), -1)
+        lay(tree, (), torch.cat([prompt.positions_AS, after], dim=1))
+    vision = join_vision([prompt.vision for prompt, _ in examples])
+    return Pack(torch.tensor(tokens), torch.cat(positions, dim=1), torch.tensor(targets), tuple(segments), vision)
