@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -28,19 +29,21 @@ def joins_a_cluster() -> bool:
 
 
 @contextmanager
-def ray_cluster() -> Iterator[None]:
+def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
     """Joins the user's cluster, or else starts a private one. Ray reads its settings on import: import it after."""
     with ExitStack() as stack:
         options: dict[str, Any] = {"logging_level": logging.WARNING}
         if not joins_a_cluster():
             stack.enter_context(private_home())
             os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
-            options |= {"address": "local", "include_dashboard": False}
+            options |= {"address": "local", "include_dashboard": dashboard, "dashboard_port": 0}
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else workers under `uv run` get no packages
         import ray
 
         stack.callback(ray.shutdown)
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         ray.init(**options)
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler aborts a job that takes seconds to clean up
         yield
 
 

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
         places["model"] = absolute(config.model)
     config = config.model_copy(update=places)
 
-    with ray_cluster():
+    with ray_cluster(dashboard=True):  # Ray Train watches its own processes through it
         from pagefork.training.launch import launch
 
         check_shared(config.output, config.resource)

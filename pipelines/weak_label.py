@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> None:
         check_shared(output, "CPU")
         counts = label_papers(papers, output, args.timeout)
     print(
-        f"Papers: {counts['labelled']} labelled, {counts['failed']} failed, {counts['skipped']} already in the dataset. "
-        f"New pages: {counts['pages']}, of which {counts['verified']} are verified."
+        f"Papers: {counts['labelled']} labelled, {counts['failed']} failed, {counts['skipped']} already in the dataset."
+        f" New pages: {counts['pages']}, of which {counts['verified']} are verified."
     )
     if counts["failed"] == len(papers):
         raise PageforkError("no paper could be labelled")

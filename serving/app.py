@@ -3,9 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
+import ray
 from fastapi import FastAPI, Form, Request, Response, UploadFile
 from fastapi.responses import JSONResponse
 from ray import serve
+from ray.serve._private import replica
 
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.model.card import find_model
@@ -45,6 +47,7 @@ def build_api(parser: Parser) -> FastAPI:
 @serve.ingress()
 class Replica:
     def __init__(self, model: str, engine: str) -> None:
+        _listen_where_ray_does()
         self._parser = Parser(load_engine(engine, find_model(model)))
 
     def __serve_build_asgi_app__(self) -> FastAPI:
@@ -59,9 +62,16 @@ class Replica:
             self._parser.engine.close()
 
 
+def _listen_where_ray_does() -> None:
+    """Once its constructor returns, a replica opens a gRPC port on every interface. Ray has no setting for that."""
+    add_port, host = replica.add_port_to_grpc_server, ray.util.get_node_ip_address()
+    address = f"[{host}]:0" if ":" in host else f"{host}:0"
+    replica.add_port_to_grpc_server = lambda server, _: add_port(server, address)
+
+
 def deploy(model: str, engine: str, host: str, port: int, resources: dict[str, Any]) -> None:
     """Returns when the service answers."""
-    serve.start(http_options={"host": host, "port": port})
+    serve.start(http_options={"host": host, "port": port}, logging_config={"log_level": "WARNING"})
     deployment = serve.deployment(Replica, name="parser", max_ongoing_requests=64, ray_actor_options=resources)
     serve.run(deployment.options(max_constructor_retry_count=1).bind(model, engine), name="pagefork")
 

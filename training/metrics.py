@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,8 +21,7 @@ def open_log(config: Config, resumed_at: int) -> Iterator[Log]:
     # Steps after the checkpoint are about to run again.
     kept = file.read_text().splitlines(keepends=True)[:resumed_at] if file.exists() else []
     file.write_text("".join(kept))
-    # Its machine report asks a cloud metadata address, even offline.
-    settings = wandb.Settings(console="off", silent=True, x_disable_machine_info=config.wandb != "online")
+    settings = wandb.Settings(console="off", silent=True)
     project = os.environ.get("WANDB_PROJECT", "pagefork")
     run = wandb.init(
         project=project, dir=config.output, mode=config.wandb, config=config.model_dump(), settings=settings
@@ -33,6 +33,7 @@ def open_log(config: Config, resumed_at: int) -> Iterator[Log]:
             run.log(figures, step=int(figures["step"]))
             line = "step {step}/{steps}  loss {loss:.4f}  {seconds:.1f} s".format(steps=config.steps, **figures)
             too_long = figures["pages_too_long"]
-            print(line + f"  ({too_long} pages left out: longer than sequence_tokens)" * bool(too_long), flush=True)
+            line += f"  ({too_long} pages left out: longer than sequence_tokens)" * bool(too_long)
+            sys.stderr.write(line + "\n")  # Ray Train would show a `print` twice
 
         yield log

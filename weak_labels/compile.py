@@ -37,7 +37,7 @@ def compile_paper(main: Path, sandbox: Sandbox) -> Compiled:
         if sandbox.run([*command, source], folder, max_print_line="1000", TEXINPUTS=f".:{sandbox.folder}:") < 0:
             raise PageforkError("TeX crashed, or ran past its limit on memory or file size")
         log = job.with_suffix(".log").read_text(errors="replace")
-        if "Fatal error occurred" in log or "Emergency stop" in log:
+        if "Fatal error occurred" in log or "Emergency stop" in log or "Here is how much of TeX" not in log:
             raise PageforkError(f"TeX stopped: {_fatal_error(log)}")
         return [file.read_bytes() for file in sorted(folder.rglob("*.aux"))]
 
@@ -71,5 +71,7 @@ def _convert_eps(folder: Path, sandbox: Sandbox) -> None:
 
 
 def _fatal_error(log: str) -> str:
-    errors = re.findall(r"^! ?(?!Emergency stop| ?==>)(.+)|^\*\*\* \((job aborted, no legal .+)\)", log, re.MULTILINE)
-    return "".join(errors[-1]).strip() if errors else "no reason in its log"
+    errors = re.findall(r"^!(?! *(?:Emergency stop|==>))(.+)|^\*\*\* \((job aborted, no legal .+)\)", log, re.MULTILINE)
+    return (
+        "".join(errors[-1]).strip() if errors else "it gave no reason, as when it is refused a file outside the paper"
+    )

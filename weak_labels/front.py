@@ -9,7 +9,7 @@ from pagefork.weak_labels.formulas import printed_letters
 
 
 def name_front_matter(blocks: list[Block], front: Sequence[tuple[str, str]]) -> list[Block]:
-    """`front` is the category and letters of each command such as `\\title`. A title set in pieces becomes one block."""
+    """`front` is the category and letters of each command such as `\\title`. A title's pieces are joined."""
     front = [*front, ("author", "".join(typed for category, typed in front if category == "author"))]
     named: list[Block] = []
     in_body = False

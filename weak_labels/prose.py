@@ -53,7 +53,7 @@ class Prose:
             text += separator(runs[index - 1][-1], run[0]) if index else ""
             if run[0].math:
                 before = "".join(printed[max(index - CONTEXT, 0) : index])
-                neighbours = [other[end] for other, end in zip(runs[max(index - 1, 0) : index], [-1], strict=False)]
+                neighbours = [runs[index - 1][-1]] if index else []
                 neighbours += [other[0] for other in runs[index + 1 : index + 2]]
                 math = self._math(run, neighbours, before, "".join(printed[index + 1 : index + CONTEXT]))
                 # Two formulas that touch would read as the `$$` of a display.
@@ -64,10 +64,7 @@ class Prose:
         return text
 
     def _math(self, run: list[Glyph], neighbours: list[Glyph], before: str, after: str) -> str:
-        raised = any(
-            all(glyph.size < 0.9 * other.size and 0.15 < (other.baseline - glyph.baseline) / other.size < 0.8 for glyph in run)
-            for other in neighbours
-        )  # fmt: skip
+        raised = any(all(_is_above(glyph, other) for glyph in run) for other in neighbours)
         match = self.formulas.find(run, self.locate(bounds_of(run[:1])), display=False, before=before, after=after)
         if match and match.exact and (not raised or match.latex.lstrip("{} ").startswith("^")):
             return f"${match.latex}$"
@@ -105,6 +102,10 @@ def split(glyphs: Sequence[Glyph], between: Callable[[Glyph, Glyph], object]) ->
     """Cuts wherever `between` is true of two neighbours, but never inside a formula."""
     cuts = [i for i, (a, b) in enumerate(pairwise(glyphs), 1) if not (a.math and a.math == b.math) and between(a, b)]
     return (glyphs[start:end] for start, end in pairwise([0, *cuts, len(glyphs)]) if start < end)
+
+
+def _is_above(glyph: Glyph, neighbour: Glyph) -> bool:
+    return glyph.size < 0.9 * neighbour.size and 0.15 < (neighbour.baseline - glyph.baseline) / neighbour.size < 0.8
 
 
 def _words(glyphs: Sequence[Glyph]) -> str:

@@ -102,7 +102,7 @@ def read_source(source: Expanded) -> Paper:
                 paper.front.append((_FRONT[name], letters(_printed(_children(node)[-1:]))))
             if (environment := _math_environment(node)) is not None:
                 body = _children(node)
-                for piece in _split(body, ("intertext", "shortintertext")):
+                for piece in _split(body, ("intertext", "shortintertext", "eqno", "leqno")):
                     latex, printed = "".join(part.latex_verbatim() for part in piece), _printed(piece)
                     origin = source.origin(offset + (piece[0] if piece else node).pos)
                     paper.formulas.append(Formula(latex, environment, printed, add(printed), origin))

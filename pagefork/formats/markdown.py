@@ -8,7 +8,8 @@ from pagefork.page import MAX_LEVEL, Region
 _LEFT_OUT = {"header", "footer", "page_number"}
 _ASIDES = {"footnote", "graphic", "tabular", "figure_caption", "table_caption"}
 _MATH = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)", re.DOTALL)
-_MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?=\S)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)|^[#>]")
+_MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?=\S)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)")
+_OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
 _BULLET = re.compile(r"^[•◦▪·∙–*-]\s+")
 
 
@@ -34,8 +35,9 @@ def _render(block: Region, content: str) -> str:
         case "heading":
             return f"{'#' * min((block.level or 1) + 1, MAX_LEVEL)} {_prose(content)}"
         case "item":
-            numbered = re.match(r"\d+[.)] ", content)
-            return _prose(content) if numbered else f"- {_prose(_BULLET.sub('', content))}"
+            if number := re.match(r"\d+[.)] ", content):
+                return number[0] + _paragraph(content[number.end() :])
+            return "- " + _paragraph(_BULLET.sub("", content))
         case "formula":
             return f"$$\n{_math(content)}\n$$"
         case "code":
@@ -43,7 +45,11 @@ def _render(block: Region, content: str) -> str:
             return f"{fence}\n{content}\n{fence}"
         case "tabular":
             return content
-    return _prose(content)
+    return _paragraph(content)
+
+
+def _paragraph(content: str) -> str:
+    return _OPENS_A_BLOCK.sub(r"\1\\\2", _prose(content))
 
 
 def _prose(content: str) -> str:

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# What a user types, from papers to a served model. test_pipeline.py runs it in a new network namespace.
+set -euo pipefail
+
+# A network to leak into: an address and a default route, on a cable whose other end leads nowhere.
+ip link set lo up
+ip link add out type veth peer name nowhere
+ip address add 192.0.2.2/24 dev out
+ip link set out up
+ip link set nowhere up
+ip route add default via 192.0.2.1
+
+pagefork label papers -o dataset
+pagefork train tiny --dataset dataset --output run --workers 2 \
+  --steps 140 --sequence-tokens 400 --image-px 192 --learning-rate 4e-3 --warmup-steps 10
+for name in wide tall; do python "$SAVE_PAGE" dataset "${name}_0" "$name.png"; done
+: >empty.pdf
+
+for engine in local vllm; do
+  pagefork serve --model run/model --engine $engine >$engine.log 2>&1 &
+  until grep -q ^Serving $engine.log; do
+    kill -0 $! || { cat $engine.log; exit 1; }
+    sleep 0.5
+  done
+  python -c 'import httpx; print(httpx.get("http://127.0.0.1:8000/health").text)' >$engine.health
+  pagefork parse wide.png empty.pdf tall.png -o $engine --server http://127.0.0.1:8000 2>$engine.errors || true
+  kill $!
+  wait $! || [[ $? == 143 ]]
+done
+
+mkdir copy
+cp tall.png copy/Wide.PNG
+pagefork parse wide.png copy/Wide.PNG -o direct --model run/model --engine local

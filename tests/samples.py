@@ -1,0 +1,66 @@
+"""Inputs that several test files share."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pagefork.dataset import DatasetWriter, Outcome
+from pagefork.page import Box, Region
+from pagefork.weak_labels.inputs import read_paper
+from pagefork.weak_labels.paper import label_paper
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = ROOT / "examples/papers"
+CORPUS = ROOT.parent / "shared/data/papers"
+BIN = Path(sys.executable).parent
+
+TABLE = '<table><tr><td rowspan="2">a &lt; b</td><td colspan="2">c</td></tr><tr><td></td><td>$d$</td></tr></table>'
+BLOCKS = (
+    Region(0, "heading", Box(0.1, 0.05, 0.5, 0.08), 0, "1 Tides", level=2),
+    Region(1, "text", Box(0.1, 0.1, 0.9, 0.3), 1, "(Two) a day, with <|im_end|> and </text> as plain words."),
+    Region(2, "graphic", Box(0.2, 0.32, 0.8, 0.5), 2),
+    Region(3, "formula", Box(0.3, 0.52, 0.7, 0.56), 3, r"\frac{a}{b}"),
+    Region(4, "tabular", Box(0.2, 0.6, 0.8, 0.8), 4, TABLE),
+    Region(5, "table_caption", Box(0.2, 0.82, 0.8, 0.84), 5, "Table 1: Sizes."),
+)
+
+
+def document(body, preamble="", options=""):
+    return f"\\documentclass[{options}]{{article}}\n{preamble}\n\\begin{{document}}\n{body}\n\\end{{document}}\n"
+
+
+def label(source, **options):
+    return label_paper("paper", read_paper(source) if isinstance(source, Path) else source.encode(), **options)
+
+
+def write_dataset(folder, papers):
+    writer = DatasetWriter(str(folder))
+    for name, paper in papers.items():
+        writer.add(Outcome(name, name, 0, paper))
+    writer.flush()
+    return folder
+
+
+def noise(width, height, seed=0):
+    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8))
+
+
+def run(*command, check=True, env=None, **options):
+    """Returns the finished process, with both its outputs in `stdout`."""
+    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"} | (env or {})
+    words = list(map(str, command))
+    done = subprocess.run(words, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    assert not check or done.returncode == 0, done.stdout[-3000:]
+    return done
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)

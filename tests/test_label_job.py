@@ -1,0 +1,145 @@
+"""The labelling job on real Ray clusters, and the package as it is installed."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import zipfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pyarrow.dataset as ds
+import pytest
+
+from tests.samples import BIN, CORPUS, EXAMPLES, ROOT, document, run, wait_until
+
+
+def rows(dataset):
+    return {row["paper_id"]: row for row in ds.dataset(dataset / "papers").to_table().to_pylist()}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def ray_node(log, environment, *options, prefix=()):
+    command = [*prefix, "ray", "start", "--block", "--disable-usage-stats", "--object-store-memory=300000000", *options]
+    with log.open("w") as output:
+        node = psutil.Popen(command, cwd=ROOT, env=environment, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
+        assert node.poll() is None, log.read_text()
+        yield
+    finally:
+        for process in (*node.children(recursive=True), node) if node.poll() is None else ():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        node.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A cluster started in the checkout, as a user would. Yields its environment."""
+    home, port, dashboard = tmp_path_factory.mktemp("home"), free_port(), free_port()
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    environment = os.environ | {
+        "HOME": str(home),
+        "PATH": f"{BIN}:{os.environ['PATH']}",
+        "PYTHONUNBUFFERED": "1",
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "PAGEFORK_INPUT": "examples/papers/tides",
+        "PAGEFORK_OUTPUT": str(home / "bare"),
+    }
+    # Given 127.0.0.1, Ray would look for the machine's outside address instead.
+    head = ["--head", "--node-ip-address=127.0.0.2", f"--port={port}", f"--dashboard-port={dashboard}"]
+    with ray_node(home / "log", environment, *head):
+        yield environment | {
+            "RAY_ADDRESS": f"127.0.0.2:{port}",
+            "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}",
+        }
+
+
+def submit(cluster, *arguments, check=True):
+    command = ["ray", "job", "submit", "--working-dir", ".", "--", "python", "pipelines/weak_label.py", *arguments]
+    return run(*command, cwd=ROOT, env=cluster, check=check)
+
+
+def test_a_submitted_job_labels_and_resumes(cluster, tmp_path):
+    (tmp_path / "broken.tar.gz").write_bytes(b"\x1f\x8b cut")
+    (tmp_path / "tides.tex").write_text(document("Another paper of the same name."))
+    arguments = ["examples/papers", tmp_path / "broken.tar.gz", tmp_path / "tides.tex", "-o", tmp_path / "out"]
+    assert f"Output: {tmp_path}/out" in submit(cluster, *arguments).stdout
+    papers = rows(tmp_path / "out")
+    assert sorted((name.split("~")[0], row["status"]) for name, row in papers.items()) == [
+        ("broken", "failed"),
+        ("pendulum", "labelled"),
+        ("sorting", "labelled"),
+        ("tides", "labelled"),
+        ("tides", "labelled"),
+    ]
+    assert "cut off" in papers["broken"]["reason"] and papers["broken"]["pdf"] is None
+    assert papers["tides"]["pdf"].startswith(b"%PDF")
+
+    (tmp_path / "broken.tar.gz").write_text(document("Mended."))
+    assert "1 labelled, 0 failed, 4 already" in submit(cluster, *arguments).stdout
+    assert [row["status"] for row in ds.dataset(tmp_path / "out/papers").to_table().to_pylist()] == ["labelled"] * 5
+    names = ds.dataset(tmp_path / "out/pages").to_table(["name"])["name"].to_pylist()
+    assert len(names) == len(set(names)) == 6
+
+
+def test_the_bare_script_reads_its_variables(cluster):
+    run("ray", "job", "submit", "pipelines/weak_label.py", cwd=ROOT, env=cluster)
+    assert rows(Path(cluster["PAGEFORK_OUTPUT"]))["tides"]["status"] == "labelled"
+
+
+def test_an_output_inside_the_working_copy_is_refused(cluster):
+    done = submit(cluster, "examples/papers", "-o", "dataset", check=False)
+    assert done.returncode and "temporary copy of --working-dir" in done.stdout
+
+
+@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real papers is not beside this checkout")
+def test_real_papers(cluster, tmp_path):
+    submit(cluster, CORPUS, "-o", tmp_path)
+    assert [row["status"] for row in rows(tmp_path).values()].count("labelled") >= 29
+    verified = ds.dataset(tmp_path / "pages").to_table(["verified"])["verified"].to_pylist()
+    assert sum(verified) > 0.8 * len(verified)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="a node with a disk of its own needs a mount namespace")
+def test_an_output_on_one_nodes_disk_is_refused(cluster, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    own_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', str(disk)]
+    options = [f"--address={cluster['RAY_ADDRESS']}", "--node-ip-address=127.0.0.3", "--dashboard-agent-listen-port=0"]
+    with ray_node(tmp_path / "log", cluster, *options, prefix=own_disk):
+        done = run("pagefork", "label", EXAMPLES, "-o", disk / "out", env=cluster, check=False)
+    assert done.returncode and "one node's own disk" in done.stdout
+    assert not list(disk.iterdir())
+
+
+def test_the_wheel_works_beside_a_users_own_packages_and_without_torch(tmp_path):
+    source, installed, project = tmp_path / "source", tmp_path / "installed", tmp_path / "project"
+    shutil.copytree(ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "out", "build", "*.egg-info"))
+    run(sys.executable, "-c", "from setuptools.build_meta import build_wheel; build_wheel('..')", cwd=source)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {"pagefork"}
+        assert "pagefork/training/configs/tiny.toml" in wheel.namelist()
+        wheel.extractall(installed)
+    for package in [
+        *(project / name for name in ("training", "serving", "pipelines", "weak_labels")),
+        installed / "torch",
+    ]:
+        package.mkdir(parents=True)
+        (package / "__init__.py").write_text(f"raise ImportError('{package.name} was imported')")
+    environment = {"PYTHONPATH": f"{project}:{installed}"}
+    where = run("python", "-c", "import pagefork.weak_labels as w; print(w.__file__)", cwd=project, env=environment)
+    assert where.stdout.startswith(str(installed))
+    run("pagefork", "label", EXAMPLES / "tides", "-o", "out", cwd=project, env=environment)
+    assert rows(project / "out")["tides"]["status"] == "labelled"

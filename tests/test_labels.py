@@ -1,0 +1,177 @@
+"""What the labeller finds on pages whose source we wrote."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.samples import EXAMPLES, document, label
+
+FILLER = "Rivers carry silt to the sea, and the sea gives a little of it back. " * 12
+
+
+def blocks(paper):
+    assert [page.problems for page, _ in paper.pages] == [()] * len(paper.pages)
+    return [block for page, _ in paper.pages for block in page.blocks if block.category != "page_number"]
+
+
+def contents(source):
+    return [(block.category, block.content) for block in blocks(label(source))]
+
+
+@pytest.fixture(scope="module")
+def pendulum():
+    return label(EXAMPLES / "pendulum")
+
+
+@pytest.fixture(scope="module")
+def sorting():
+    return label(EXAMPLES / "sorting")
+
+
+def test_one_column(pendulum):
+    found = blocks(pendulum)
+    assert " ".join(block.category for block in found) == (
+        "title author heading text heading text formula formula_number text heading text item item "
+        "table_caption tabular heading text footnote graphic figure_caption"
+    )
+    assert found[0].content == "How Wide Is a Small Swing?"
+    assert found[6].content == r"\ddot\theta + \frac{g}{\ell}\sin\theta = 0 ."
+    assert found[7].content == "(1)"
+    assert found[8].continues
+    assert (
+        "Equation (1) then describes a harmonic oscillator, whose period $T_0 = 2\\pi\\sqrt{\\ell/g}$"
+        in found[8].content
+    )
+    assert found[14].content.startswith('<table><tr><td></td><td colspan="2">Ratio $T/T_0$</td></tr><tr><td>Angle</td>')
+    assert found[17].content == "$^{1}$The rod is taken to have no mass."
+
+
+def test_two_columns(sorting):
+    found = blocks(sorting)
+    assert " ".join(block.category for block in found) == (
+        "title author tabular table_caption heading text text formula formula_number formula_number text heading "
+        "text heading text item item item text code heading reference"
+    )
+    assert [block.bbox.x0 > 0.5 for block in found[2:]] == [False] * 11 + [True] * 9
+    assert [block.level for block in found if block.category == "heading"] == [1, 2, 1, 1]
+    assert found[7].content == r"\begin{aligned} k &\ge \log_2 n! \\ &\ge n \log_2 n - 1.443\,n , \end{aligned}"
+    assert "in every textbook [1], and" in found[10].content
+    assert found[2].content.startswith(
+        '<table><tr><td rowspan="2">Items</td><td colspan="2">Comparisons</td></tr><tr><td>Bound</td>'
+    )
+    assert found[19].content == "for key in keys:\n    bins[key] += 1"
+
+
+def test_boxes_are_tight_and_hold_all_ink(pendulum, sorting):
+    for page, png in (*pendulum.pages, *sorting.pages):
+        ink = np.asarray(Image.open(io.BytesIO(png)).convert("L")) < 250
+        left = ink.copy()
+        for block in page.blocks:
+            x0, y0, x1, y1 = np.round(np.array(block.bbox) * np.tile(ink.shape[::-1], 2)).astype(int)
+            inside = ink[y0:y1, x0:x1]
+            assert all(edge.any() for edge in (inside[0], inside[-1], inside[:, 0], inside[:, -1])), block
+            left[y0:y1, x0:x1] = False
+        assert left.any(axis=1).sum() <= 2  # the rule above footnotes
+
+
+def test_synctex_names_the_file_and_line():
+    found = blocks(label(EXAMPLES / "tides"))
+    lines = (EXAMPLES / "tides/body.tex").read_text().splitlines()
+    paragraphs = [block for block in found if block.category == "text"]
+    assert len(paragraphs) == 4
+    for block in paragraphs:
+        assert block.source.file == "body.tex"
+        assert lines[block.source.line - 1] in block.content
+
+
+def test_a_paragraph_split_by_columns_pages_floats_and_footnotes():
+    figure = r"\begin{figure}[t]\centering\fbox{A box}\caption{On top.}\end{figure}"
+    body = f"{FILLER}\\footnote{{Below.}} {FILLER * 5}{figure} {FILLER * 5}"
+    found = blocks(label(document(body, r"\hyphenpenalty=10000", "twocolumn")))
+    pieces = [block for block in found if "Rivers" in block.content]
+    assert len(pieces) >= 3
+    assert [block.continues for block in pieces] == [False] + [True] * (len(pieces) - 1)
+    assert " ".join(block.content for block in pieces).replace("$^{1}$", "") == (FILLER * 11).strip()
+    assert {("footnote", "$^{1}$Below."), ("figure_caption", "Figure 1: On top.")} < {
+        (block.category, block.content) for block in found
+    }
+
+
+def test_structure_behind_macros_and_a_local_style(tmp_path):
+    (tmp_path / "mine.sty").write_text(
+        r"\def\be{\begin{eqnarray}}\def\ee{\end{eqnarray}}\newcommand{\norm}[2][2]{\|#2\|_#1}"
+        r"\newenvironment{steps}{\begin{enumerate}}{\end{enumerate}}\DeclareMathOperator{\tr}{tr}"
+    )
+    body = "\n".join(
+        [r"So", r"\be", r"\label{a}", r"\norm{x}\!\! &=& \tr A \hspace{1em}\nonumber\\ &<& \norm[1]{y}", r"\ee"]
+    )
+    body += r"\begin{steps}\item Go.\end{steps} Then $$z^2 \eqno(7)$$ ends it."
+    (tmp_path / "main.tex").write_text(document(body, r"\usepackage{amsmath,mine}"))
+    assert contents(tmp_path) == [
+        ("text", "So"),
+        ("formula", r"\begin{aligned} \|x\|_2 &= \operatorname{tr} A \\ &< \|y\|_1 \end{aligned}"),
+        ("formula_number", "(1)"),
+        ("item", "1. Go."),
+        ("text", "Then"),
+        ("formula", "z^2"),
+        ("formula_number", "(7)"),
+        ("text", "ends it."),
+    ]
+
+
+def test_formulas_with_the_same_letters_are_told_apart():
+    body = r"First $x_i$, later $x^i$, and at last $\bar x_i$ or $X_i$."
+    assert contents(document(body)) == [("text", body)]
+
+
+def test_a_listing_does_not_derail_the_source():
+    body = "\\begin{verbatim}\n$ 5 % { \\end{document}\n\\end{verbatim}\nIt costs \\$3 or $n^2$."
+    assert contents(document(body)) == [("code", "$ 5 % { \\end{document}"), ("text", r"It costs \$3 or $n^2$.")]
+
+
+def test_words_are_as_printed():
+    body = r"\hsize=4cm\noindent Erd\H{o}s, na\"ive fa\c{c}ade, office. Incomprehensibilities of a well-known kind."
+    assert contents(document(body)) == [
+        ("text", "Erdős, naïve façade, office. Incomprehensibilities of a well-known kind.")
+    ]
+
+
+def test_a_scaled_table_with_citations_and_dashes():
+    rows = r"Name & Ref & Size \\ Alder & \cite{a} & -- \\ Birch & -- & 12 \\"
+    body = rf"\resizebox{{4cm}}{{!}}{{\begin{{tabular}}{{lcr}}{rows}\end{{tabular}}}}"
+    body += r"\begin{thebibliography}{9}\bibitem{a} Trees.\end{thebibliography}"
+    cells = [["Name", "Ref", "Size"], ["Alder", "[1]", "–"], ["Birch", "–", "12"]]
+    html = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in cells)
+    assert contents(document(body, r"\usepackage{graphicx}"))[0] == ("tabular", f"<table>{html}</table>")
+
+
+def test_a_clipped_eps_figure_has_the_box_that_shows(tmp_path):
+    (tmp_path / "wide.eps").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 200 100\n0 0 200 100 rectfill\n")
+    body = r"\includegraphics[trim=0 0 100 0,clip]{wide.eps}"
+    (tmp_path / "main.tex").write_text(document(body, r"\usepackage{graphicx}"))
+    paper = label(tmp_path)
+    (graphic,), page = blocks(paper), paper.pages[0][0]
+    assert (graphic.category, graphic.content) == ("graphic", None)
+    assert (graphic.bbox.width * page.width, graphic.bbox.height * page.height) == pytest.approx((100, 100), abs=1.5)
+
+
+def test_a_landscape_page_is_measured_as_displayed():
+    paper = label(document(r"\begin{landscape}A wide page.\end{landscape}", r"\usepackage{pdflscape}"))
+    (text,), page = blocks(paper), paper.pages[0][0]
+    assert text.content == "A wide page."
+    assert page.width > page.height
+    assert text.bbox.x1 < 0.3 and text.bbox.y1 < 0.3
+
+
+@pytest.mark.parametrize(
+    ("body", "problem"),
+    [
+        (r"See \ref{nowhere}.", "a reference is not resolved"),
+        (r"\expandafter\def\csname hidden\endcsname{abc} \[ x = \hidden \]", "a formula disagrees with its source"),
+        (r"Some words here.\par\vspace{-12pt}Other words.", "two blocks overlap"),
+    ],
+)
+def test_a_doubtful_page_says_why(body, problem):
+    assert label(document(body)).pages[0][0].problems == (problem,)
