@@ -53,7 +53,8 @@ class Parser:
             while drawn := await loop.run_in_executor(_renderer, next, images, None):
                 await self._room.acquire()
                 tasks.append(asyncio.create_task(self._page(drawn)))
-                tasks[-1].add_done_callback(lambda _: (self._room.release(), on_page()))
+                tasks[-1].add_done_callback(lambda _: self._room.release())
+                tasks[-1].add_done_callback(lambda _: on_page())
             return Document(tuple(await asyncio.gather(*tasks)))
         finally:
             for task in tasks:

@@ -93,7 +93,7 @@ def test_a_paragraph_split_by_columns_pages_floats_and_footnotes():
     pieces = [block for block in found if "Rivers" in block.content]
     assert len(pieces) >= 3
     assert [block.continues for block in pieces] == [False] + [True] * (len(pieces) - 1)
-    assert " ".join(block.content for block in pieces).replace("$^{1}$", "") == (FILLER * 11).strip()
+    assert " ".join(block.content for block in pieces).replace(" $^{1}$", "") == (FILLER * 11).strip()
     assert {("footnote", "$^{1}$Below."), ("figure_caption", "Figure 1: On top.")} < {
         (block.category, block.content) for block in found
     }
@@ -124,6 +124,43 @@ def test_structure_behind_macros_and_a_local_style(tmp_path):
 def test_formulas_with_the_same_letters_are_told_apart():
     body = r"First $x_i$, later $x^i$, and at last $\bar x_i$ or $X_i$."
     assert contents(document(body)) == [("text", body)]
+
+
+def test_front_matter_with_marks_a_thanks_and_an_indented_abstract():
+    preamble = r"\usepackage{hyperref}\title{Silt and Sand}\author{An example paper$^\dagger$\thanks{Made up.}}\date{}"
+    body = r"\maketitle\begin{list}{}{}\item[] Only indented.\end{list}"
+    assert contents(document(body, preamble)) == [
+        ("title", "Silt and Sand"),
+        ("author", r"An example paper$^\dagger{}^{∗}$"),
+        ("text", "Only indented."),
+        ("footnote", "$^{∗}$Made up."),
+    ]
+
+
+def test_words_between_the_lines_of_a_display():
+    body = r"\begin{align*} a &= b \\ \intertext{so that} c &= d \end{align*} \[ \sum_{\substack{i \\ j}} x \]"
+    assert contents(document(body, r"\usepackage{amsmath}")) == [
+        ("formula", r"\begin{aligned} a &= b \end{aligned}"),
+        ("text", "so that"),
+        ("formula", r"\begin{aligned} c &= d \end{aligned}"),
+        ("formula", r"\sum_{\substack{i \\ j}} x"),
+    ]
+
+
+@pytest.mark.parametrize("preamble", ["", r"\usepackage{titlesec}"])
+def test_a_heading_that_runs_in_is_part_of_its_paragraph(preamble):
+    body = "\\section*{Silt} \\paragraph{Fine.} It floats.\n\nThen sinks."
+    assert contents(document(body, preamble)) == [
+        ("heading", "Silt"),
+        ("text", "Fine. It floats."),
+        ("text", "Then sinks."),
+    ]
+
+
+def test_a_listing_in_fixed_columns_keeps_its_words():
+    body = "\\begin{lstlisting}\nif silt:\n    print(size)\n\\end{lstlisting}"
+    ((category, code),) = contents(document(body, r"\usepackage{listings}"))
+    assert (category, code.split()) == ("code", ["if", "silt:", "print(size)"])
 
 
 def test_a_listing_does_not_derail_the_source():

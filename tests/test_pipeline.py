@@ -27,10 +27,11 @@ pytestmark = [
     ),
 ]
 
+TABLE = r"\begin{tabular}{ll}a & b\\ 1 & 2\end{tabular}"
 PAPERS = {
     "wide": ("9cm,6cm", r"\section{Tides} The sea rises twice. \[ h = a \cos t \]"),
-    "tall": ("6cm,9cm", r"\begin{itemize}\item Ebb\end{itemize}\begin{tabular}{ll}a & b\\ 1 & 2\end{tabular}\par\tikz\fill circle(1);"),
-}  # fmt: skip
+    "tall": ("6cm,9cm", rf"\begin{{itemize}}\item Ebb\end{{itemize}}{TABLE}\par\tikz\fill circle(1);"),
+}
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,8 @@ class Packs:
         self._held: tuple[int, Example] | None = None
 
     def __next__(self) -> Pack:
-        examples, room = [], self._config.sequence_tokens
+        examples: list[Example] = []
+        room = self._config.sequence_tokens
         while True:
             index, example = self._held = self._held or next(self._examples)
             self.position = index

@@ -77,7 +77,8 @@ def _store(rank: int) -> dist.Store:
     """Left to itself, torch's store listens on every interface. This one listens where Ray does."""
     host = ray.util.get_node_ip_address()
     if rank > 0:
-        return dist.TCPStore(*broadcast_from_rank_zero(None), timeout=_TIMEOUT)
+        host, port = broadcast_from_rank_zero(None)
+        return dist.TCPStore(host, port, timeout=_TIMEOUT)
     listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=4096)
     port = listener.getsockname()[1]
     store = dist.TCPStore(host, port, is_master=True, timeout=_TIMEOUT, master_listen_fd=listener.detach())

@@ -40,6 +40,9 @@ def find_blocks(strokes: list[Stroke], page_height: float) -> list[Block]:
         if is_ghost or not (glyphs or category in _WHOLE or mark[-1].kind == "math"):
             continue
         block = latest.get(owner)
+        if category == "formula":  # words between its lines, as from \intertext, end it
+            last = next((other for other in reversed(blocks) if other.category != "formula_number"), None)
+            block = block if block is last else None
         if block is None or (category not in _WHOLE and _breaks(block, glyphs)):
             block = latest[owner] = Block(category, owner, box)
             blocks.append(block)
@@ -52,7 +55,9 @@ def find_blocks(strokes: list[Stroke], page_height: float) -> list[Block]:
     furniture = list(_furniture(margins, page_height))
     blocks = [block for block in blocks if block.category != "margin" and (block.glyphs or block.category == "graphic")]
     for block in blocks:
-        if block.category == "float_text":
+        if block.category == "item" and block.owner.detail in ("list", "trivlist") and block.glyphs[0].char.isalpha():
+            block.category = "text"  # a list with no label only indents
+        elif block.category == "float_text":
             is_caption = re.match(r"\([a-z]\)", "".join(glyph.char for glyph in block.glyphs[:3]))
             block.category = "figure_caption" if is_caption else "text"
     blocks.sort(key=lambda block: block.category == "footnote")

@@ -13,8 +13,8 @@ from pagefork.weak_labels.source import CONTEXT, Formula, Paper, letters
 
 _BIG_SYMBOLS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint", re.IGNORECASE)  # fonts whose glyphs read as stray letters
 _MATH_ITALIC = re.compile(r"MI\d|MathItalic|MathMI|txmi|pxmi", re.IGNORECASE)
+_SAME_SIGNS = str.maketrans("−∗…⋯⋅∙∣", "-*.··•|")
 _WRAPPERS = {"gather": "gathered", "multline": "gathered"}
-_ENVIRONMENT = re.compile(r"\\begin\{(\w+\*?)\}.*\\end\{\1\}", re.DOTALL)
 
 
 class Match(NamedTuple):
@@ -82,7 +82,11 @@ class Formulas:
                 is_known = placed > 0.7 or (likeness > 90 and (is_math or len(key) + same_signs * len(signs) >= 4))
                 if score > best_score and is_known:
                     best, best_score = formula, score
-        return Match(_tidy(best), _key(letters(best.printed)) == key) if best else None
+        if best is None:
+            return None
+        typed_signs = _signs(best.printed)
+        is_another_sign = key.isspace() and signs and typed_signs and set(signs).isdisjoint(typed_signs)
+        return Match(_tidy(best), _key(letters(best.printed)) == key and not is_another_sign)
 
 
 def _key(text: str) -> str:
@@ -92,7 +96,7 @@ def _key(text: str) -> str:
 
 def _signs(text: str) -> str:
     """What `_key` leaves out: operators, brackets and case."""
-    signs = re.sub(r"[\w\s^{}\ufffd]", "", text.replace("−", "-").replace("∗", "*"))
+    signs = re.sub(r"[\w\s^{}\ufffd]", "", text.translate(_SAME_SIGNS))
     return "".join(sorted([*signs, *filter(str.isupper, letters(text))]))
 
 
@@ -108,6 +112,16 @@ def _single_braces(latex: str) -> str:
     return "".join(char for at, char in enumerate(latex) if at not in spare)
 
 
+def _has_lines(latex: str) -> bool:
+    """Whether a line break or an alignment point stands outside every group and environment."""
+    depth = 0
+    for token in re.findall(r"\\begin\b|\\end\b|\\.|[{}&]", latex):
+        if depth == 0 and token in ("&", "\\\\"):
+            return True
+        depth += (token in ("{", r"\begin")) - (token in ("}", r"\end"))
+    return False
+
+
 def _tidy(formula: Formula) -> str:
     """The LaTeX without what belongs to the page's layout."""
     latex = _single_braces(re.sub(r"(?<!\\)\\ensuremath\s*", "", formula.latex))
@@ -116,7 +130,7 @@ def _tidy(formula: Formula) -> str:
     latex = re.sub(r"(?<!\\)(\\[,;: ]|\\q?quad\b|~)(\s*(\\[,;: ]|\\q?quad\b|~))+", r"\1 ", latex)
     latex = re.sub(r"(\s*\\\\)+$", "", " ".join(latex.split())).strip()
     latex = re.sub(r"(?<!\\)\\$", "", latex)
-    if formula.environment and re.search(r"\\\\|(?<!\\)&", _ENVIRONMENT.sub("", latex)):
+    if formula.environment and _has_lines(latex):
         if "eqnarray" in formula.environment:
             latex = re.sub(r"&([^&]{0,12}?)&", r"&\1", latex)
         wrapper = _WRAPPERS.get(formula.environment, "aligned")

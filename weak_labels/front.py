@@ -18,7 +18,7 @@ def name_front_matter(blocks: list[Block], front: Sequence[tuple[str, str]]) -> 
         in_body |= block.category == "heading" and printed != "abstract" and len(named) > 1
         if block.category == "text" and printed == "abstract":
             block.category = "heading"
-        elif block.category in ("text", "tabular") and not in_body and len(printed) > 3:
+        elif block.category in ("text", "tabular", "heading") and not in_body and len(printed) > 3:
             score, category = max((_likeness(printed, typed.lower()), category) for category, typed in front)
             block.category = category if score >= 80 else block.category
         if block.category == "title" and named and named[-1].category == "title":

@@ -29,7 +29,7 @@ _NEW = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCo
 _DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
 # What the later steps look for by name, whatever a style makes of it.
 _KEPT = re.compile(
-    r"\\(begin|end|item|caption|title|author|date|affil\w*|address|keywords|and|thanks|multi(column|row)|"
+    r"\\(begin|end|item|caption|\w*(title|author|address)|date|affil\w*|keywords|and|thanks|multi(column|row)|"
     r"\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|left|right|[^a-zA-Z])$"
 )
 

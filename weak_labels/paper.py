@@ -83,7 +83,10 @@ def _pages(paper_id: str, pdf: pymupdf.Document, paper: Paper, synctex: SyncTeX)
         png = io.BytesIO()
         image.save(png, "PNG", compress_level=3)
         problems = tuple(dict.fromkeys(prose.problems))
-        yield Page(f"{paper_id}_{index}", index, *page.rect.br, tuple(regions), problems), png.getvalue()
+        yield (
+            Page(f"{paper_id}_{index}", index, page.rect.width, page.rect.height, tuple(regions), problems),
+            png.getvalue(),
+        )
 
 
 def _pairs(regions: list[Region]) -> Iterator[tuple[Region, Region]]:

@@ -34,6 +34,9 @@ class Prose:
 
     def code(self, glyphs: Sequence[Glyph]) -> str:
         """Lines, with their indentation."""
+        # The listings package may spread letters over fixed columns, where only a much wider gap is a space.
+        if sum(0.05 < (b.start - a.end) / a.size < 0.45 for a, b in pairwise(glyphs)) > 0.4 * len(glyphs):
+            glyphs = [glyph._replace(end=glyph.end + 0.32 * glyph.size) for glyph in glyphs]
         margin = min(glyph.start for glyph in glyphs)
         width = median(glyph.end - glyph.start for glyph in glyphs) or 1
         lines = split(glyphs, lambda before, after: separator(before, after) == "\n")
@@ -53,12 +56,12 @@ class Prose:
             text += separator(runs[index - 1][-1], run[0]) if index else ""
             if run[0].math:
                 before = "".join(printed[max(index - CONTEXT, 0) : index])
-                neighbours = [runs[index - 1][-1]] if index else []
-                neighbours += [other[0] for other in runs[index + 1 : index + 2]]
+                neighbours = [other[-1] for other in runs[max(index - 4, 0) : index] if not other[0].math][-1:]
+                neighbours += [other[0] for other in runs[index + 1 : index + 5] if not other[0].math][:1]
                 math = self._math(run, neighbours, before, "".join(printed[index + 1 : index + CONTEXT]))
                 # Two formulas that touch would read as the `$$` of a display.
                 touching = math.startswith("$") and text.endswith("$") and not text.endswith(r"\$")
-                text = f"{text[:-1]} {math[1:]}" if touching else text + math
+                text = text[:-1] + ("{}" if math[1] in "^_" else " ") + math[1:] if touching else text + math
             else:
                 text += self._checked(_words(run)).replace("$", dollar)
         return text
