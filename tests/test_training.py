@@ -81,6 +81,12 @@ def test_a_doctags_model_is_fine_tuned_and_exported_with_its_tower_unchanged(con
     assert changed == {name for name in before if "text_model" in name or "lm_head" in name}
 
 
+def test_a_model_from_elsewhere_is_not_overwritten(configure, tmp_path):
+    (tmp_path / "run/model").mkdir(parents=True)
+    with pytest.raises(PageforkError, match="holds a model"):
+        train(configure())
+
+
 def test_a_diverging_run_stops_before_a_checkpoint(configure, tmp_path):
     with pytest.raises(PageforkError, match="lower learning_rate"):
         train(configure(learning_rate=1e30, steps=9))

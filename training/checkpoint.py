@@ -34,6 +34,8 @@ class Progress(NamedTuple):
 def latest(config: Config) -> Progress:
     """Where the run in `config.output` stands. Raises if it is another run, rather than mix the two."""
     if not (folders := _checkpoints(config)):
+        if Path(config.output, "model").exists():
+            raise PageforkError(f"{config.output} holds a model and no checkpoint to go on from; give another --output")
         return Progress(0, [0] * config.workers)
     saved = json.loads((folders[-1] / "progress.json").read_bytes())
     if (version := saved["format_version"]) != FORMAT_VERSION:

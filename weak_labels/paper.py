@@ -109,7 +109,7 @@ def _content(block: Block, prose: Prose, paper: Paper) -> str | None:
         case "tabular":
             return table_html(block.glyphs, block.box, paper.tables, prose)
         case "code":
-            return prose.code(block.glyphs)
+            return prose.code(block.glyphs, block.owner.detail)
     return prose.text(block.glyphs)
 
 

@@ -32,10 +32,11 @@ class Prose:
         text = re.sub(r"(\w*)-\n(?=(\w*))", self._join, self._lines(glyphs))
         return re.sub(r"(?<=\S[–—])\n|(?<=\S/)\n(?=\S*[./])", "", text).replace("\n", " ")
 
-    def code(self, glyphs: Sequence[Glyph]) -> str:
+    def code(self, glyphs: Sequence[Glyph], environment: str) -> str:
         """Lines, with their indentation."""
         # The listings package may spread letters over fixed columns, where only a much wider gap is a space.
-        if sum(0.05 < (b.start - a.end) / a.size < 0.45 for a, b in pairwise(glyphs)) > 0.4 * len(glyphs):
+        spread = sum(0.03 < (b.start - a.end) / a.size < 0.45 for a, b in pairwise(glyphs))
+        if environment == "lstlisting" and spread > 0.25 * len(glyphs):
             glyphs = [glyph._replace(end=glyph.end + 0.32 * glyph.size) for glyph in glyphs]
         margin = min(glyph.start for glyph in glyphs)
         width = median(glyph.end - glyph.start for glyph in glyphs) or 1
