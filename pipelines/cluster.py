@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -36,7 +37,11 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
         if not joins_a_cluster():
             stack.enter_context(private_home())
             os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
-            options |= {"address": "local", "include_dashboard": dashboard, "dashboard_port": 0}
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                port = free.getsockname()[1]
+            # Else Ray's workers ask the dashboard of whichever cluster `ray start` last began here, even a dead one.
+            os.environ["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
+            options |= {"address": "local", "include_dashboard": dashboard, "dashboard_port": port}
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else workers under `uv run` get no packages
         import ray
 

@@ -37,7 +37,8 @@ async def decode_page(markup: Markup, streams: OpenPage, page: Page, image: Imag
     branches = [task.result() for task in tasks]
     regions = tuple(replace(branch.region, id=order, order=order) for order, branch in enumerate(branches))
     cut = [f"block {order} reached its limit of tokens" for order, branch in enumerate(branches) if not branch.is_whole]
-    return replace(page, regions=regions, problems=(*page.problems, *decoder.problems, *cut))
+    empty = [] if regions else ["the page has ink, and the model found no block"]
+    return replace(page, regions=regions, problems=(*page.problems, *decoder.problems, *cut, *empty))
 
 
 class _Branch(NamedTuple):

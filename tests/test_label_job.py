@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -43,9 +44,11 @@ def ray_node(log, environment, *options, prefix=()):
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(tmp_path_factory, request):
     """A cluster started in the checkout, as a user would. Yields its environment."""
     home, port, dashboard = tmp_path_factory.mktemp("home"), free_port(), free_port()
+    scratch = tempfile.mkdtemp()  # pytest's own folders are too deep for the names of Ray's sockets
+    request.addfinalizer(lambda: shutil.rmtree(scratch, ignore_errors=True))
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     environment = os.environ | {
         "HOME": str(home),
@@ -54,6 +57,7 @@ def cluster(tmp_path_factory):
         "RAY_AUTH_TOKEN": secrets.token_hex(),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "RAY_TMPDIR": scratch,
         "PAGEFORK_INPUT": "examples/papers/tides",
         "PAGEFORK_OUTPUT": str(home / "bare"),
     }

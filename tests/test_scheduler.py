@@ -96,6 +96,12 @@ def test_a_broken_trunk_keeps_the_blocks_before_it(compact):
     assert (untimed(page), page.problems) == (BLOCKS[:1], ("the layout is not well formed",))
 
 
+def test_ink_with_no_block_is_a_problem(compact):
+    assert parse(compact, Recital(compact.tree((), ()).paths())).problems == (
+        "the page has ink, and the model found no block",
+    )
+
+
 def test_a_box_on_bare_paper_is_dropped(compact):
     image = noise(200, 200)
     ImageDraw.Draw(image).rectangle((0, 162, 200, 200), "white")

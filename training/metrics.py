@@ -33,7 +33,7 @@ def open_log(config: Config, resumed_at: int) -> Iterator[Log]:
             run.log(figures, step=int(figures["step"]))
             line = "step {step}/{steps}  loss {loss:.4f}  {seconds:.1f} s".format(steps=config.steps, **figures)
             too_long = figures["pages_too_long"]
-            line += f"  ({too_long} pages left out: longer than sequence_tokens)" * bool(too_long)
+            line += f"  (pages left out as longer than sequence_tokens: {too_long})" * bool(too_long)
             sys.stderr.write(line + "\n")  # Ray Train would show a `print` twice
 
         yield log

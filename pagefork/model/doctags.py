@@ -4,7 +4,7 @@
     branch  <text><loc_60><loc_44><loc_240><loc_150>content</text>
 
 A `<loc_N>` is several tokens of which only N says anything, so the trunk forces the rest, and the closing tag: a block
-costs six steps and not twenty. A branch's opening ends at its last N, because the `>` after it may share a token with
+costs five steps and not twenty. A branch's opening ends at its last N, because the `>` after it may share a token with
 the content.
 """
 
