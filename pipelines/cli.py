@@ -21,11 +21,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that a job cleans up
     try:
         _COMMANDS[args.command].run(args)
-    except (PageforkError, OSError) as error:
+    except (PageforkError, FileExistsError, NotADirectoryError, PermissionError) as error:
         sys.exit(f"pagefork {args.command}: {error}")
-    except ModuleNotFoundError as error:
-        if args.command not in _EXTRAS:
-            raise
-        sys.exit(f"pagefork {args.command}: {error}; install pagefork's `{_EXTRAS[args.command]}` extra")
+    except ImportError as error:  # fsspec's names the package that a URL needs
+        extra = _EXTRAS.get(args.command) if isinstance(error, ModuleNotFoundError) else None
+        sys.exit(f"pagefork {args.command}: {error}" + f"; install pagefork's `{extra}` extra" * bool(extra))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

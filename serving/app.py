@@ -78,3 +78,5 @@ def deploy(model: str, engine: str, host: str, port: int, resources: dict[str, A
 
 def undeploy() -> None:
     serve.delete("pagefork")
+    if not serve.status().applications:
+        serve.shutdown()  # frees the port, and lets the next service choose its own

@@ -28,6 +28,10 @@ for engine in local vllm; do
   wait $! || [[ $? == 143 ]]
 done
 
+# The default model, found by its name in the user's cache.
+python -c 'from PIL import Image; Image.new("L", (99, 99), 255).save("blank.png")'
+pagefork parse blank.png -o default --engine local
+
 mkdir copy
 cp tall.png copy/Wide.PNG
 pagefork parse wide.png copy/Wide.PNG -o direct --model run/model --engine local

@@ -163,6 +163,11 @@ def test_a_listing_in_fixed_columns_keeps_its_words():
     assert (category, code.split()) == ("code", ["if", "silt:", "print(size)"])
 
 
+def test_minted_needs_no_shell_escape():
+    body = "\\begin{minted}{python}\nprint(size)\n\\end{minted}"
+    assert contents(document(body, r"\usepackage{minted}")) == [("code", "print(size)")]
+
+
 def test_a_listing_does_not_derail_the_source():
     body = "\\begin{verbatim}\n$ 5 % { \\end{document}\n\\end{verbatim}\nIt costs \\$3 or $n^2$."
     assert contents(document(body)) == [("code", "$ 5 % { \\end{document}"), ("text", r"It costs \$3 or $n^2$.")]

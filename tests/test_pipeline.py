@@ -35,7 +35,7 @@ PAPERS = {
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
+def project(tmp_path_factory, granite):
     folder = tmp_path_factory.mktemp("project")
     for name in ("papers", "home"):
         (folder / name).mkdir()
@@ -51,6 +51,7 @@ def project(tmp_path_factory):
         "-i",
         f"PATH={BIN}:{os.environ['PATH']}",
         f"HOME={folder}/home",
+        f"HF_HUB_CACHE={granite.parents[2]}",
         f"SAVE_PAGE={ROOT}/examples/save_page.py",
     ]
     strace = ["strace", "-f", "--seccomp-bpf", "-yy", "-qq", "-s0", "-o", "trace", "-e", "signal=none"]
