@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (PageforkError, FileExistsError, NotADirectoryError, PermissionError) as error:
         sys.exit(f"pagefork {args.command}: {error}")
     except ImportError as error:  # fsspec's names the package that a URL needs
-        extra = _EXTRAS.get(args.command) if isinstance(error, ModuleNotFoundError) else None
-        sys.exit(f"pagefork {args.command}: {error}" + f"; install pagefork's `{extra}` extra" * bool(extra))
+        hint = f" (this command needs pagefork's `{_EXTRAS[args.command]}` extra)" if args.command in _EXTRAS else ""
+        sys.exit(f"pagefork {args.command}: {error}{hint}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
