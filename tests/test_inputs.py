@@ -97,3 +97,9 @@ def test_a_link_out_of_a_folder_is_not_followed(tmp_path):
     unpack(zipped({"paper/main.tex": PAPER, "private.txt": "private"}), tmp_path)
     (tmp_path / "paper/link.tex").symlink_to(tmp_path / "private.txt")
     assert zipfile.ZipFile(io.BytesIO(read_paper(tmp_path / "paper"))).namelist() == ["main.tex"]
+
+
+def test_a_rule_of_percent_signs_after_the_class_command_is_one_comment(tmp_path):
+    rule = "\\documentclass" + "%" * 80
+    unpack(zipped({"a.tex": rule + "\n[12pt]{article}", "main.tex": rule + " {article}\n\\relax"}), tmp_path)
+    assert find_main(tmp_path).name == "a.tex"

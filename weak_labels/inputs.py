@@ -17,7 +17,7 @@ MAX_FILES = 20_000
 
 _SUFFIX = re.compile(r"\.(tar\.gz|tgz|tar|gz|zip|tex)$", re.IGNORECASE)
 _CLASS = re.compile(
-    rb"(?:^|\r)[^%\r\n]*\\document(?:class|style)\s*(?:%.*\s*)*(?:\[[^]]*\])?\s*\{([^}]*)", re.MULTILINE
+    rb"(?:^|\r)[^%\r\n]*\\document(?:class|style)\s*(?:%[^\r\n]*\s*)*+(?:\[[^]]*\])?\s*\{([^}]*)", re.MULTILINE
 )
 
 
