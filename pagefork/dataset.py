@@ -15,7 +15,7 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pagefork.errors import PageforkError
+from pagefork.errors import PageforkError, require_version
 from pagefork.page import Page
 
 FORMAT_VERSION = 1
@@ -138,8 +138,7 @@ class Dataset:
         with self._fs.open(file) as stream:
             parquet = pq.ParquetFile(stream)
             version = (parquet.schema_arrow.metadata or {}).get(b"pagefork_format_version", b"1").decode()
-            if version != str(FORMAT_VERSION):
-                raise PageforkError(f"{file} has format version {version}; this pagefork reads {FORMAT_VERSION}")
+            require_version(file, version, str(FORMAT_VERSION))
             yield parquet
 
 

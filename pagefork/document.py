@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pagefork.errors import PageforkError
+from pagefork.errors import require_version
 from pagefork.formats.markdown import to_markdown
 from pagefork.page import Page
 
@@ -26,8 +26,7 @@ class Document:
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         result = json.loads(text)
-        if (version := result.get("format_version")) != FORMAT_VERSION:
-            raise PageforkError(f"this result has format version {version}; this pagefork reads {FORMAT_VERSION}")
+        require_version("this result", result.get("format_version"), FORMAT_VERSION)
         return cls(tuple(map(Page.from_dict, result["pages"])))
 
     @classmethod

@@ -7,3 +7,9 @@ class PageforkError(Exception):
 
 class TooLargeError(PageforkError):
     """An input is past one of the stated limits."""
+
+
+def require_version(what: object, found: object, readable: int | str) -> None:
+    """Refuses a stored format that this pagefork does not know."""
+    if found != readable:
+        raise PageforkError(f"{what} has format version {found}; this pagefork reads {readable}")

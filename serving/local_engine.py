@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from pathlib import Path as Folder
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -13,7 +13,7 @@ from PIL import Image
 from pagefork.model.backbone import Codec, load_config, load_model
 from pagefork.serving.cpu_linear import pack_linears
 from pagefork.serving.engine import Request, path_limit
-from pagefork.serving.tree_cache import Path, TreeCache
+from pagefork.serving.tree_cache import CachePath, TreeCache
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ T = TypeVar("T")
 class LocalEngine:
     pages_at_once = 1  # pages do not share a forward pass, so a second would only take memory
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Path) -> None:
         self.codec = Codec.load(folder)
         on_gpu = torch.cuda.is_available()
         # On a CPU, bf16 is several times slower than fp32.
@@ -49,7 +49,7 @@ class LocalEngine:
 
 
 class _Waiting(NamedTuple):
-    path: Path
+    path: CachePath
     banned: frozenset[int]
     token: asyncio.Future[int]
 

@@ -14,7 +14,7 @@ from pagefork.model.tree import Tokens
 _ROOT = -1
 
 
-class Path:
+class CachePath:
     """A stream's place in the cache."""
 
     def __init__(self, pending: Tokens) -> None:
@@ -40,16 +40,15 @@ class TreeCache:
             self._store(layer, key_KSD, value_KSD)
             return fused(query_HSD, key_KSD, value_KSD, scale, is_causal=True)
 
-        vision = {name: tensor.to(model.device) for name, tensor in prompt.vision.items()}
-        self._forward(prompt.tokens[:-1], prompt.positions_AS[:, :-1], vision, attend)
+        hidden_states(model, torch.tensor(prompt.tokens[:-1]), prompt.positions_AS[:, :-1], prompt.vision, attend)
 
-    def path(self, tokens: Tokens) -> Path:
-        return Path((self._last, *tokens))
+    def path(self, tokens: Tokens) -> CachePath:
+        return CachePath((self._last, *tokens))
 
-    def step(self, paths: Sequence[Path]) -> Tensor:
+    def step(self, paths: Sequence[CachePath]) -> Tensor:
         """Reads every path's pending tokens in one forward pass. Returns each path's next logits."""
         tokens: list[int] = []
-        rows: list[tuple[Path, int]] = []  # whose each token is, and how deep in that path
+        rows: list[tuple[CachePath, int]] = []  # whose each token is, and how deep in that path
         ends = []
         for path in paths:
             for index, token in enumerate(path.pending, 1):
@@ -69,7 +68,7 @@ class TreeCache:
         for row, (path, depth) in enumerate(rows):
             seen_SN[row, path.slots[:depth]] = True
         positions_AS = torch.tensor([self._first_position + depth - 1 for _, depth in rows]).expand(self._axes, -1)
-        hidden = self._forward(tokens, positions_AS, {}, self._masked(seen_SN))
+        hidden = hidden_states(self._model, torch.tensor(tokens), positions_AS, {}, self._masked(seen_SN))
         return self._model.lm_head(hidden[ends])
 
     def _masked(self, seen_SN: Tensor) -> Attend:
@@ -98,9 +97,3 @@ class TreeCache:
         cache = self._layers[layer][:, :, : self._used]
         cache[0, :, start:], cache[1, :, start:] = key_KSD, value_KSD
         return cache
-
-    def _forward(
-        self, tokens: Sequence[int], positions_AS: Tensor, vision: dict[str, Tensor], attend: Attend
-    ) -> Tensor:
-        device = self._model.device
-        return hidden_states(self._model, torch.tensor(tokens, device=device), positions_AS.to(device), vision, attend)

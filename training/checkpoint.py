@@ -15,7 +15,7 @@ from torch.distributed.checkpoint.state_dict import (
     set_state_dict,
 )
 
-from pagefork.errors import PageforkError
+from pagefork.errors import PageforkError, require_version
 from pagefork.model.backbone import Codec
 from pagefork.training.config import Config
 from pagefork.training.step import TreeLoss
@@ -38,8 +38,7 @@ def latest(config: Config) -> Progress:
             raise PageforkError(f"{config.output} holds a model and no checkpoint to go on from; give another --output")
         return Progress(0, [0] * config.workers)
     saved = json.loads((folders[-1] / "progress.json").read_bytes())
-    if (version := saved["format_version"]) != FORMAT_VERSION:
-        raise PageforkError(f"{folders[-1]} has format version {version}; this pagefork reads {FORMAT_VERSION}")
+    require_version(folders[-1], saved["format_version"], FORMAT_VERSION)
     now = config.model_dump(exclude=_MAY_CHANGE)
     if changed := [f"{name} = {value}" for name, value in saved["config"].items() if now.get(name, value) != value]:
         raise PageforkError(f"{config.output} holds a run with {', '.join(changed)}; give another --output")

@@ -31,9 +31,8 @@ class TreeLoss(nn.Module):
             module.requires_grad_(False).eval()
 
     def hidden_states(self, pack: Pack) -> Tensor:
-        tokens_S, positions_AS = pack.tokens_S.to(self._device), pack.positions_AS.to(self._device)
-        vision = {name: tensor.to(self._device) for name, tensor in pack.vision.items()}
-        return hidden_states(self.model, tokens_S, positions_AS, vision, self._backend(pack.segments, self._device))
+        attend = self._backend(pack.segments, self._device)
+        return hidden_states(self.model, pack.tokens_S, pack.positions_AS, pack.vision, attend)
 
     def forward(self, pack: Pack) -> Tensor:
         targets_S = pack.targets_S.to(self._device)

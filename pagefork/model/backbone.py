@@ -120,6 +120,8 @@ def vision_modules(model: Any) -> list[torch.nn.Module]:
 
 def hidden_states(model: Any, tokens_S: Tensor, positions_AS: Tensor, vision: Vision, attend: Attend) -> Tensor:
     """The decoder's last states for one sequence, in which `attend` decides who sees whom."""
+    tokens_S, positions_AS = tokens_S.to(model.device), positions_AS.to(model.device)
+    vision = {name: tensor.to(model.device) for name, tensor in vision.items()}
     position_ids = positions_AS if len(positions_AS) == 1 else positions_AS[:, None]
     output = model.model(input_ids=tokens_S[None], position_ids=position_ids, use_cache=False, attend=attend, **vision)
     return output.last_hidden_state[0]

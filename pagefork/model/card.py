@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from pagefork.errors import PageforkError
+from pagefork.errors import PageforkError, require_version
 
 DEFAULT_MODEL = "ibm-granite/granite-docling-258M"
 FORMAT_VERSION = 1
@@ -24,8 +24,7 @@ class Card:
     def load(cls, folder: Path) -> Self:
         if (folder / _FILE).is_file():
             card = json.loads((folder / _FILE).read_bytes())
-            if (version := card.get("format_version")) != FORMAT_VERSION:
-                raise PageforkError(f"{folder} has format version {version}; this pagefork reads {FORMAT_VERSION}")
+            require_version(folder, card.get("format_version"), FORMAT_VERSION)
             return cls(card["markup"], card["image_px"])
         if writes_doctags(folder):
             return cls("doctags-zero-shot", 2048)

@@ -63,7 +63,8 @@ def add_tokens(model: Any, tokenizer: Any) -> None:
 
     A coordinate is its digits, weighed by place, since Qwen writes boxes as digits from 0 to 1000.
     """
-    new = [name for name in _TOKENS if name not in tokenizer.get_added_vocab()]
+    known = tokenizer.get_added_vocab()
+    new = [name for name in _TOKENS if name not in known]
     spellings = {name: name.strip("<|>").replace("_", " ") for name in new}
     pieces = {
         name: [tokenizer.encode(part, add_special_tokens=False)[0] for part in text.zfill(3)]
