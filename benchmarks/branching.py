@@ -24,7 +24,7 @@ from pagefork.page import Page
 from pagefork.serving.engine import Request
 from pagefork.serving.local_engine import LocalEngine
 from pagefork.serving.scheduler import parse_page
-from pagefork.weak_labels.inputs import find_papers, paper_id, read_paper
+from pagefork.weak_labels.corpus.inputs import find_inputs, read_paper
 from pagefork.weak_labels.paper import label_paper
 
 PROSE = {"title", "heading", "text", "item", "footnote", "header", "footer", "page_number"}
@@ -32,10 +32,10 @@ PROSE = {"title", "heading", "text", "item", "footnote", "header", "footer", "pa
 
 def prose_pages(folder: Path, seed: int) -> Iterator[tuple[Page, Image.Image, str]]:
     """One page from each paper that has any, with its text layer: only prose, no mathematics, 1,500 letters or more."""
-    chance, papers = random.Random(seed), list(find_papers([folder]))
-    for path in chance.sample(papers, len(papers)):
+    chance, papers = random.Random(seed), list(find_inputs([str(folder)]))
+    for item in chance.sample(papers, len(papers)):
         try:
-            paper = label_paper(paper_id(path), read_paper(path))
+            paper = label_paper(item.name, read_paper(item), timeout_s=300)
         except PageforkError:
             continue
         if fitting := [(page, png) for page, png in paper.pages if is_prose(page)]:

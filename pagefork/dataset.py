@@ -1,15 +1,9 @@
-"""A dataset: Parquet files of pages and of papers, in a folder or at an fsspec URL.
-
-Papers are written in shards. A shard's `pages/` file comes first and its `papers/` file commits it, so a job that is
-killed between the two loses only work that the next run does again.
-"""
+"""A dataset: Parquet files of pages and of papers, in a folder or at an fsspec URL."""
 
 import json
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import fsspec
 import pyarrow as pa
@@ -19,9 +13,6 @@ from pagefork.errors import PageforkError, require_version
 from pagefork.page import Page
 
 FORMAT_VERSION = 1
-_SHARD_BYTES = 256 << 20
-_SHARD_PAPERS = 200  # also bounds the work that a killed job loses
-_GROUP_PAGES = 32
 
 _REGION = pa.struct(
     {
@@ -40,7 +31,7 @@ _REGION = pa.struct(
     }
 )
 _VERSION = {"pagefork_format_version": str(FORMAT_VERSION)}
-_PAGES = pa.schema(
+PAGES = pa.schema(
     {
         "paper_id": pa.string(),
         "name": pa.string(),
@@ -54,44 +45,18 @@ _PAGES = pa.schema(
     },
     metadata={**_VERSION, "huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})},
 )
-_PAPERS = pa.schema(
+PAPERS = pa.schema(
     {
         "paper_id": pa.string(),
         "sha256": pa.string(),
         "status": pa.string(),
         "reason": pa.string(),
         "seconds": pa.float64(),
+        "licence": pa.string(),
         "pdf": pa.large_binary(),
     },
     metadata=_VERSION,
 )
-_CARD = """---
-configs:
-- config_name: pages
-  default: true
-  data_files: pages/*.parquet
-- config_name: papers
-  data_files: papers/*.parquet
----
-
-Pages labelled by pagefork from their LaTeX source. Each paper keeps its own licence.
-"""
-
-
-class LabelledPaper(NamedTuple):
-    pdf: bytes
-    pages: list[tuple[Page, bytes]]  # each with its PNG
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one input."""
-
-    paper_id: str
-    sha256: str  # of the input, so that a rerun knows it again
-    seconds: float
-    paper: LabelledPaper | None = None
-    reason: str | None = None  # why there is no paper
 
 
 class Group(NamedTuple):
@@ -140,82 +105,3 @@ class Dataset:
             version = (parquet.schema_arrow.metadata or {}).get(b"pagefork_format_version", b"1").decode()
             require_version(file, version, str(FORMAT_VERSION))
             yield parquet
-
-
-class DatasetWriter(Dataset):
-    """Adds to a dataset, which may exist. One writer at a time."""
-
-    def __init__(self, location: str) -> None:
-        super().__init__(location)
-        self.labelled: dict[str, str] = {}  # paper_id to sha256
-        self._failed: dict[str, dict[str, Any]] = {}
-        self._shard: list[Outcome] = []
-        self._shard_bytes = 0
-        for table in ("pages", "papers"):
-            self._fs.makedirs(f"{self._root}/{table}", exist_ok=True)
-        for file in self._files("papers"):
-            with self._open(file) as parquet:
-                for row in parquet.read([name for name in _PAPERS.names if name != "pdf"]).to_pylist():
-                    if row["status"] == "labelled":
-                        self.labelled[row["paper_id"]] = row["sha256"]
-                    else:
-                        self._failed[row["paper_id"]] = row
-        for marker in self._fs.ls(self._root, detail=False):
-            name = marker.rpartition("/.writing-")[2]
-            if name != marker:
-                self._undo(name)
-        if not self._fs.exists(card := f"{self._root}/README.md"):
-            self._fs.write_text(card, _CARD)
-
-    def add(self, outcome: Outcome) -> None:
-        if outcome.paper is None:
-            self._failed[outcome.paper_id] = _paper_row(outcome)
-            return
-        self._shard.append(outcome)
-        self._shard_bytes += len(outcome.paper.pdf) + sum(len(png) for _, png in outcome.paper.pages)
-        if self._shard_bytes >= _SHARD_BYTES or len(self._shard) >= _SHARD_PAPERS:
-            self.flush()
-
-    def flush(self) -> None:
-        shard, self._shard, self._shard_bytes = self._shard, [], 0
-        if shard:
-            name = f"part-{len(self.labelled):09}-{uuid.uuid4().hex[:8]}.parquet"
-            self._fs.touch(marker := f"{self._root}/.writing-{name}")
-            shard.sort(key=lambda outcome: outcome.paper_id)
-            self._write(f"pages/{name}", [row for outcome in shard for row in _page_rows(outcome)], _PAGES)
-            self._write(f"papers/{name}", [_paper_row(outcome) for outcome in shard], _PAPERS)
-            self._fs.rm(marker)
-            self.labelled |= {outcome.paper_id: outcome.sha256 for outcome in shard}
-        # Failures have a file of their own, because a rerun tries them again.
-        if failed := [row for paper_id, row in self._failed.items() if paper_id not in self.labelled]:
-            self._write("papers/failed.parquet", failed, _PAPERS)
-        elif self._fs.exists(file := f"{self._root}/papers/failed.parquet"):
-            self._fs.rm(file)
-
-    def _undo(self, name: str) -> None:
-        """Removes the pages of a shard that was never committed."""
-        if not self._fs.exists(f"{self._root}/papers/{name}") and self._fs.exists(f"{self._root}/pages/{name}"):
-            self._fs.rm(f"{self._root}/pages/{name}")
-        self._fs.rm(f"{self._root}/.writing-{name}")
-
-    def _write(self, name: str, rows: Sequence[dict[str, Any]], schema: pa.Schema) -> None:
-        with self._fs.open(partial := f"{self._root}/.partial", "wb") as stream:
-            pq.write_table(pa.Table.from_pylist(rows, schema), stream, row_group_size=_GROUP_PAGES, compression="zstd")
-        self._fs.mv(partial, f"{self._root}/{name}")
-
-
-def _page_rows(outcome: Outcome) -> Iterator[dict[str, Any]]:
-    for page, png in outcome.paper.pages if outcome.paper else ():
-        image = {"bytes": png, "path": f"{page.name}.png"}
-        yield {**page.to_dict(), "paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
-
-
-def _paper_row(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "paper_id": outcome.paper_id,
-        "sha256": outcome.sha256,
-        "status": "labelled" if outcome.paper else "failed",
-        "reason": outcome.reason,
-        "seconds": outcome.seconds,
-        "pdf": outcome.paper.pdf if outcome.paper else None,
-    }

@@ -9,6 +9,14 @@ class TooLargeError(PageforkError):
     """An input is past one of the stated limits."""
 
 
+class MachineError(PageforkError):
+    """The fault is this machine's and not the input's, so the same work may succeed later or elsewhere."""
+
+
+class UnfitMachineError(MachineError):
+    """This machine lacks something that the work needs."""
+
+
 def require_version(what: object, found: object, readable: int | str) -> None:
     """Refuses a stored format that this pagefork does not know."""
     if found != readable:

@@ -1,7 +1,7 @@
 """Runs TeX and its helpers on a stranger's files.
 
 TeX's own switches are not enough: with `openin_any=p` and no shell escape, `\\pdfobj stream file` still copies any
-readable file into the PDF. So the kernel confines it, with Landlock.
+readable file into the PDF. So the kernel confines it.
 """
 
 import os
@@ -16,80 +16,94 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from py_landlock import AccessFs, Landlock, LandlockError, get_abi_version
-
-from pagefork.errors import PageforkError
+from pagefork.confinement import launcher
+from pagefork.errors import MachineError, TooLargeError, UnfitMachineError
 
 MAX_MEMORY_BYTES = 4 << 30
 MAX_FILE_BYTES = 1 << 30
+MAX_FOLDER_BYTES = 4 << 30
 
+_PROGRAMS = (
+    "pdflatex", "latex", "xelatex", "xdvipdfmx", "dvips", "gs", "bibtex", "kpsewhich", "setpriv", "prlimit", "timeout",
+)  # fmt: skip
 _SYSTEM = (
-    "/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share", "/etc/alternatives",
-    "/etc/ld.so.cache", "/etc/fonts", "/etc/ghostscript", "/etc/papersize", "/etc/perl", "/var/lib/ghostscript",
-    "/dev/urandom",
+    "/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/etc/alternatives", "/etc/ld.so.cache",
+    "/etc/fonts", "/usr/share/fonts", "/usr/share/fontconfig", "/var/cache/fontconfig", "/etc/papersize",
+    "/etc/ghostscript", "/usr/share/ghostscript", "/var/lib/ghostscript", "/usr/share/color", "/usr/share/poppler",
+    "/etc/perl", "/usr/share/perl", "/usr/share/perl5", "/usr/share/texmf",
 )  # fmt: skip
-
-# No links: we read the results from outside the confinement.
-_PLAIN_FILES = (
-    AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.MAKE_REG
-    | AccessFs.MAKE_DIR | AccessFs.REMOVE_FILE | AccessFs.REMOVE_DIR | AccessFs.REFER
-)  # fmt: skip
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def require_tex() -> None:
-    """Raises unless this machine can run TeX confined."""
-    for program in ("pdflatex", "kpsewhich", "setpriv", "prlimit"):
+@cache
+def tex_version() -> str:
+    """Raises UnfitMachineError unless this machine can run TeX confined."""
+    for program in _PROGRAMS:
         if not shutil.which(program):
-            raise PageforkError(f"{program} is not installed; `make setup` installs all that labelling needs")
-    try:
-        get_abi_version()
-    except LandlockError as error:
-        raise PageforkError(f"TeX cannot be confined without Landlock (Linux 5.13 or later): {error}") from error
+            raise UnfitMachineError(f"{program} is not installed; `make setup` installs all that labelling needs")
+    launcher()
+    return subprocess.run(["pdflatex", "--version"], capture_output=True, text=True, check=True).stdout.splitlines()[0]
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """One writable folder and one deadline, for all the programs that a paper needs."""
+    """One writable folder and one deadline, for all the programs that a paper needs.
+
+    The folder is their HOME, where TeX's helpers find scripts to run. So a stranger's files go in `work`, below it.
+    """
 
     folder: Path
     deadline: float  # on the clock of `time.monotonic`
 
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
     def run(self, command: Sequence[str], cwd: Path, **environment: str) -> int:
-        """Returns the exit status. Raises TimeoutError at the deadline."""
-        readable = _readable()
-        # Landlock binds a thread and its children for good, so each command gets a thread to spend.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(self._confine_and_run, command, cwd, environment, readable).result()
+        """Returns the exit status, which is negative after a crash. Raises TimeoutError at the deadline."""
+        with ThreadPoolExecutor(1) as thread:  # confinement spends a thread
+            process = thread.submit(self._start, command, cwd, environment).result()
+            try:
+                status = self._wait(process)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        ended_by = -status if status < 0 else status - 128  # bubblewrap reports a signal as a shell does
+        if ended_by in _FROM_OUTSIDE:
+            raise MachineError(f"{command[0]} was killed from outside")
+        if status in (126, 127):
+            raise MachineError(f"{command[0]} could not be started")
+        if status and shutil.disk_usage(self.folder).free < 16 << 20:
+            raise MachineError(f"the disk of {self.folder.parent} is full")
+        return -ended_by if 0 < ended_by < signal.NSIG else status
 
-    def _confine_and_run(
-        self, command: Sequence[str], cwd: Path, environment: dict[str, str], readable: Sequence[Path]
-    ) -> int:
-        rules = Landlock(strict=False).add_path_rule(self.folder, access=_PLAIN_FILES)
-        rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
-        for path in readable:
-            listing = AccessFs.READ_DIR if path.is_dir() else AccessFs(0)
-            rules.add_path_rule(path, access=AccessFs.READ_FILE | AccessFs.EXECUTE | listing)
-        rules.apply()
-
-        left_s = max(self.deadline - time.monotonic(), 0)
-        limits = [f"--as={MAX_MEMORY_BYTES}", f"--fsize={MAX_FILE_BYTES}", f"--cpu={int(left_s) + 2}", "--core=0"]
+    def _start(self, command: Sequence[str], cwd: Path, environment: dict[str, str]) -> subprocess.Popen:
+        # When this process dies `timeout` is told, and passes that on to all that the command has started.
+        supervisor = ["timeout", "--kill-after=1", f"{max(self.deadline - time.monotonic(), 0) + 10:.0f}"]
+        limits = ["prlimit", f"--as={MAX_MEMORY_BYTES}", f"--fsize={MAX_FILE_BYTES}", "--core=0"]
+        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         home = str(self.folder)
-        process = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", "prlimit", *limits, *command],
+        return launcher()(
+            [*supervisor, *limits, *command],
+            readable=_readable(),
+            writable=self.folder,
             cwd=cwd,
-            env={"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "openout_any": "p", **environment},
+            env={"PATH": path, "HOME": home, "TMPDIR": home, "openout_any": "p", **environment},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        try:
-            return process.wait(left_s)
-        except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            raise TimeoutError(command[0]) from None
+
+    def _wait(self, process: subprocess.Popen) -> int:
+        while (left_s := self.deadline - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(min(left_s, 2))
+            with suppress(FileNotFoundError):
+                if sum(file.stat().st_size for file in self.folder.rglob("*")) > MAX_FOLDER_BYTES:
+                    raise TooLargeError(f"TeX wrote more than {MAX_FOLDER_BYTES >> 20} MiB")
+        raise TimeoutError
 
 
 @cache

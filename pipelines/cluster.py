@@ -9,10 +9,12 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pagefork.errors import PageforkError
 from pagefork.pipelines.privacy import private_home
+
+T = TypeVar("T")
 
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this puts Ray's listeners on loopback
@@ -52,19 +54,24 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
         yield
 
 
-def check_nodes(check: Callable[[], None], resource: str) -> None:
-    """Runs `check` on every node that has `resource`, and names the first node on which it raises."""
+def ask_nodes(question: Callable[[], T], resource: str) -> list[T | PageforkError]:
+    """Calls `question` on every node that has `resource`. An error names its node."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    task = ray.remote(num_cpus=0)(lambda: check())
+    task = ray.remote(num_cpus=0)(lambda: question())
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(resource)]
     strategies = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
+    answers: list[T | PageforkError] = []
     for node, result in zip(nodes, [task.options(scheduling_strategy=s).remote() for s in strategies], strict=True):
         try:
-            ray.get(result)
+            answers.append(ray.get(result))
         except PageforkError as error:
-            raise PageforkError(f"on the node {node['NodeManagerAddress']}, {getattr(error, 'cause', error)}") from None
+            answers.append(PageforkError(f"on the node {node['NodeManagerAddress']}, {getattr(error, 'cause', error)}"))
+        except ray.exceptions.RayError as error:
+            if isinstance(error, ray.exceptions.RayTaskError):
+                raise  # any other means that the node has just left
+    return answers
 
 
 def absolute(location: str) -> str:
@@ -92,6 +99,7 @@ def check_shared(location: str, resource: str) -> None:
 
     def sees_probe() -> None:
         node_fs, path = fsspec.url_to_fs(probe)
+        node_fs.invalidate_cache()
         if not node_fs.exists(path):
             raise PageforkError(
                 f"{location} is not the same place as on the driver: it is one node's own disk; "
@@ -102,7 +110,8 @@ def check_shared(location: str, resource: str) -> None:
     fs.makedirs(root, exist_ok=True)
     fs.touch(probe)
     try:
-        check_nodes(sees_probe, resource)
+        for refusal in filter(None, ask_nodes(sees_probe, resource)):
+            raise refusal
     finally:
         fs.rm(probe)
         if is_new:

@@ -2,50 +2,118 @@
 """Compile LaTeX papers into a dataset of labelled pages."""
 
 import argparse
+import calendar
 import os
+import re
 import sys
-from pathlib import Path
+from collections import Counter
+from datetime import date
+from functools import partial
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines.cluster import check_nodes, check_shared, lasting_output, ray_cluster
-from pagefork.weak_labels.inputs import find_papers
+from pagefork.pipelines.cluster import ask_nodes, check_shared, lasting_output, ray_cluster
+
+# Raised whenever the same paper would get other labels, so that one dataset never holds both.
+LABELLER_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs", nargs="*", metavar="INPUT", help="an archive, a .tex file or a folder (default: $PAGEFORK_INPUT)"
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="a shard, an archive, a .tex file or a folder, here or at a URL (default: $PAGEFORK_INPUT)",
     )
-    parser.add_argument("-o", "--output", metavar="DATASET", help="a folder or a URL (default: $PAGEFORK_OUTPUT)")
-    parser.add_argument("--timeout", type=float, default=300, metavar="S", help="TeX's time for a paper (default: 300)")
+    add("-o", "--output", metavar="DATASET", help="a folder or a URL (default: $PAGEFORK_OUTPUT)")
+    add("--timeout", type=float, default=300, metavar="S", help="the time for one paper (default: 300)")
+    add("--workers", type=int, metavar="N", help="papers at once (default: one for each CPU of the cluster)")
+    add("--metadata", metavar="FILE", help="arXiv's metadata, a JSON object a line; gives each paper's licence")
+    add(
+        "--licence",
+        "--license",
+        action="extend",
+        type=_names,
+        default=[],
+        metavar="NAMES",
+        help="keep only these, such as cc-by,cc0",
+    )
+    add(
+        "--subject",
+        action="extend",
+        type=_names,
+        default=[],
+        metavar="NAMES",
+        help="keep only these, such as cs.CL,math",
+    )
+    add(
+        "--since",
+        type=partial(_day, last=False),
+        metavar="DATE",
+        help="keep papers first submitted from YYYY[-MM[-DD]]",
+    )
+    add("--until", type=partial(_day, last=True), metavar="DATE", help="and up to the end of this one")
+    add("--exclude", metavar="FILE", help="ids to leave out in all their versions, one a line")
+    add("--limit", type=int, metavar="N", help="label a sample of N papers")
 
 
 def run(args: argparse.Namespace) -> None:
+    from pagefork.dataset_writer import DatasetWriter
+    from pagefork.weak_labels.corpus.listing import Listing
+    from pagefork.weak_labels.corpus.selection import Filters, Selection
+
     names = args.inputs or list(filter(None, [os.environ.get("PAGEFORK_INPUT")]))
     output = args.output or os.environ.get("PAGEFORK_OUTPUT")
     if not names or not output:
         raise PageforkError("give INPUT... -o DATASET, or set PAGEFORK_INPUT and PAGEFORK_OUTPUT")
     if not 0 < args.timeout < 1e6:
         raise PageforkError("--timeout must be a positive number of seconds, under a million")
+    if args.workers is not None and args.workers < 1:
+        raise PageforkError("--workers must be at least 1")
     output = lasting_output(output)
-    inputs = [Path(name).expanduser() for name in names]
-    if not any(path.exists() for path in inputs):
-        raise PageforkError(f"no such file or folder: {', '.join(names)}")
-    if not (papers := list(find_papers(inputs))):
-        raise PageforkError(f"no archive and no .tex file is in {', '.join(names)}")
+    filters = Filters(
+        args.metadata, tuple(args.licence), tuple(args.subject), args.since, args.until, args.exclude, args.limit
+    )
+    listing = Listing(names, Selection(filters))
 
     with ray_cluster():
-        from pagefork.tex import require_tex
-        from pagefork.weak_labels.job import label_papers
+        from pagefork.weak_labels.job import Job
 
-        check_nodes(require_tex, "CPU")
+        tex = _usual_tex()
         check_shared(output, "CPU")
-        counts = label_papers(papers, output, args.timeout)
-    print(
-        f"Papers: {counts['labelled']} labelled, {counts['failed']} failed, {counts['skipped']} already in the dataset."
-        f" New pages: {counts['pages']}, of which {counts['verified']} are verified."
-    )
-    if counts["failed"] == len(papers):
-        raise PageforkError("no paper could be labelled")
+        writer = DatasetWriter(output, {"labeller": LABELLER_VERSION, "tex": tex, **listing.selection.settings()})
+        report = Job(listing, writer, tex, args.timeout, args.workers).run()
+    print(report)
+    if report.unfinished:
+        raise PageforkError("some papers are not finished; run the same command again")
+    if not report.labelled + report.skipped:
+        raise PageforkError("no paper could be labelled" if report.failed else "the filters leave no paper")
+
+
+def _usual_tex() -> str:
+    """The version that most nodes have. Only those will label."""
+    from pagefork.tex import tex_version
+
+    answers = ask_nodes(tex_version, "CPU")
+    versions = Counter(answer for answer in answers if isinstance(answer, str))
+    if not versions:
+        raise PageforkError(f"no node can label: {answers[0] if answers else 'none has a CPU'}")
+    return max(sorted(versions), key=versions.__getitem__)
+
+
+def _names(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _day(text: str, *, last: bool) -> date:
+    try:
+        year, month, day = [*map(int, re.split("[-/]", text, maxsplit=2)), 0, 0][:3]
+        month = month or (12 if last else 1)
+        if year >= 1900:
+            return date(year, month, day or (calendar.monthrange(year, month)[1] if last else 1))
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2020, 2020-06 or 2020-06-30")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,20 @@
 """Inputs that several test files share."""
 
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from pagefork.dataset import DatasetWriter, Outcome
+from pagefork.dataset_writer import DatasetWriter, Outcome, stage_shard
 from pagefork.page import Box, Region
-from pagefork.weak_labels.inputs import read_paper
+from pagefork.weak_labels.corpus.inputs import Input, read_paper
 from pagefork.weak_labels.paper import label_paper
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,6 +22,7 @@ EXAMPLES = ROOT / "examples/papers"
 CORPUS = ROOT.parent / "shared/data/papers"
 BIN = Path(sys.executable).parent
 
+EPS = "%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 200 100\n0 0 200 100 rectfill\n"
 TABLE = '<table><tr><td rowspan="2">a &lt; b</td><td colspan="2">c</td></tr><tr><td></td><td>$d$</td></tr></table>'
 BLOCKS = (
     Region(0, "heading", Box(0.1, 0.05, 0.5, 0.08), 0, "1 Tides", level=2),
@@ -34,15 +38,34 @@ def document(body, preamble="", options=""):
     return f"\\documentclass[{options}]{{article}}\n{preamble}\n\\begin{{document}}\n{body}\n\\end{{document}}\n"
 
 
-def label(source, **options):
-    return label_paper("paper", read_paper(source) if isinstance(source, Path) else source.encode(), **options)
+def tar(files, mode="w:gz"):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode=mode, format=tarfile.GNU_FORMAT) as archive:
+        for name, content in files.items():
+            member, data = tarfile.TarInfo(name), content if isinstance(content, bytes) else content.encode()
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return packed.getvalue()
+
+
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def label(source, timeout_s=120):
+    if isinstance(source, Path):
+        source = read_paper(Input("paper", str(source)))
+    return label_paper("paper", source.encode() if isinstance(source, str) else source, timeout_s)
 
 
 def write_dataset(folder, papers):
-    writer = DatasetWriter(str(folder))
-    for name, paper in papers.items():
-        writer.add(Outcome(name, name, 0, paper))
-    writer.flush()
+    writer = DatasetWriter(str(folder), {})
+    shard = stage_shard(str(folder), [Outcome(name, name, paper=paper) for name, paper in papers.items()])
+    writer.commit(shard, {name: name for name in papers})
     return folder
 
 

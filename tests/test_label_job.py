@@ -1,6 +1,9 @@
 """The labelling job on real Ray clusters, and the package as it is installed."""
 
+import gzip
+import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -15,11 +18,15 @@ import psutil
 import pyarrow.dataset as ds
 import pytest
 
-from tests.samples import BIN, CORPUS, EXAMPLES, ROOT, document, run, wait_until
+from tests.samples import BIN, CORPUS, EXAMPLES, ROOT, document, run, tar, wait_until
 
 
 def rows(dataset):
     return {row["paper_id"]: row for row in ds.dataset(dataset / "papers").to_table().to_pylist()}
+
+
+def page_names(dataset):
+    return sorted(ds.dataset(dataset / "pages").to_table(["name"])["name"].to_pylist())
 
 
 def free_port():
@@ -94,8 +101,126 @@ def test_a_submitted_job_labels_and_resumes(cluster, tmp_path):
     (tmp_path / "broken.tar.gz").write_text(document("Mended."))
     assert "1 labelled, 0 failed, 4 already" in submit(cluster, *arguments).stdout
     assert [row["status"] for row in ds.dataset(tmp_path / "out/papers").to_table().to_pylist()] == ["labelled"] * 5
-    names = ds.dataset(tmp_path / "out/pages").to_table(["name"])["name"].to_pylist()
+    names = page_names(tmp_path / "out")
     assert len(names) == len(set(names)) == 6
+
+
+def shard(file, count):
+    """Returns the names of its pages."""
+    papers = {
+        f"2001/2001.{n:05}.gz": gzip.compress(document(rf"Paper {n}.\newpage More.").encode()) for n in range(count)
+    }
+    file.write_bytes(tar(papers, "w"))
+    return [f"2001.{n:05}_{page}" for n in range(count) for page in (0, 1)]
+
+
+def test_metadata_gives_licences_and_other_settings_do_not_mix(cluster, tmp_path):
+    shard(tmp_path / "shard.tar", 4)
+    licences = [f"http://creativecommons.org/licenses/{name}/4.0/" for name in ("by", "by", "by-sa", "by")]
+    records = (json.dumps({"id": f"2001.{n:05}", "license": licence}) for n, licence in enumerate(licences))
+    (tmp_path / "metadata").write_text("\n".join(records))
+    (tmp_path / "ids").write_text("2001.00001v3")
+    command = ["pagefork", "label", "shard.tar", "-o", "out", "--metadata=metadata", "--license=CC-BY", "--exclude=ids"]
+    summary = run(*command, cwd=tmp_path, env=cluster).stdout
+    assert "1  excluded" in summary and "1  of another licence" in summary
+    assert {name: row["licence"] for name, row in rows(tmp_path / "out").items()} == dict.fromkeys(
+        ["2001.00000", "2001.00003"], licences[0]
+    )
+    assert "TeX Live" in (tmp_path / "out/README.md").read_text()
+    done = run(*command, "--limit=1", cwd=tmp_path, env=cluster, check=False)
+    assert done.returncode and "limit was null and is 1" in done.stdout
+
+
+def texs():
+    """The cluster's, which this process started."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * (process.name() == "pdflatex" and process.status() != psutil.STATUS_ZOMBIE)
+    return found
+
+
+def kill_above_tex(levels):
+    """Kills TeX, or its supervisor, the paper's process or the Ray worker. Returns whether one was running."""
+    with suppress(psutil.NoSuchProcess, IndexError):
+        tex = texs()[0]
+        [tex, *tex.parents()][levels].kill()
+        return True
+    return False
+
+
+def test_a_job_that_is_killed_loses_and_doubles_nothing(cluster, tmp_path):
+    expected, output = shard(tmp_path / "shard.tar", 24), tmp_path / "out"
+    young_shards = "from pagefork.weak_labels import job; job.SHARD_BYTES = 60_000"
+    command = [
+        sys.executable,
+        "-c",
+        f"{young_shards}; from pagefork.pipelines.cli import main; main()",
+        "label",
+        tmp_path / "shard.tar",
+        "-o",
+        output,
+    ]
+    with subprocess.Popen(command, env=cluster, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as driver:
+        wait_until(lambda: list(output.glob("papers/part-*")))
+        driver.kill()
+    wait_until(lambda: not texs(), seconds=30)
+    assert 0 < len(rows(output)) < 20
+
+    with subprocess.Popen(command, env=cluster, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as driver:
+        for levels in (0, 2, 3):
+            wait_until(lambda: kill_above_tex(levels))  # noqa: B023
+        summary = driver.communicate()[0]
+    assert driver.returncode == 0 and " 0 failed" in summary, summary
+    assert page_names(output) == expected
+    assert ds.dataset(output / "papers").count_rows() == 24
+
+
+def test_a_job_that_is_told_to_stop_keeps_what_it_has_labelled(cluster, tmp_path):
+    shard(tmp_path / "shard.tar", 100)
+    command = [BIN / "pagefork", "label", tmp_path / "shard.tar", "-o", tmp_path / "out"]
+    with subprocess.Popen(command, env=cluster, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as driver:
+        progress = b""
+        while not re.search(rb"\b[1-9]\d?/100", progress):
+            assert (more := driver.stderr.read1()), progress
+            progress += more
+        driver.terminate()
+        driver.communicate()
+    assert 0 < len(rows(tmp_path / "out")) < 100
+
+
+def test_a_node_without_tex_is_left_out(cluster, tmp_path):
+    expected = shard(tmp_path / "shard.tar", 6)
+    (tmp_path / "bash").symlink_to(shutil.which("bash"))
+    options = [f"--address={cluster['RAY_ADDRESS']}", "--node-ip-address=127.0.0.4", "--dashboard-agent-listen-port=0"]
+    with ray_node(tmp_path / "log", cluster | {"PATH": f"{BIN}:{tmp_path}"}, *options):
+        summary = run("pagefork", "label", tmp_path / "shard.tar", "-o", tmp_path / "out", env=cluster).stdout
+    assert "Leaving out a node: on 127.0.0.4, pdflatex is not installed" in summary
+    assert page_names(tmp_path / "out") == expected
+
+
+def test_two_nodes_and_an_object_store_give_the_same_pages_as_one(cluster, tmp_path):
+    namespaces = [
+        "unshare",
+        "--net",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        "--kill-child",
+        *["--map-root-user"] * bool(os.geteuid()),
+    ]
+    if run(*namespaces, "ip", "link", "add", "type", "veth", check=False).returncode:
+        pytest.skip("this user cannot make network namespaces")
+    (inputs := tmp_path / "in").mkdir()
+    shard(inputs / "shard.tar", 6)
+    shutil.copytree(EXAMPLES, inputs / "folders")
+    environment = {name: value for name, value in cluster.items() if "ADDRESS" not in name}
+    with tempfile.TemporaryDirectory() as scratch:
+        run(*namespaces, "bash", ROOT / "tests/two_nodes.sh", cwd=tmp_path, env=environment | {"RAY_TMPDIR": scratch})
+    assert {"10.9.0.1", "10.9.0.2"} == set((tmp_path / "nodes-that-ran-tex").read_text().split())
+    run("pagefork", "label", inputs, "-o", tmp_path / "one", env=cluster)
+    one, two = (ds.dataset(tmp_path / name / "pages").to_table().sort_by("name") for name in ("one", "two"))
+    assert len(one) == 16 and one.equals(two)
 
 
 def test_the_bare_script_reads_its_variables(cluster):
@@ -113,7 +238,7 @@ def test_real_papers(cluster, tmp_path):
     submit(cluster, CORPUS, "-o", tmp_path)
     assert [row["status"] for row in rows(tmp_path).values()].count("labelled") >= 29
     verified = ds.dataset(tmp_path / "pages").to_table(["verified"])["verified"].to_pylist()
-    assert sum(verified) > 0.8 * len(verified)
+    assert sum(verified) > 0.9 * len(verified)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="a node with a disk of its own needs a mount namespace")
@@ -126,6 +251,17 @@ def test_an_output_on_one_nodes_disk_is_refused(cluster, tmp_path):
         done = run("pagefork", "label", EXAMPLES, "-o", disk / "out", env=cluster, check=False)
     assert done.returncode and "one node's own disk" in done.stdout
     assert not list(disk.iterdir())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="a driver with a disk of its own needs a mount namespace")
+def test_an_input_on_the_drivers_own_disk_is_sent_to_the_nodes(cluster, tmp_path):
+    (tmp_path / "disk").mkdir()
+    script = f"mount -t tmpfs none disk && cp -r '{EXAMPLES}/tides' disk && pagefork label disk disk/none.gz -o out"
+    run("unshare", "--mount", "sh", "-c", script, cwd=tmp_path, env=cluster)
+    assert {name: row["status"] for name, row in rows(tmp_path / "out").items()} == {
+        "tides": "labelled",
+        "none": "failed",
+    }
 
 
 def test_the_wheel_works_beside_a_users_own_packages_and_without_torch(tmp_path):

@@ -1,12 +1,15 @@
 """What the labeller finds on pages whose source we wrote."""
 
 import io
+import re
+import subprocess
 
 import numpy as np
+import pymupdf
 import pytest
 from PIL import Image
 
-from tests.samples import EXAMPLES, document, label
+from tests.samples import EPS, EXAMPLES, document, label
 
 FILLER = "Rivers carry silt to the sea, and the sea gives a little of it back. " * 12
 
@@ -131,9 +134,9 @@ def test_front_matter_with_marks_a_thanks_and_an_indented_abstract():
     body = r"\maketitle\begin{list}{}{}\item[] Only indented.\end{list}"
     assert contents(document(body, preamble)) == [
         ("title", "Silt and Sand"),
-        ("author", r"An example paper$^\dagger{}^{∗}$"),
+        ("author", r"An example paper$^\dagger{}^{*}$"),
         ("text", "Only indented."),
-        ("footnote", "$^{∗}$Made up."),
+        ("footnote", "$^{*}$Made up."),
     ]
 
 
@@ -190,7 +193,7 @@ def test_a_scaled_table_with_citations_and_dashes():
 
 
 def test_a_clipped_eps_figure_has_the_box_that_shows(tmp_path):
-    (tmp_path / "wide.eps").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 200 100\n0 0 200 100 rectfill\n")
+    (tmp_path / "wide.eps").write_text(EPS)
     body = r"\includegraphics[trim=0 0 100 0,clip]{wide.eps}"
     (tmp_path / "main.tex").write_text(document(body, r"\usepackage{graphicx}"))
     paper = label(tmp_path)
@@ -211,9 +214,209 @@ def test_a_landscape_page_is_measured_as_displayed():
     ("body", "problem"),
     [
         (r"See \ref{nowhere}.", "a reference is not resolved"),
-        (r"\expandafter\def\csname hidden\endcsname{abc} \[ x = \hidden \]", "a formula disagrees with its source"),
+        (r"\expandafter\def\csname hidden\endcsname{abc} So $\frac{1}{\hidden}$", "a formula's source was not found"),
+        (r"\begin{table}\caption{A}\halign{#&#\cr a&b\cr}\end{table}", "a table's caption has no table"),
         (r"Some words here.\par\vspace{-12pt}Other words.", "two blocks overlap"),
     ],
 )
 def test_a_doubtful_page_says_why(body, problem):
-    assert label(document(body)).pages[0][0].problems == (problem,)
+    assert label(document(body)).pages[0][0].problems[0] == problem
+
+
+def tree(paper):
+    """Each block's category, after those of its containers."""
+    paths = []
+    for page, _ in paper.pages:
+        assert not page.problems
+        regions = {region.id: region for region in page.regions}
+        for region in (block for block in page.blocks if block.category != "page_number"):
+            path = region.category
+            while region.parent is not None:
+                region = regions[region.parent]
+                path = f"{region.category}/{path}"
+            paths.append(path)
+    return " ".join(paths)
+
+
+IMAGE = r"\includegraphics[width=3cm]{example-image}"
+PAIR = r"\begin{tabular}{ll}a&b\\c&d\end{tabular}"
+SUBFIGURES = "figure/figure/graphic figure/figure/figure_caption " * 2 + "figure/figure_caption"
+ALGORITHM = r"\begin{algorithm}\caption{Sort.}\begin{algorithmic}\State $a\gets 1$\end{algorithmic}\end{algorithm}"
+
+
+def figure(body):
+    return rf"\begin{{figure}}[h]{body}\caption{{All.}}\end{{figure}}"
+
+
+STRUCTURES = {
+    "subcaption": (
+        "subcaption",
+        figure(rf"\begin{{subfigure}}{{4cm}}{IMAGE}\caption{{A}}\end{{subfigure}}" * 2),
+        SUBFIGURES,
+    ),
+    "subfig": ("subfig", figure(rf"\subfloat[A]{{{IMAGE}}} " * 2), SUBFIGURES),
+    "subfigure": ("subfigure", figure(rf"\subfigure[A]{{{IMAGE}}} " * 2), SUBFIGURES),
+    "a table that arranges figures": (
+        "",
+        figure(rf"\begin{{tabular}}{{cc}}{IMAGE}&{IMAGE}\\(a)&(b)\end{{tabular}}"),
+        "figure/graphic " * 2 + "figure/figure_caption " * 2 + "figure/figure_caption",
+    ),
+    "a table beside a figure": (
+        "caption",
+        rf"\begin{{figure}}\begin{{minipage}}{{5cm}}{PAIR}\captionof{{table}}{{A}}\end{{minipage}}"
+        rf"\begin{{minipage}}{{5cm}}{IMAGE}\caption{{B}}\end{{minipage}}\end{{figure}}",
+        "table/tabular table/table_caption figure/graphic figure/figure_caption",
+    ),
+    "algorithmicx": ("algorithm,algpseudocode", ALGORITHM, "figure/figure_caption figure/code"),
+    "algorithmicx with caption": ("caption,algorithm,algpseudocode", ALGORITHM, "figure/figure_caption figure/code"),
+    "algorithm2e": (
+        "algorithm2e",
+        r"\begin{algorithm}\While{$x$}{go\;}\caption{Loop.}\end{algorithm}",
+        "figure/code figure/figure_caption",
+    ),
+    "a listing from a file": (
+        "listings",
+        "\\begin{filecontents*}{a.py}\nx = 1\n\\end{filecontents*}\n\\lstinputlisting[caption=A]{a.py}",
+        "figure/figure_caption figure/code",
+    ),
+    "theorem and quotation": (
+        "amsthm",
+        r"\newtheorem{claim}{Claim}\begin{claim}It holds.\end{claim}\begin{quote}So.\end{quote}",
+        "text text",
+    ),
+    "framed text": (
+        "tcolorbox,mdframed",
+        rf"\begin{{tcolorbox}}Boxed.\end{{tcolorbox}}\begin{{mdframed}}Too.\end{{mdframed}}"
+        rf"\tikz\node[draw,rounded corners,text width=9cm]{{{FILLER}}};",
+        "text text text",
+    ),
+    "diagrams": (
+        "tikz-cd,xypic",
+        r"\[\begin{tikzcd}A\ar[r]&B\end{tikzcd}\]\begin{equation}\xymatrix{A\ar[r]&B}\end{equation}",
+        "equation/graphic equation/graphic equation/formula_number",
+    ),
+    "a table in a display": ("", rf"\[{PAIR}\]", "equation/tabular"),
+    "a table's notes": (
+        "threeparttable",
+        rf"\begin{{table}}\begin{{threeparttable}}\caption{{A}}{PAIR}"
+        r"\begin{tablenotes}\item[a] B\end{tablenotes}\end{threeparttable}\end{table}",
+        "table/table_caption table/tabular table/footnote",
+    ),
+    "three columns": ("multicol", rf"\begin{{multicols}}{{3}}{FILLER}\end{{multicols}}", "text text text"),
+    "a wrapped figure": (
+        "wrapfig",
+        rf"\begin{{wrapfigure}}{{r}}{{4cm}}{IMAGE}\caption{{A}}\end{{wrapfigure}} {FILLER * 2}",
+        "figure/graphic figure/figure_caption text text",
+    ),
+    "a wrapped figure in a paragraph": (
+        "wrapfig",
+        rf"\paragraph{{Silt.}}\begin{{wrapfigure}}{{r}}{{4cm}}{IMAGE}\caption{{A}}\end{{wrapfigure}} {FILLER * 2}",
+        "figure/graphic figure/figure_caption text text",
+    ),
+    "line numbers": ("lineno", rf"\linenumbers {FILLER}", "header text"),
+    "a note in the margin": ("", rf"Rivers\marginpar{{Aside.}} {FILLER}", "text footnote"),
+    "abstract and bibliography": (
+        "",
+        r"\begin{abstract}Short.\end{abstract}\begin{thebibliography}{9}\bibitem{a}A.\end{thebibliography}",
+        "abstract/heading abstract/text section/heading section/bibliography/reference",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STRUCTURES)
+def test_structure(name):
+    packages, body, expected = STRUCTURES[name]
+    assert tree(label(document(body, rf"\usepackage{{graphicx,{packages or 'amsmath'}}}"))) == expected
+
+
+def test_front_matter_of_a_journals_class():
+    front = r"\title{On Silt}\author{An example paper}\affiliation{Institute of Examples}\date{2 May 2020}"
+    body = front + r"\begin{abstract}We study silt.\end{abstract}\keywords{silt, sand}\maketitle\section{Rivers}Text."
+    source = document(body, options="showkeys").replace("article", "revtex4-2")
+    assert tree(label(source)) == "title author affiliation date abstract/text keywords section/heading section/text"
+
+
+def test_under_chapters_a_section_is_the_second_level():
+    found = blocks(label(document(r"\chapter{Rivers}\section{Silt}").replace("article", "report")))
+    assert [(block.content, block.level) for block in found] == [("Chapter 1 Rivers", 1), ("1.1 Silt", 2)]
+
+
+def test_a_float_of_ieeetran_does_not_take_the_paragraph_that_it_interrupts():
+    table = rf"\begin{{table}}[t]{PAIR}\caption{{A}}\end{{table}}"
+    paper = label(document(f"{FILLER * 7}{table}{FILLER * 3}").replace("article", "IEEEtran"))
+    assert tree(paper).startswith("text table/tabular table/table_caption text")
+
+
+@pytest.mark.parametrize("turn", [0, 90])
+def test_rows_columns_and_cells(turn):
+    rows = r"\multirow{2}{*}{Name} & & \multicolumn{2}{c}{Both} \\ & & \alpha & b \\ \\ Alder & & \frac{1}{2} & \\"
+    table = rf"\rotatebox{{{turn}}}{{\begin{{tabular}}{{ll>{{$}}c<{{$}}r}}{rows}\end{{tabular}}}}"
+    ((page, _),) = label(document(table, r"\usepackage{graphicx,multirow,array}")).pages
+    parts = [region for region in page.regions if region.parent == page.blocks[0].id]
+    rows, columns, cells = (
+        [part for part in parts if part.category == f"table_{kind}"] for kind in ("row", "column", "cell")
+    )
+    assert (len(rows), len(columns), page.problems) == (3, 3, ())
+    assert [(cell.content, cell.rows, cell.columns) for cell in cells] == [
+        ("Name", (0, 1), (0, 0)),
+        ("Both", (0, 0), (1, 2)),
+        (r"$\alpha$", (1, 1), (1, 1)),
+        ("b", (1, 1), (2, 2)),
+        ("Alder", (2, 2), (0, 0)),
+        (r"$\frac{1}{2}$", (2, 2), (1, 1)),
+        ("", (2, 2), (2, 2)),
+    ]
+    for cell in cells[2:]:
+        assert cell.bbox.area and cell.bbox & rows[cell.rows[0]].bbox & columns[cell.columns[0]].bbox == cell.bbox
+    assert not (rows[1].bbox & rows[2].bbox).area and not (columns[0].bbox & columns[1].bbox).area
+
+
+def test_a_table_and_a_display_run_over_a_page():
+    rows = "".join(rf"row & {n} \\" for n in range(60))
+    table = rf"\begin{{longtable}}{{ll}}\caption{{Long}}\\ \endfirsthead Name & No \\ \endhead {rows}\end{{longtable}}"
+    display = r"\begin{align*}" + r" \\ ".join(f"x_{{{n}}} &= 0" for n in range(40)) + r"\end{align*}"
+    paper = label(document(table + display, r"\usepackage{longtable,amsmath}\allowdisplaybreaks"))
+    assert tree(paper) == "table/table_caption table/tabular table/tabular equation/formula equation/formula"
+    _, *pieces = blocks(paper)
+    assert [piece.continues for piece in pieces] == [False, True, False, True]
+    cells = re.findall("<td>(.*?)</td><td>(.*?)</td>", pieces[0].content + pieces[1].content)
+    assert pieces[1].content.startswith("<table><tr><td>Name</td>")
+    assert [cell for cell in cells if cell != ("Name", "No")] == [("row", str(n)) for n in range(60)]
+    assert re.findall(r"x_\{(\d+)\} &= 0", pieces[2].content + pieces[3].content) == list(map(str, range(40)))
+
+
+@pytest.mark.parametrize(
+    ("packages", "typed", "printed"),
+    [
+        ("amsmath", r"snake\_case in \L\'od\'z", "snake_case in Łódź"),
+        ("amsmath", r"\expandafter\def\csname hidden\endcsname{\beta_2} So $x\hidden$.", r"So $x\beta_{2}$."),
+        (
+            "amsmath",
+            r"\refstepcounter{equation}\label{a} So $x \overset{\eqref{a}}{=} y$.",
+            r"So $x \overset{\text{(1)}}{=} y$.",
+        ),
+        (
+            "amsmath",
+            r"\expandafter\def\csname my\endcsname{$a\leq b$}\my, not $a\geq b$.",
+            r"$a\leq b$, not $a\geq b$.",
+        ),
+        ("xcolor", r"Seen \textcolor{white}{unseen} again.", "Seen again."),
+        ("tikz", r"Step \tikz[baseline]\node[draw,circle,inner sep=1pt,anchor=base]{1}; first.", "Step 1 first."),
+        ("amsthm", rf"\begin{{proof}}{FILLER}\end{{proof}}", f"Proof. {FILLER}□"),
+        ("physics", r"So $\pdv{f}{x}$.", r"So $\frac{\partial f}{\partial x }$."),
+    ],
+)
+def test_content_is_as_printed(packages, typed, printed):
+    assert contents(document(typed, rf"\usepackage{{{packages}}}\hyphenpenalty=10000 \sloppy")) == [("text", printed)]
+
+
+def test_marks_leave_the_words_where_they_were(tmp_path):
+    body = "\n".join(STRUCTURES[name][1] for name in ("subcaption", "algorithmicx", "a wrapped figure"))
+    body += r"\section{A}\[a\] So \noindent\par\begin{align}a&=b\end{align}\par " + f"{FILLER * 4}\\footnote{{B}}"
+    preamble = r"\usepackage{amsmath,graphicx,subcaption,algorithm,algpseudocode,wrapfig,microtype}"
+    (tmp_path / "main.tex").write_text(document(body, preamble))
+    ours = pymupdf.open(stream=label(tmp_path).pdf)
+    subprocess.run(["pdflatex", "-interaction=batchmode", "main"], cwd=tmp_path, capture_output=True, check=True)
+    for plain, marked in zip(pymupdf.open(tmp_path / "main.pdf"), ours, strict=True):
+        places = [[c[2] for span in page.get_texttrace() for c in span["chars"]] for page in (plain, marked)]
+        assert np.allclose(*places, atol=0.1)

@@ -1,84 +1,167 @@
-"""Labels many papers on Ray, a task a paper. The driver reads the inputs and writes the dataset."""
+"""Labels many papers on Ray, a task a paper.
 
-import hashlib
+The driver lists the papers and commits the dataset's shards. Neither sources nor pages pass through it: a task reads
+its own paper, and pages wait in Ray's object store until there are enough for a task to write a shard.
+"""
+
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import ray
 from tqdm import tqdm
 
-from pagefork.dataset import DatasetWriter, Outcome
+from pagefork.dataset_writer import DatasetWriter
 from pagefork.errors import PageforkError
-from pagefork.weak_labels.inputs import paper_id, read_paper
-from pagefork.weak_labels.paper import label_paper
+from pagefork.spool import Spool
+from pagefork.weak_labels import tasks
+from pagefork.weak_labels.corpus.inputs import Input, read_paper
+from pagefork.weak_labels.corpus.listing import Listing
+from pagefork.weak_labels.report import Report
+from pagefork.weak_labels.tasks import Fault, Order, Tally
+
+SHARD_BYTES = 256 << 20
+# A shard is also closed by age, which bounds what a killed job loses. The first is young, and they grow with the job.
+_SHARD_AGE_S = (15, 600)
 
 
-def label_papers(papers: Sequence[Path], location: str, timeout_s: float) -> Counter[str]:
-    """Returns how many papers and pages came to what. A paper that the dataset already has is skipped."""
-    writer = DatasetWriter(location)
-    counts: Counter[str] = Counter()
-    progress = tqdm(total=len(papers), unit="paper", mininterval=1)
-    try:
-        for outcome in _outcomes(papers, dict(writer.labelled), timeout_s):
-            progress.update()
-            if outcome is None:
-                counts["skipped"] += 1
-                continue
-            writer.add(outcome)
-            if outcome.paper:
-                pages = [page for page, _ in outcome.paper.pages]
-                counts.update(labelled=1, pages=len(pages), verified=sum(not page.problems for page in pages))
-            else:
-                counts["failed"] += 1
-                progress.write(f"{outcome.paper_id}: {outcome.reason}")
-    finally:
-        writer.flush()
-        progress.close()
-    return counts
+class Job:
+    def __init__(
+        self, listing: Listing, writer: DatasetWriter, tex: str, timeout_s: float, workers: int | None
+    ) -> None:
+        self._listing, self._writer, self._workers = listing, writer, workers
+        self._order = partial(Order, tex=tex, timeout_s=timeout_s)
+        self._running: dict[ray.ObjectRef, Callable[[ray.ObjectRef], None]] = {}
+        self._names_running: set[str] = set()
+        self._taken = Spool()  # ids that the dataset or this job has, each with its input's sha256
+        self._taken.update(writer.labelled)
+        self._unfit: dict[str, str] = {}  # nodes, and why they cannot label
+        self._shard: list[tuple[ray.ObjectRef, Tally]] = []
+        self._staging: set[ray.ObjectRef] = set()
+        self._began_at = self._shard_at = time.monotonic()
+        self._report = Report(left_out=listing.selection.left_out)
+        self._progress = tqdm(total=listing.expected, unit=" papers", mininterval=1, smoothing=0.02)
 
+    def run(self) -> Report:
+        with self._progress:
+            try:
+                for paper in self._listing:
+                    self._progress.total = self._listing.expected
+                    # Of two inputs with one name, the first must take its id before the second can know its own.
+                    while len(self._running) >= self._room() or paper.name in self._names_running:
+                        self._wait()
+                    self._begin(paper)
+                self._progress.total = self._listing.expected
+                while self._running:
+                    self._wait()
+                self._close_shard()
+                while self._running:
+                    self._wait()
+            except (KeyboardInterrupt, SystemExit):
+                self._keep_what_is_done()
+                raise
+            finally:
+                self._writer.save_failures()
+        self._report.seconds = time.monotonic() - self._began_at
+        return self._report
 
-def _outcomes(papers: Iterable[Path], taken: dict[str, str], timeout_s: float) -> Iterator[Outcome | None]:
-    running: dict[ray.ObjectRef, tuple[str, str]] = {}
+    def _keep_what_is_done(self) -> None:
+        self._close_shard()
+        for task in (
+            ray.wait(list(self._staging), num_returns=len(self._staging), timeout=30)[0] if self._staging else ()
+        ):
+            self._running.pop(task)(task)
 
-    def next_finished() -> Outcome:
-        (task,), _ = ray.wait(list(running))
-        name, sha256 = running.pop(task)
+    def _room(self) -> int:
+        """Tasks that wait keep every CPU busy, and tell an autoscaler to grow."""
+        return self._workers or 2 * max(int(ray.cluster_resources().get("CPU", 0)), 1)
+
+    def _begin(self, paper: Input) -> None:
+        name = paper.name
+        taken = self._taken.between(name, name) | self._taken.between(f"{name}~", f"{name}~g")
+        self._names_running.add(name)
+        self._submit(self._order(paper, taken, self._listing.selection.licence(paper)), attempt=1)
+
+    def _submit(self, order: Order, attempt: int) -> None:
+        able = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else None
+        pages, answer = tasks.label.options(label_selector=able).remote(order)
+        self._running[answer] = partial(self._answered, order, attempt, pages)
+
+    def _wait(self) -> None:
+        for task in ray.wait(list(self._running), timeout=5)[0]:
+            self._running.pop(task)(task)
+        longest_s = min(max(self._shard_at - self._began_at, _SHARD_AGE_S[0]), _SHARD_AGE_S[1])
+        if time.monotonic() - self._shard_at > longest_s or sum(tally.size for _, tally in self._shard) >= SHARD_BYTES:
+            self._close_shard()
+        if self._unfit:
+            nodes = {node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")}
+            if nodes and nodes <= self._unfit.keys():
+                raise PageforkError(f"no node that can label is left: {self._unfit[nodes.pop()]}")
+
+    def _answered(self, order: Order, attempt: int, pages: ray.ObjectRef, task: ray.ObjectRef) -> None:
         try:
-            return ray.get(task)
-        except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
-            return Outcome(name, sha256, 0, reason=f"its worker died on every try: {type(error).__name__}")
-
-    for path in papers:
-        try:
-            source, reason = read_paper(path), None
-        except (OSError, PageforkError) as error:
-            source, reason = str(path).encode(errors="replace"), f"the input cannot be read: {error}"
-        sha256 = hashlib.sha256(source).hexdigest()
-        name = paper_id(path)
-        if taken.get(name, sha256) != sha256:
-            name += f"~{sha256[:8]}"  # another input has this name
-        if name in taken:
-            yield None
-        elif reason:
-            yield Outcome(name, sha256, 0, reason=reason)
+            answer = ray.get(task)
+        except ray.exceptions.RayError as error:  # Ray has already tried again where a worker or a node died
+            answer, attempt = Fault(_last_line(error)), tasks.ATTEMPTS
+        if isinstance(answer, Tally):
+            self._record(answer, pages)
+        elif answer.unfit_node:
+            if answer.unfit_node not in self._unfit:
+                self._progress.write(f"Leaving out a node: {answer.message}")
+            self._unfit[answer.unfit_node] = answer.message
+            return self._submit(order, attempt)
+        elif attempt < tasks.ATTEMPTS:
+            return self._submit(_with_source(order) if answer.is_unread else order, attempt + 1)
         else:
-            running[_label.remote(name, sha256, source, timeout_s)] = name, sha256
-        taken[name] = sha256
-        while len(running) > 2 * max(ray.cluster_resources().get("CPU", 0), 1):
-            yield next_finished()
-    while running:
-        yield next_finished()
+            self._leave(order.paper.name, answer.message, papers=1)
+        self._names_running.remove(order.paper.name)
+        self._progress.update()
+
+    def _record(self, tally: Tally, pages: ray.ObjectRef) -> None:
+        row = tally.outcome
+        self._taken[row.paper_id] = row.sha256
+        if tally.is_known:
+            self._report.skipped += 1
+        elif row.reason:
+            self._writer.fail(row)
+            self._report.fail(row.reason)
+            self._progress.write(f"{row.paper_id}: {row.reason}")
+        else:
+            self._shard.append((pages, tally))
+
+    def _leave(self, what: str, fault: str, papers: int) -> None:
+        """The dataset says nothing of such a paper, and the next run takes it."""
+        self._report.unfinished[fault] += papers
+        self._progress.write(f"{what} is left for a rerun: {fault}")
+
+    def _close_shard(self) -> None:
+        if self._shard:
+            shard, self._shard, self._shard_at = self._shard, [], time.monotonic()
+            task = tasks.stage.remote(self._writer.location, *(pages for pages, _ in shard))
+            self._staging.add(task)
+            self._running[task] = partial(self._staged, [tally for _, tally in shard])
+
+    def _staged(self, tallies: list[Tally], task: ray.ObjectRef) -> None:
+        self._staging.remove(task)
+        try:
+            name, papers = ray.get(task)
+        except ray.exceptions.RayError as error:
+            return self._leave("A shard", _last_line(error), len(tallies))
+        self._writer.commit(name, papers)
+        for tally in tallies:
+            self._report.add(tally)
 
 
-@ray.remote(num_cpus=1, max_retries=2)
-def _label(name: str, sha256: str, source: bytes, timeout_s: float) -> Outcome:
-    began = time.monotonic()
+def _with_source(order: Order) -> Order:
+    """The input may be on the driver's own disk, or need its credentials."""
     try:
-        paper, reason = label_paper(name, source, timeout_s), None
-    except PageforkError as error:
-        paper, reason = None, str(error)
-    except Exception as error:  # among a million papers some will find a fault of ours, which must cost only them
-        paper, reason = None, f"unexpected {error!r}"
-    return Outcome(name, sha256, time.monotonic() - began, paper, reason)
+        return replace(order, source=read_paper(order.paper))
+    except (PageforkError, FileNotFoundError, PermissionError) as error:
+        return replace(order, paper=order.paper._replace(refusal=f"the input cannot be read: {error}"))
+    except Exception:  # the store is down, which is not the paper's fault
+        return order
+
+
+def _last_line(error: Exception) -> str:
+    return str(error).strip().splitlines()[-1]

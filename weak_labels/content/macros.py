@@ -4,6 +4,7 @@ This is not TeX: conditionals are not run, and macros with delimited or internal
 safe, because nothing taken from this text is trusted until it agrees with the printed page.
 """
 
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -14,17 +15,22 @@ from typing import NamedTuple
 
 from pagefork.errors import TooLargeError
 from pagefork.page import Source
+from pagefork.weak_labels.compiling.compile import job_file, source_name
+from pagefork.weak_labels.compiling.project import Project, read_text
 
 MAX_TOKENS = 10_000_000
 _MAX_DEPTH = 16
 
+_SECTIONS = ["", *re.split(r"^%% (\S+)$", Path(__file__).with_name("prelude.sty").read_text(), flags=re.MULTILINE)]
+_PRELUDE = dict(zip(_SECTIONS[::2], _SECTIONS[1::2], strict=True))
 _TOKEN = re.compile(
     r"(?P<skip>\\begin\{(?P<env>verbatim\*?|Verbatim|lstlisting|minted|comment|filecontents\*?)\}.*?\\end\{(?P=env)\}"
-    r"|%[^\n]*\n?[ \t]*|(?<=\\cmidrule)(?:\[[^]]*\])?\([^)]*\))"
+    r"|%[^\n]*\n?[ \t]*|(?<=\\cmidrule)(?:\[[^]]*\])?\([^)]*\)|[<>]\{[^{}$\n]*\$[^{}$\n]*\}|[<>]\{\\[()]\})"
     r"|(?P<verbatim>\\verb\*?(?P<bar>[^a-zA-Z\s])(?P<short>[^\n]*?)(?P=bar)|\\url\{(?P<url>[^}\n]*)\})"
     r"|\\[a-zA-Z@]+|\\.|#\d|\s+|.",
     re.DOTALL,
 )
+_LABEL = re.compile(r"\\newlabel\{([^{}]*)\}\{\{+([\w.() -]*)\}")
 _NEW = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand"}
 _DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
 # What the later steps look for by name, whatever a style makes of it.
@@ -56,8 +62,9 @@ class Expanded:
         return self.origins[bisect_right(self.starts, offset) - 1]
 
 
-def expand(main: Path, root: Path) -> Expanded:
-    tokens = _Expander(main, root).run()
+def expand(project: Project, aux: str) -> Expanded:
+    """`aux` is TeX's record of what each label prints."""
+    tokens = _Expander(project, dict(_LABEL.findall(aux))).run()
     texts = [token.text for token in tokens]
     for index, following in enumerate(texts[1:]):
         if following[0].isalpha() and texts[index][0] == "\\" and texts[index][-1].isalpha():
@@ -84,17 +91,19 @@ def _tokenize(text: str, file: str, depth: int = 0) -> list[Token]:
 
 
 class _Expander:
-    def __init__(self, main: Path, root: Path) -> None:
-        self._main, self._root = main, root
+    def __init__(self, project: Project, labels: dict[str, str]) -> None:
+        self._project, self._labels = project, labels
+        self._files = {str(file).lower(): file for file in project.root.rglob("*") if file.is_file()}
         self._macros: dict[str, Macro] = {}
         self._fixed: set[str] = set()
+        self._loaded: set[str] = set()
         self._stack: list[Token] = []  # what is still to be read, last first
         self._pushed = 0
 
     def run(self) -> list[Token]:
-        self._read_definitions(_tokenize(Path(__file__).with_name("prelude.sty").read_text(), ""))
+        self._read_definitions(_tokenize(_PRELUDE[""], ""))
         self._fixed = set(self._macros)
-        self._push(self._file(self._main.name, "", 0))
+        self._push(self._file(str(self._project.main), "", 0))
         output = []
         while self._stack:
             token = self._stack.pop()
@@ -107,10 +116,19 @@ class _Expander:
         if name in (r"\input", r"\include", r"\subfile"):
             self._push(self._file(self._file_name(), ".tex", token.depth + 1))
             return True
-        if name == r"\usepackage":
-            self._optional()
-            for package in _text(self._argument()).split(","):
-                self._read_definitions(self._file(package.strip() + ".sty", "", token.depth + 1))
+        if name == r"\bibliography":
+            self._push(self._file(str(job_file(self._project, ".bbl")), "", token.depth + 1))
+            return True
+        if name in (r"\ref", r"\eqref"):
+            self._take("*")
+            number = self._labels.get(_text(self._argument()), "")
+            self._push(
+                [
+                    token._replace(
+                        text=rf"\text{{({number})}}" if name == r"\eqref" else f"{{{number}}}", depth=_MAX_DEPTH
+                    )
+                ]
+            )
             return True
         if name in (r"\begin", r"\end"):
             argument = self._argument()
@@ -139,7 +157,11 @@ class _Expander:
         def tex(text: str) -> list[Token]:
             return _tokenize(text, "")
 
-        if command in _NEW or command in (r"\newenvironment", r"\renewenvironment"):
+        if command in (r"\usepackage", r"\RequirePackage", r"\documentclass") and token.depth < _MAX_DEPTH:
+            self._optional()
+            for name in _text(self._argument()).split(","):
+                self._load(name.strip() + (".cls" if command == r"\documentclass" else ".sty"), token.depth + 1)
+        elif command in _NEW or command in (r"\newenvironment", r"\renewenvironment"):
             self._take("*")
             name, count, default = _text(self._argument()).strip(), _text(self._optional() or []), self._optional()
             macro = Macro(self._argument(), int(count) if re.fullmatch("[0-9]", count) else 0, default)
@@ -175,13 +197,20 @@ class _Expander:
 
     def _keep(self, name: str, macro: Macro) -> None:
         texts = [token.text for token in macro.body]
-        is_internal = any(text[0] == "\\" and "@" in text and text != r"\@" for text in texts)
+        is_internal = any(text[0] == "\\" and "@" in text and text not in self._fixed for text in texts)
         if self._fixed and (name in self._fixed or _KEPT.match(name) or is_internal):
             return
         if texts[:1] == [r"\ifmmode"] and r"\else" in texts:
             in_math = macro.body[1 : texts.index(r"\else")]
             macro = macro._replace(body=[*_tokenize(r"\ensuremath{", ""), *in_math, *_tokenize("}", "")])
         self._macros[name] = macro
+
+    def _load(self, package: str, depth: int) -> None:
+        """The definitions of one of the paper's own packages, and ours for one that is installed."""
+        if package not in self._loaded:
+            self._loaded.add(package)
+            self._read_definitions(self._file(package, "", depth))
+            self._read_definitions(_tokenize(_PRELUDE.get(package, ""), ""))
 
     def _read_definitions(self, tokens: list[Token]) -> None:
         outer, self._stack = self._stack, []
@@ -192,13 +221,10 @@ class _Expander:
 
     def _file(self, name: str, suffix: str, depth: int) -> list[Token]:
         """The tokens of one of the paper's own files; none for any other."""
-        for folder in (self._main.parent, self._root):
+        for folder in (self._project.cwd, self._project.main.parent, self._project.root):
             for candidate in (name + suffix, name):
-                if len(candidate) > 200 or "\0" in candidate:
-                    continue
-                path = (folder / candidate).resolve()
-                if path.is_relative_to(self._root) and path.is_file():
-                    return _tokenize(path.read_text("utf-8", "replace"), str(path.relative_to(self._root)), depth)
+                if file := self._files.get(os.path.normpath(folder / candidate).lower()):
+                    return _tokenize(read_text(file), source_name(file, self._project), depth)
         return []
 
     def _file_name(self) -> str:

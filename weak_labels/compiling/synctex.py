@@ -10,25 +10,30 @@ from pathlib import Path
 import numpy as np
 
 from pagefork.page import Box, Source
-from pagefork.weak_labels.compile import source_name
+from pagefork.weak_labels.compiling.compile import source_name
+from pagefork.weak_labels.compiling.project import Project
 
 _SP_PER_POINT = 65781.76
 _INPUT = re.compile(r"^Input:(\d+):(.*)$", re.MULTILINE)
+_OFFSET = re.compile(r"^[XY] Offset:(-?\d+)$", re.MULTILINE)
 _SHEET = re.compile(r"^\{\d+$", re.MULTILINE)
 _RECORD = re.compile(r"^[gk$](\d+),(\d+):(-?\d+),(-?\d+)", re.MULTILINE)
 
 
 class SyncTeX:
-    def __init__(self, file: Path, main: Path, root: Path) -> None:
+    def __init__(self, file: Path, project: Project) -> None:
         text = file.read_text(errors="replace")
-        paths = {int(tag): (main.parent / name).resolve() for tag, name in _INPUT.findall(text)}
+        paths = {int(tag): (project.cwd / name).resolve() for tag, name in _INPUT.findall(text)}
         self._files = {
-            tag: source_name(path, main).relative_to(root).as_posix()
+            tag: source_name(path, project)
             for tag, path in paths.items()
-            if path.is_relative_to(root) and path.suffix not in (".sty", ".cls", ".aux")
+            if path.is_relative_to(project.root) and path.suffix not in (".sty", ".cls", ".aux")
         }
+        offsets = [int(offset) for offset in _OFFSET.findall(text)[:2]]  # an inch each, where the engine writes DVI
         sheets = (np.array(_RECORD.findall(sheet), dtype=np.int64).reshape(-1, 4) for sheet in _SHEET.split(text)[1:])
-        self._sheets = [records[np.isin(records[:, 0], list(self._files))] for records in sheets]
+        self._sheets = [
+            records[np.isin(records[:, 0], list(self._files))] + np.array([0, 0, *offsets]) for records in sheets
+        ]
 
     def locate(self, page_index: int, box: Box) -> Source | None:
         """The source of the record nearest to `box`, or of the first inside it."""

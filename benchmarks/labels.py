@@ -1,0 +1,167 @@
+"""What labelling costs against plain latexmk, how it scales, and whether its marks move a paper's words."""
+
+import argparse
+import io
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+import pymupdf
+
+from pagefork.errors import PageforkError
+from pagefork.tex import Sandbox
+from pagefork.weak_labels.compiling.compile import compile_paper
+from pagefork.weak_labels.compiling.project import Project, prepare
+from pagefork.weak_labels.compiling.unpack import unpack
+from pagefork.weak_labels.corpus.inputs import find_inputs, read_paper
+
+ROUTES = {"pdflatex": "-pdf", "latex": "-pdfps", "xelatex": "-xelatex"}
+MOVED_PT = 0.5
+
+
+class Job(NamedTuple):
+    cpu_s: float  # of the whole command, with the start and the end of its Ray cluster
+    seconds: float  # from the first paper to the last shard
+    driver_mib: float
+    labelled: int
+    pages: int
+    verified: int
+
+
+@contextmanager
+def unpacked(source: bytes) -> Iterator[tuple[Project, Sandbox]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        sandbox = Sandbox(Path(scratch).resolve(), time.monotonic() + 300)
+        sandbox.work.mkdir()
+        unpack(source, sandbox.work)
+        yield prepare(sandbox.work)[0], sandbox
+
+
+def machine_cpu_s() -> float:
+    """Ray's workers are nobody's children to wait for, so both sides are charged all that the machine does."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
+def latexmk_succeeds(source: bytes) -> bool:
+    with suppress(PageforkError, TimeoutError), unpacked(source) as (project, sandbox):
+        command = ["latexmk", "-norc", ROUTES[project.engines[0]], "-interaction=batchmode", f"./{project.main.name}"]
+        return sandbox.run(command, project.main.parent) == 0
+    return False
+
+
+def moved_pages(source: bytes) -> int | None:
+    """On how many pages a glyph is not where a compile without marks puts it. None for a paper that fails."""
+    layouts = []
+    try:
+        for marked in (False, True):
+            with unpacked(source) as (project, sandbox):
+                pdf = pymupdf.open(stream=compile_paper(project, sandbox, marked=marked).pdf)
+            layouts.append(
+                [[c[2] for span in page.get_texttrace() for c in span["chars"] if c[0] != 32] for page in pdf]
+            )
+    except (PageforkError, TimeoutError):
+        return None
+    plain, ours = layouts
+    return abs(len(plain) - len(ours)) + sum(
+        len(a) != len(b) or any(abs(complex(*p) - complex(*q)) > MOVED_PT for p, q in zip(a, b, strict=True))
+        for a, b in zip(plain, ours, strict=False)
+    )
+
+
+def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> Job:
+    """Runs `pagefork label` on bulk shards, each a copy of the papers under other names."""
+    with tempfile.TemporaryDirectory() as scratch:
+        shards, log = Path(scratch, "shards"), Path(scratch, "log")
+        shards.mkdir()
+        for copy in range(copies):
+            with tarfile.open(shards / f"{copy}.tar", "w") as shard:
+                for name, source in papers.items():
+                    member = tarfile.TarInfo(f"{name}-{copy}.gz")
+                    member.size = len(source)
+                    shard.addfile(member, io.BytesIO(source))
+        command = [Path(sys.executable).with_name("pagefork"), "label", shards, "-o", Path(scratch, "dataset")]
+        began, peak_kib = machine_cpu_s(), 0
+        with log.open("w") as output:
+            driver = subprocess.Popen([*map(str, command), f"--workers={workers}"], stdout=output, stderr=output)
+        while driver.poll() is None:
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{driver.pid}/status").read_text()):
+                peak_kib = int(found[1])
+            time.sleep(0.2)
+        cpu_s, text = machine_cpu_s() - began, log.read_text().replace(",", "")
+    summary = re.search(r"Papers: (\d+) labelled.*\nNew pages: (\d+) of which (\d+).*\nLabelling took (\S+) s", text)
+    if driver.returncode or not summary:
+        raise SystemExit(f"labelling failed:\n{text[-2000:]}")
+    job = Job(cpu_s, float(summary[4]), peak_kib / 1024, int(summary[1]), int(summary[2]), int(summary[3]))
+    print(f"{len(papers) * copies} papers, workers={workers}: {job}", flush=True)
+    return job
+
+
+def run(folder: Path, copies: int) -> dict[str, Any]:
+    papers = {item.name: read_paper(item) for item in find_inputs([str(folder)])}
+    with ProcessPoolExecutor(2) as pool:
+        moved = dict(zip(papers, pool.map(moved_pages, papers.values()), strict=True))
+        differing = {name: pages for name, pages in moved.items() if pages}
+        print(f"Pages whose layout differs from a plain compile: {differing}", flush=True)
+        clean = {
+            name: papers[name]
+            for name, ok in zip(papers, pool.map(latexmk_succeeds, papers.values()), strict=True)
+            if ok
+        }
+        if not clean:
+            raise SystemExit(f"latexmk compiles no paper of {folder} without error")
+        began = machine_cpu_s()
+        list(pool.map(latexmk_succeeds, clean.values()))
+        latexmk_cpu_s = machine_cpu_s() - began
+    print(f"latexmk takes {latexmk_cpu_s:.1f} CPU seconds for the {len(clean)} papers without errors", flush=True)
+    same, one, two = label(clean, workers=2), label(papers, workers=1), label(papers, workers=2)
+    large = label(papers, workers=2, copies=copies)
+    return {
+        "cpu_ratio": same.cpu_s / latexmk_cpu_s,
+        "two_worker_speedup": one.seconds / two.seconds,
+        "driver_memory_ratio": large.driver_mib / two.driver_mib,
+        "layout_differs": len(differing),
+        "papers": len(papers),
+        "papers_labelled": two.labelled,
+        "pages_verified": two.verified / two.pages,
+        "copies": copies,
+        "latexmk": {"papers": len(clean), "cpu_s": latexmk_cpu_s},
+        "moved_pages": differing,
+        "jobs": {
+            "latexmk_papers": same._asdict(),
+            "one": one._asdict(),
+            "two": two._asdict(),
+            "large": large._asdict(),
+        },
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--papers", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data/papers")
+    parser.add_argument("--full", action="store_true", help="thirty times the corpus, not ten")
+    parser.add_argument("--json", action="store_true", help="print one object as the last line")
+    args = parser.parse_args()
+    if not args.papers.is_dir():
+        parser.error(f"{args.papers} is not a folder; name a folder of papers with --papers")
+    result = run(args.papers, 30 if args.full else 10)
+    summary = (
+        "Labelling takes {cpu_ratio:.2f} times latexmk's CPU time. Two workers are {two_worker_speedup:.2f} times as "
+        "fast as one. At {copies} times the corpus the driver takes {driver_memory_ratio:.2f} times the memory. "
+        "The layout differs in {layout_differs} of {papers} papers."
+    )
+    print(json.dumps(result) if args.json else summary.format(**result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""Compiles a paper with marks and SyncTeX. latexmk is of no use: it runs a paper's Perl, and stops at any error."""
+
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from pagefork.errors import MachineError, PageforkError, TooLargeError
+from pagefork.tex import Sandbox
+from pagefork.weak_labels.compiling.project import Project
+
+MAX_PASSES = 5  # as on arXiv
+_JOB = "pagefork-job"  # our own names keep spaces and TeX's special characters off its command line
+_GHOSTSCRIPT = ("gs", "-q", "-dSAFER", "-dAutoRotatePages=/None", "-sDEVICE=pdfwrite")
+_PLAIN_REPLACEMENT = re.compile(r"(\$\d|[\w\s.,:;/()~'+-])*")
+
+
+class Compiled(NamedTuple):
+    engine: str
+    pdf: bytes
+    log: str
+    aux: str
+    synctex: Path
+
+
+def compile_paper(project: Project, sandbox: Sandbox, *, marked: bool = True) -> Compiled:
+    """A paper with TeX errors passes, as long as TeX reaches its end. Benchmarks compare with one not `marked`."""
+    failures = []
+    for engine in project.engines:
+        try:
+            return _Run(project, sandbox, engine, marked).compile()
+        except (MachineError, TooLargeError):
+            raise
+        except PageforkError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def job_file(project: Project, suffix: str) -> Path:
+    return project.cwd / f"{_JOB}{suffix}"
+
+
+def source_name(file: Path, project: Project) -> str:
+    """The author's name for a file that TeX read."""
+    if file.stem == _JOB:
+        file = project.main.with_suffix(file.suffix.replace(".tex", project.main.suffix))
+    return file.relative_to(project.root).as_posix().encode(errors="replace").decode()
+
+
+class _Run:
+    def __init__(self, project: Project, sandbox: Sandbox, engine: str, marked: bool) -> None:
+        self._project, self._sandbox, self._engine, self._marked = project, sandbox, engine, marked
+        self._job = job_file(project, "")
+        self._log = ""
+
+    def compile(self) -> Compiled:
+        self._copy_sources()
+        if self._engine == "pdflatex":
+            self._convert_eps()
+        aux = self._tex(draft=True)
+        passes = 1
+        if self._make_bibliography(aux):
+            aux, passes = self._tex(draft=True), 2  # this pass only learns the bibliography's labels
+        for _ in range(MAX_PASSES - passes):
+            before, aux = aux, self._tex(draft=False)
+            if aux == before:
+                break
+        if self._engine == "xelatex":
+            self._run("xdvipdfmx", "-q", "-E", "-z3", f"{_JOB}.xdv")
+        elif self._engine == "latex":
+            self._run("dvips", "-q", "-R2", "-Ppdf", "-G0", "-o", f"{_JOB}.ps", f"{_JOB}.dvi")
+            if self._job.with_suffix(".ps").is_file():
+                self._run(*_GHOSTSCRIPT, "-dALLOWPSTRANSPARENCY", "-o", f"{_JOB}.pdf", f"{_JOB}.ps")
+        pdf, synctex = self._job.with_suffix(".pdf"), self._job.with_suffix(".synctex")
+        if not (pdf.is_file() and synctex.is_file()):
+            raise PageforkError("TeX made no pages")
+        return Compiled(self._engine, pdf.read_bytes(), self._log, aux, synctex)
+
+    def _copy_sources(self) -> None:
+        main, cwd = self._project.main, self._project.cwd
+        for stale in (*cwd.glob(f"{_JOB}.*"), *self._project.root.rglob("*.aux")):
+            if stale.is_file():
+                stale.unlink()
+        shutil.copy(Path(__file__).with_name("marks.sty"), cwd / "pagefork-marks.sty")
+        shutil.copy(main, self._job.with_suffix(".tex"))
+        for file in main.parent.iterdir():
+            if file.stem.lower() == main.stem.lower() and file.suffix.lower() in (
+                ".bbl",
+                ".ind",
+                ".gls",
+                ".nls",
+                ".bib",
+            ):
+                shutil.copy(file, self._job.with_suffix(file.suffix.lower()))
+
+    def _run(self, *command: str) -> None:
+        main, root, cwd, _ = self._project
+        search = f".:{main.parent}:{root}:"
+        paths = dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), search)
+        # Confinement hides what an outside file holds, and this hides that it exists. A subfolder needs its `../`.
+        reading = {"openin_any": "p"} if cwd == root and command[0] == self._engine else {}
+        if self._sandbox.run(command, cwd, max_print_line="1000", **paths, **reading) < 0:
+            raise PageforkError(f"{command[0]} crashed, or ran past its limit on memory or file size")
+
+    def _tex(self, *, draft: bool) -> str:
+        """Returns what the next pass would read."""
+        options = ["-interaction=batchmode", "-no-shell-escape", f"-jobname={_JOB}"]
+        options += ["-no-pdf"] * (self._engine == "xelatex") + ["-draftmode"] * (draft and self._engine == "pdflatex")
+        options += [] if draft else ["-synctex=-1"]
+        marks = "marks" if self._marked else "plain"
+        self._run(self._engine, *options, rf"\RequirePackage[{marks}]{{pagefork-marks}}\input{{{_JOB}.tex}}")
+        self._log = log = self._job.with_suffix(".log").read_text(errors="replace")
+        if (
+            re.search("Fatal error occurred|^! Emergency stop|That makes 100 err", log, re.MULTILINE)
+            or "Here is how much" not in log
+        ):
+            raise PageforkError(f"TeX stopped: {_fatal_error(log)}")
+        return "".join(file.read_text(errors="replace") for file in sorted(self._project.root.rglob("*.aux")))
+
+    def _make_bibliography(self, aux: str) -> bool:
+        """Returns whether there is a new one. The exit status says little: bibtex fails on many that are fine."""
+        bbl, control = self._job.with_suffix(".bbl"), self._job.with_suffix(".bcf")
+        is_outdated = "wrong format version" in self._log and any(self._project.root.rglob("*.bib"))
+        if bbl.exists() and not is_outdated:
+            return False
+        if control.exists():
+            _without_perl(control)
+            self._run("biber", "--noconf", _JOB)
+        elif r"\bibdata" in aux:
+            self._run("bibtex", _JOB)
+        return bbl.exists()
+
+    def _convert_eps(self) -> None:
+        for figure in self._project.root.rglob("*"):
+            if figure.suffix.lower() == ".eps" and not figure.with_suffix(".pdf").exists():
+                output = str(figure.with_suffix(".pdf")).replace("%", "%%")
+                self._sandbox.run([*_GHOSTSCRIPT, "-dEPSCrop", "-o", output, str(figure)], self._project.cwd)
+
+
+def _without_perl(control: Path) -> None:
+    """biber evaluates the replacement in a paper's `\\DeclareSourcemap` as Perl, so only plain ones stay."""
+    try:
+        tree = ElementTree.parse(control)
+    except ElementTree.ParseError as error:
+        raise PageforkError(f"biblatex left a damaged control file: {error}") from error
+    for parent in tree.iter():
+        parent[:] = [step for step in parent if _PLAIN_REPLACEMENT.fullmatch(step.get("map_replace", ""))]
+    ElementTree.register_namespace("bcf", "https://sourceforge.net/projects/biblatex")
+    control.write_text(
+        '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(tree.getroot(), "unicode"), "utf-8"
+    )
+
+
+def _fatal_error(log: str) -> str:
+    errors = re.findall(r"^!(?! *(?:Emergency stop|==>))(.+)|^\*\*\* \((job aborted, no legal .+)\)", log, re.MULTILINE)
+    return (
+        "".join(errors[-1]).strip() if errors else "it gave no reason, as when it is refused a file outside the paper"
+    )

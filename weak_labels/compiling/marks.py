@@ -1,0 +1,90 @@
+"""Reads back what `marks.sty` wrote: the tree of steps from TeX's log, and from the PDF which step owns what."""
+
+import re
+from collections import defaultdict
+from itertools import accumulate
+from typing import NamedTuple
+
+import pymupdf
+
+_STEP = re.compile(r"^PF (\d+) (\d+) ([a-z]+) ?(.*)$", re.MULTILINE)
+_POINT = re.compile(rb"/PF\.(?:(body|notes|aside)\.(set|push|pop|current)\.(\d+)|(ghost|solid))\s+MP|/[^\s/]+\s+Do\b")
+
+
+class Step(NamedTuple):
+    kind: str
+    detail: str
+    serial: int
+
+
+Mark = tuple[Step, ...]  # a step, after all that hold it
+
+_MARGIN, _LOOSE, _NOTE = -1, -2, -3
+
+
+def is_framed(step: Step) -> bool:
+    """Whether it is an included image that stays inside its frame."""
+    return step.kind == "image" and not step.detail
+
+
+class Marks:
+    def __init__(self, log: str) -> None:
+        self.children: dict[int, list[Step]] = defaultdict(list)
+        self._steps = {n: (Step(kind, "", n), 0) for n, kind in enumerate(("footnote", "loose", "margin"), _NOTE)}
+        for serial, parent, kind, detail in _STEP.findall(log):
+            if int(parent) < int(serial):
+                step = Step(kind, detail.strip(), int(serial))
+                self._steps[step.serial] = step, int(parent)
+                self.children[int(parent)].append(step)
+        self._hosts: dict[int, int] = {}
+        self._stacks = {b"body": [_LOOSE], b"notes": [_NOTE], b"aside": [_MARGIN]}
+
+    def of_layer(self, layer: str) -> tuple[Mark, bool] | None:
+        """The mark of a layer that `replay` made, and whether it is a ghost's. None for a figure's own layer."""
+        is_ours = layer.startswith("PF") and layer[3:].lstrip("-").isdecimal()
+        return (self._path(int(layer[3:])), layer[2] == "g") if is_ours else None
+
+    def host(self, inline: Step) -> Mark:
+        """What a formula or a graphic interrupts, which is most often its paragraph. Known once it is replayed."""
+        return self._path(self._hosts.get(inline.serial, _LOOSE))
+
+    def cells(self, tabular: Step) -> list[tuple[int, Step]]:
+        """Each with the number of its row."""
+        cells = [step for step in self.children[tabular.serial] if step.kind == "cell"]
+        return list(zip(accumulate(int(cell.detail.startswith("1")) for cell in cells), cells, strict=True))
+
+    def replay(self, page: pymupdf.Page) -> None:
+        """Turns the page's marked points into layers, which MuPDF reports with all that it draws. Pages must come in
+        order. Framed images are taken off the page: the frame says all, and they are slow to read."""
+        stack, current, is_ghost = [_MARGIN], _MARGIN, False
+
+        def layer(point: re.Match[bytes]) -> bytes:
+            nonlocal stack, current, is_ghost
+            name, action, serial, ghost = point.groups()
+            if name:
+                if action in (b"set", b"current"):  # a saved box pushes and pops wherever it is used
+                    stack = self._stacks[name]
+                if action == b"set" or (action == b"pop" and len(stack) > 1):
+                    stack.pop()
+                if action == b"push":
+                    self._hosts[int(serial)] = stack[-1]
+                if action in (b"set", b"push"):
+                    stack.append(int(serial))
+                current = stack[-1]
+            elif not ghost:
+                return b"" if is_framed(self._path(current)[-1]) and not is_ghost else point[0]
+            is_ghost = ghost == b"ghost"
+            return b"EMC /Layer <</Title(PF%s%d)>> BDC" % (b"g" if is_ghost else b"s", current)
+
+        content = b"/Layer <</Title(PFs%d)>> BDC\n%s\nEMC" % (_MARGIN, _POINT.sub(layer, page.read_contents()))
+        xref = page.parent.get_new_xref()
+        page.parent.update_object(xref, "<<>>")
+        page.parent.update_stream(xref, content, compress=False)
+        page.set_contents(xref)
+
+    def _path(self, serial: int) -> Mark:
+        steps = []
+        while serial in self._steps:
+            step, serial = self._steps[serial]
+            steps.append(step)
+        return tuple(reversed(steps)) or self._path(_LOOSE)

@@ -1,0 +1,1 @@
+"""What each block says: words from the page, and mathematics from the source."""

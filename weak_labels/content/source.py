@@ -1,0 +1,192 @@
+"""What the source knows and the page does not: the LaTeX of each formula, and which words are the front matter."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from pylatexenc import latexwalker as lw
+from pylatexenc.macrospec import EnvironmentSpec, MacroSpec
+
+from pagefork.page import Source
+from pagefork.weak_labels.content.latex import SYMBOLS, cut, letters, renders, spell, tidy
+from pagefork.weak_labels.content.macros import Expanded
+
+CONTEXT = 16  # letters on each side of a formula that tell it from others like it
+
+_DISPLAY = re.compile(
+    r"(equation|displaymath|dmath|empheq|(?:x?|fl)align(?:at)?|gather|multline|(?:sub|IEEE)?eqnarray)\*?"
+)
+_FRONT = {
+    "title": "title",
+    "icmltitle": "title",
+    "aistatstitle": "title",
+    "subtitle": "title",
+    "author": "author",
+    "name": "author",
+    "icmlauthor": "author",
+    "aistatsauthor": "author",
+    "IEEEauthorblockN": "author",
+    "affiliation": "affiliation",
+    "affil": "affiliation",
+    "address": "affiliation",
+    "institute": "affiliation",
+    "aistatsaddress": "affiliation",
+    "IEEEauthorblockA": "affiliation",
+    "affiliations": "affiliation",
+    "date": "date",
+    "keywords": "keywords",
+    "keyword": "keywords",
+    "IEEEkeywords": "keywords",
+    "abstract": "abstract",
+}
+_SILENT = re.compile(r"\w*[cC]ite\w*|(eq|auto|page|c|C)?ref|thanks")
+
+_WANTED = re.compile(
+    rf"\$|\\[(\[]|\\ensuremath|\\begin\{{(math|tabular|longtable|{_DISPLAY.pattern})|[\\{{]({'|'.join(_FRONT)})\b"
+)
+
+_SYNTAX = lw.get_default_latex_context_db().filter_context(exclude_categories=["nonascii-specials"])
+_SYNTAX.add_context_category(
+    "pagefork",
+    prepend=True,
+    macros=[
+        *(MacroSpec(name, "[{") for name in _FRONT),
+        *(MacroSpec(name, "{") for name in ("thanks", "intertext", "shortintertext", "ensuremath")),
+    ],
+    environments=[
+        *(EnvironmentSpec(name + star, "{") for name in ("alignat", "IEEEeqnarray") for star in ("", "*")),
+        EnvironmentSpec("empheq", "[{"),
+    ],
+)
+
+
+class Formula(NamedTuple):
+    typed: str  # with the author's macros expanded
+    environment: str  # empty for mathematics in a line
+    span: tuple[int, int]  # of its letters in `Paper.letters`
+    origin: Source
+    latex: str
+    printed: str
+
+
+@dataclass
+class Paper:
+    letters: str = ""  # all that we expect to be printed, in the order of the source
+    formulas: list[Formula] = field(default_factory=list)
+    front: list[tuple[str, str]] = field(default_factory=list)  # a category and its letters
+    hyphenated: set[str] = field(default_factory=set)  # pairs of words that the author joined by a hyphen
+
+
+def read_source(source: Expanded) -> Paper:
+    paper = Paper(hyphenated=set(re.findall(r"(?=\b(\w+-\w+))", source.text.lower())))
+    parts: list[str] = []
+    length = 0
+
+    def add(text: str) -> tuple[int, int]:
+        nonlocal length
+        parts.append(letters(text))
+        length += len(parts[-1])
+        return length - len(parts[-1]), length
+
+    def add_formula(typed: str, environment: str, offset: int) -> None:
+        if latex := tidy(typed, environment):
+            printed = spell(latex)
+            paper.formulas.append(Formula(typed, environment, add(printed), source.origin(offset), latex, printed))
+
+    def visit(nodes: Sequence[lw.LatexNode], offset: int) -> None:
+        for node in nodes:
+            if _name(node) in _FRONT:
+                typed = _children(node) if node.isNodeType(lw.LatexEnvironmentNode) else _children(node)[-1:]
+                paper.front.append((_FRONT[_name(node)], letters(_printed(typed))))
+            if (environment := _math_environment(node)) is not None:
+                body = _children(node)
+                for piece in _split(body, ("intertext", "shortintertext")):
+                    add_formula(cut(_verbatim(piece), (r"\eqno", r"\leqno"))[0], environment, offset + piece[0].pos)
+                visit([part for part in body if _name(part).endswith("intertext")], offset)
+            elif _name(node).startswith(("tabular", "longtable")):
+                for cell in _split(_children(node), ("&", "\\", "hline")):
+                    if _is_bare_math(_verbatim(cell)):
+                        add_formula(
+                            _verbatim(cell), "", offset + cell[0].pos
+                        )  # its column's template supplies the dollars
+                    else:
+                        visit(cell, offset)
+            elif children := _children(node):
+                visit(children, offset)
+            else:
+                add(_printed([node]))
+
+    for offset, chunk in _chunks(source.text):
+        if not _WANTED.search(chunk):  # most paragraphs, and parsing is slow
+            add(re.sub(r"\\\w*cite\w*\{[^}]*\}|\\[a-zA-Z]+", "", chunk))
+            continue
+        try:
+            visit(lw.LatexWalker(chunk, _SYNTAX, tolerant_parsing=True).get_latex_nodes()[0], offset)
+        except (lw.LatexWalkerError, RecursionError):
+            continue  # what it prints will find no source, and its page will say so
+    paper.letters = "".join(parts)
+    return paper
+
+
+def _chunks(text: str) -> Iterator[tuple[int, str]]:
+    """Paragraphs, so that a stray `$` or brace spoils only its own. An abstract or a display is kept whole."""
+    start, whole = 0, rf"abstract|{_DISPLAY.pattern}"
+    for match in re.finditer(rf"\\begin\{{({whole})\}}.{{0,20000}}?\\end\{{\1\}}|(?P<end>\n\s*\n|\Z)", text, re.DOTALL):
+        if match["end"] is not None:
+            yield start, text[start : match.start()]
+            start = match.end()
+
+
+def _name(node: lw.LatexNode) -> str:
+    return getattr(node, "macroname", None) or getattr(node, "environmentname", getattr(node, "specials_chars", ""))
+
+
+def _children(node: lw.LatexNode) -> list[lw.LatexNode]:
+    if _name(node) == "ensuremath":
+        return [part for group in _arguments(node) for part in getattr(group, "nodelist", [group])]
+    return [child for child in getattr(node, "nodelist", None) or [] if child] or _arguments(node)
+
+
+def _arguments(node: lw.LatexNode) -> list[lw.LatexNode]:
+    """Those that may print: an environment's and `\\\\`'s do not."""
+    if not node.isNodeType(lw.LatexMacroNode) or _name(node) == "\\":
+        return []
+    return [argument for argument in getattr(node.nodeargd, "argnlist", None) or [] if argument]
+
+
+def _math_environment(node: lw.LatexNode) -> str | None:
+    if node.isNodeType(lw.LatexMathNode):
+        return "displaymath" if node.displaytype == "display" else ""
+    if _name(node) in ("ensuremath", "math"):
+        return ""
+    display = node.isNodeType(lw.LatexEnvironmentNode) and _DISPLAY.fullmatch(_name(node))
+    return display[1] if display else None
+
+
+def _printed(nodes: Sequence[lw.LatexNode]) -> str:
+    """Roughly the words that the nodes print."""
+    return "".join(
+        node.chars
+        if node.isNodeType(lw.LatexCharsNode)
+        else _printed(_children(node)) or SYMBOLS.get("\\" + _name(node), "")
+        for node in nodes
+        if not _SILENT.fullmatch(_name(node))
+    )
+
+
+def _split(nodes: Sequence[lw.LatexNode], separators: tuple[str, ...]) -> list[list[lw.LatexNode]]:
+    return [list(piece) for is_cut, piece in groupby(nodes, key=lambda node: _name(node) in separators) if not is_cut]
+
+
+def _verbatim(nodes: Sequence[lw.LatexNode]) -> str:
+    return "".join(node.latex_verbatim() for node in nodes)
+
+
+def _is_bare_math(typed: str) -> bool:
+    return (
+        not re.search(r"\$|\\ensuremath|\\\(", typed)
+        and renders(tidy(typed))
+        and not renders(rf"\text{{{tidy(typed)}}}")
+    )

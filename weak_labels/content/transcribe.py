@@ -1,0 +1,110 @@
+"""Writes simple mathematics from its glyphs, where the source does not show it: a class's macros, units, marks."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import groupby
+
+from pagefork.weak_labels.content.latex import IN_MATH, SYMBOLS
+from pagefork.weak_labels.layout.ink import Glyph
+
+_COMMANDS = {
+    char: command
+    for command, char in sorted(SYMBOLS.items(), key=lambda item: -len(item[0]))
+    if command in IN_MATH and not char.isascii() and "text" not in command
+}
+_COMMANDS |= {
+    "−": "-",
+    "∗": "*",
+    "′": r"\prime",
+    "µ": r"\mu",
+    "Ω": r"\Omega",
+    "∆": r"\Delta",
+    "◦": r"\circ",
+    "–": r"\text{--}",
+}
+_COMMANDS |= {
+    "·": r"\cdot",
+    "•": r"\bullet",
+    "∥": r"\|",
+    "\\": r"\backslash",
+    "⟨": r"\langle",
+    "⟩": r"\rangle",
+    "‡": r"\ddagger",
+    "†": r"\dagger",
+    "§": r"\S",
+    "¶": r"\P",
+}
+_COMMANDS |= {"≤": r"\leq", "≥": r"\geq"}
+_COMMANDS |= {char: "\\" + char for char in "#$%&_{}"} | {
+    "ϵ": r"\epsilon",
+    "ε": r"\varepsilon",
+    "ϕ": r"\phi",
+    "φ": r"\varphi",
+}
+_ITALIC = re.compile(r"MIB?\d|MathItalic|MathB?MI|xb?mi|MTMI|Math-Regular", re.IGNORECASE)
+_ALPHABETS = {
+    r"MSBM|bbm|dsrom|bbold": "mathbb", r"EUF": "mathfrak", r"rsfs": "mathscr", r"SY\d|MathSymbols|xsy|EUS": "mathcal",
+    r"MIB\d|MathItalic.*Bold|bmi": "boldsymbol", _ITALIC.pattern: "", r"BX|Bold|Medi|TB$": "mathbf",
+    r"TI\d|Ital|TI$": "mathit", r"TT\d|Mon": "mathtt", r"SS\d|Sans": "mathsf", "": "mathrm",
+}  # fmt: skip
+
+
+def looks_like_math(glyphs: Sequence[Glyph]) -> bool:
+    """LaTeX sets more than formulas in math mode: URLs, underlined words and boxes too."""
+    has_scripts = len({round(glyph.size) for glyph in glyphs}) > 1 and len({round(g.baseline) for g in glyphs}) > 1
+    has_signs = any("Α" <= glyph.char <= "ϵ" or "∀" <= glyph.char <= "⋿" for glyph in glyphs)
+    return has_scripts or has_signs or any(glyph.char.isalpha() and _ITALIC.search(glyph.font) for glyph in glyphs)
+
+
+def script_of(glyph: Glyph, base: Glyph) -> str:
+    """`^`, `_`, or nothing."""
+    rise = (base.baseline - glyph.baseline) / base.size
+    return "" if glyph.size > 0.9 * base.size else "^" if 0.15 < rise < 0.8 else "_" if -0.5 < rise < -0.08 else ""
+
+
+def transcribe(glyphs: Sequence[Glyph], neighbours: Sequence[Glyph] = ()) -> str | None:
+    """One line with one level of scripts, and no accents or large signs. None for anything else."""
+    base = max(glyphs, key=lambda glyph: glyph.size)
+    base = next((other for other in neighbours if all(script_of(glyph, other) for glyph in glyphs)), base)
+    latex = ""
+    for script, group in groupby(glyphs, key=lambda glyph: script_of(glyph, base)):
+        run = list(group)
+        lead = run[0] if script else base
+        is_even = all(abs(g.baseline - lead.baseline) < 0.05 * base.size and g.size > 0.9 * lead.size for g in run)
+        if not is_even or (text := _line(run)) is None:
+            return None
+        latex += f"{script}{{{text}}}" if script else text
+    return latex
+
+
+def _line(glyphs: list[Glyph]) -> str | None:
+    latex, start, end = "", 0.0, glyphs[0].start
+    for alphabet, group in groupby(glyphs, key=_alphabet):
+        text = ""
+        for glyph in group:
+            char = unicodedata.normalize("NFKC", glyph.char) if glyph.char > "\uffff" else glyph.char
+            if glyph.start < end - 0.3 * glyph.size and glyph.start != start:
+                return None  # one sign printed over another
+            if (symbol := _COMMANDS.get(char, char if char.isascii() and char not in '^~`"' else None)) is None:
+                return None
+            is_spaced = (
+                alphabet
+                and glyph.start - end > 0.13 * glyph.size
+                and (text or latex[-1:].isalnum() or latex[-1:] == "}")
+            )
+            text += r"\," * bool(is_spaced) + symbol + " " * (symbol[0] == "\\" and symbol[-1].isalpha())
+            start, end = glyph.start, glyph.end
+        gap = r"\," * text.startswith(r"\,")
+        latex += (
+            rf"{gap}\{alphabet}{{{text.removeprefix(gap)}}}"
+            if alphabet and (alphabet, len(text)) != ("mathit", 1)
+            else text
+        )
+    return re.sub(r" (?![a-zA-Z])", "", latex)
+
+
+def _alphabet(glyph: Glyph) -> str:
+    if not (glyph.char.isascii() and glyph.char.isalpha()):
+        return ""
+    return next(name for fonts, name in _ALPHABETS.items() if re.search(fonts, glyph.font, re.IGNORECASE))

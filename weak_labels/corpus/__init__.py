@@ -1,0 +1,1 @@
+"""Which papers to label: finding them, choosing among them, and fetching them from arXiv."""

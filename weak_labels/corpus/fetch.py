@@ -1,0 +1,75 @@
+"""Downloads papers' sources from arXiv, one at a time and at the rate that it asks of programs."""
+
+import time
+from pathlib import Path
+
+import httpx
+import tenacity
+
+from pagefork.errors import PageforkError
+from pagefork.weak_labels.compiling.unpack import check_size
+from pagefork.weak_labels.corpus.arxiv import ArxivId
+
+SERVER = "https://export.arxiv.org"
+INTERVAL_S = 3.0
+_ATTEMPTS = 5
+_LONGEST_WAIT_S = 600
+
+
+class _BusyError(PageforkError):
+    pass
+
+
+class Fetcher:
+    def __init__(self, folder: Path, server: str = SERVER, interval_s: float = INTERVAL_S) -> None:
+        self._folder, self._interval_s, self._next_at = folder, interval_s, 0.0
+        hooks = {"request": [self._wait_for_turn]}  # a redirect is a request too
+        headers = {"User-Agent": "pagefork", "Accept-Encoding": "identity"}
+        self._client = httpx.Client(
+            base_url=server, headers=headers, timeout=60, follow_redirects=True, event_hooks=hooks
+        )
+
+    def fetch(self, paper: ArxivId) -> bool:
+        """Returns False if the file was already there."""
+        target = self._folder / f"{paper.stem}.gz"
+        if target.exists():
+            return False
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type((httpx.TransportError, _BusyError)),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=tenacity.wait_exponential(self._interval_s),
+            reraise=True,
+        )
+        partial = target.with_name(f".{target.name}.partial")
+        try:
+            retrying(self._download, paper, partial)
+            partial.replace(target)
+        except httpx.HTTPError as error:
+            raise PageforkError(f"the download failed: {error!r}") from error
+        finally:
+            partial.unlink(missing_ok=True)
+        return True
+
+    def _wait_for_turn(self, _: httpx.Request) -> None:
+        time.sleep(max(self._next_at - time.monotonic(), 0))
+        self._next_at = time.monotonic() + self._interval_s
+
+    def _download(self, paper: ArxivId, file: Path) -> None:
+        with self._client.stream("GET", f"/e-print/{paper.paper}{paper.version}") as response:
+            status = response.status_code
+            if status == 429 or status >= 500:
+                asked = response.headers.get("Retry-After", "")
+                self._next_at = max(
+                    self._next_at, time.monotonic() + min(int(asked) if asked.isdecimal() else 0, _LONGEST_WAIT_S)
+                )
+                raise _BusyError(f"the server answered {status} on every try")
+            if status != 200:
+                raise PageforkError("arXiv has no such paper" if status == 404 else f"the server answered {status}")
+            with file.open("wb") as stream:
+                for chunk in response.iter_raw():  # arXiv calls its gzip an encoding, and we keep it
+                    stream.write(chunk)
+                    check_size(stream.tell())
+        with file.open("rb") as stream:
+            opening = stream.read(4)
+        if not opening.startswith(b"\x1f\x8b"):
+            raise PageforkError("arXiv has only a PDF of it" if opening == b"%PDF" else "the server sent no source")

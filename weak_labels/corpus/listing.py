@@ -1,0 +1,44 @@
+"""A job's papers as a stream."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+from pagefork.errors import PageforkError
+from pagefork.spool import Spool
+from pagefork.weak_labels.corpus.inputs import Input, exists, find_inputs, papers_in
+from pagefork.weak_labels.corpus.selection import Selection
+
+_AHEAD = 8  # shards whose headers are read at once, which hides an object store's latency
+
+
+class Listing:
+    def __init__(self, locations: Sequence[str], selection: Selection) -> None:
+        if not any(map(exists, locations)):
+            raise PageforkError(f"no such file or folder: {', '.join(locations)}")
+        self.selection = selection
+        self._inputs = Spool()
+        self._inputs.update((f"{index:012}", item) for index, item in enumerate(find_inputs(locations)))
+        self._count, self._opened, self._chosen = len(self._inputs), 0, 0
+        if not self._count:
+            raise PageforkError(f"no archive and no .tex file is in {', '.join(locations)}")
+
+    @property
+    def expected(self) -> int:
+        """How many papers there will be, if the shards that are not yet open are like those that are."""
+        return round(self._chosen * self._count / self._opened) if self._opened else self._count
+
+    def __iter__(self) -> Iterator[Input]:
+        for batch in self.selection.choose(self._batches()):
+            self._chosen += len(batch)
+            yield from batch
+
+    def _batches(self) -> Iterator[list[Input]]:
+        inputs = (Input(*fields) for fields in self._inputs.values())
+        with ThreadPoolExecutor(_AHEAD) as threads:
+            opening = deque(threads.submit(papers_in, item) for item in islice(inputs, _AHEAD))
+            while opening:
+                opening.extend(threads.submit(papers_in, item) for item in islice(inputs, 1))
+                self._opened += 1
+                yield opening.popleft().result()

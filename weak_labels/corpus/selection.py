@@ -1,0 +1,165 @@
+"""Which papers a job takes: by arXiv's metadata, by a list to leave out, and by a sample."""
+
+import hashlib
+import heapq
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+
+import fsspec
+from tqdm import tqdm
+
+from pagefork.errors import PageforkError
+from pagefork.spool import Spool
+from pagefork.weak_labels.corpus.arxiv import same_paper_key
+from pagefork.weak_labels.corpus.inputs import Input, without_suffix
+
+LICENCES = ("arxiv", "cc0", "cc-by", "cc-by-sa", "cc-by-nc-sa", "cc-by-nc-nd", "public-domain")
+
+
+@dataclass(frozen=True)
+class Filters:
+    metadata: str | None = None
+    licences: tuple[str, ...] = ()
+    subjects: tuple[str, ...] = ()
+    since: date | None = None
+    until: date | None = None
+    exclude: str | None = None
+    limit: int | None = None
+
+
+class _Record(NamedTuple):
+    licence: str | None  # a URL; arXiv's oldest papers have none
+    subjects: str
+    submitted: str
+
+
+class Selection:
+    def __init__(self, filters: Filters) -> None:
+        self._filters = filters
+        self._has_conditions = bool(filters.licences or filters.subjects or filters.since or filters.until)
+        if self._has_conditions and not filters.metadata:
+            raise PageforkError("a licence, a subject or a date can be chosen only with --metadata")
+        if unknown := sorted(set(filters.licences) - set(LICENCES)):
+            raise PageforkError(f"{unknown[0]!r} is not one of arXiv's licences: {', '.join(LICENCES)}")
+        if filters.limit is not None and filters.limit < 1:
+            raise PageforkError("--limit must be at least 1")
+        self.left_out: Counter[str] = Counter()
+        self._records, self._excluded = Spool(), Spool()
+        if filters.metadata:
+            self._records.update(_read_metadata(filters.metadata))
+        if filters.exclude:
+            self._excluded.update(_read_ids(filters.exclude))
+
+    def settings(self) -> dict[str, Any]:
+        """What decides a dataset's papers. A newer copy of the metadata is the same setting."""
+        filters, excluded = self._filters, hashlib.sha256()
+        for key in self._excluded:
+            excluded.update(f"{key}\n".encode())
+        return {
+            "metadata": bool(filters.metadata),
+            "licence": sorted(set(filters.licences)),
+            "subject": sorted({subject.lower() for subject in filters.subjects}),
+            "since": filters.since and str(filters.since),
+            "until": filters.until and str(filters.until),
+            "exclude": f"{len(self._excluded)} ids, sha256 {excluded.hexdigest()[:16]}" if filters.exclude else None,
+            "limit": filters.limit,
+        }
+
+    def choose(self, batches: Iterable[list[Input]]) -> Iterable[list[Input]]:
+        """A sample is one batch. It depends only on the papers' names, so a rerun draws the same one."""
+        wanted = (list(filter(self._wants, batch)) for batch in batches)
+        if self._filters.limit is None:
+            return wanted
+        sources = (paper for batch in wanted for paper in batch if not paper.refusal)
+        return [
+            heapq.nsmallest(
+                self._filters.limit, sources, key=lambda paper: hashlib.sha256(paper.name.encode()).digest()
+            )
+        ]
+
+    def licence(self, paper: Input) -> str | None:
+        record = self._records.get(same_paper_key(paper.name))
+        return _Record(*record).licence if record else None
+
+    def _wants(self, paper: Input) -> bool:
+        if reason := self._objection(same_paper_key(paper.name)):
+            self.left_out[reason] += 1
+        return not reason
+
+    def _objection(self, key: str) -> str | None:
+        filters = self._filters
+        if key in self._excluded:
+            return "excluded"
+        if not self._has_conditions:
+            return None
+        if key not in self._records:
+            return "not in the metadata"
+        record = _Record(*self._records[key])
+        if filters.licences and _short_name(record.licence) not in filters.licences:
+            return "of another licence"
+        subjects = {
+            name for subject in record.subjects.lower().split() for name in (subject, subject.partition(".")[0])
+        }
+        if filters.subjects and subjects.isdisjoint(map(str.lower, filters.subjects)):
+            return "of another subject"
+        if (filters.since or filters.until) and not str(filters.since or date.min) <= record.submitted <= str(
+            filters.until or date.max
+        ):
+            return "of another date"
+        return None
+
+
+def _short_name(licence: str | None) -> str:
+    if found := re.search(r"creativecommons\.org/licenses/(by[a-z-]*)", licence or ""):
+        return f"cc-{found[1]}"
+    return (
+        "cc0"
+        if "publicdomain/zero" in (licence or "")
+        else "public-domain"
+        if "publicdomain" in (licence or "")
+        else "arxiv"
+    )
+
+
+def _lines(location: str) -> Iterator[tuple[int, str]]:
+    try:
+        with fsspec.open(location, "rt", compression="infer", encoding="utf-8-sig", expand=False) as lines:
+            yield from ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    except UnicodeDecodeError as error:
+        raise PageforkError(f"{location} is not UTF-8 text") from error
+    except (OSError, EOFError) as error:
+        raise PageforkError(f"{location} cannot be read: {error}") from error
+
+
+def _read_metadata(location: str) -> Iterator[tuple[str, _Record]]:
+    """arXiv's snapshot: a JSON object a line."""
+    for number, line in tqdm(_lines(location), "Reading the metadata", unit=" papers", delay=2):
+        try:
+            row = json.loads(line)
+            first = (
+                parsedate_to_datetime(row["versions"][0]["created"]).date()
+                if row.get("versions")
+                else row.get("update_date")
+            )
+            yield (
+                same_paper_key(row["id"]),
+                _Record(row.get("license"), str(row.get("categories") or ""), str(first or "")),
+            )
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise PageforkError(
+                f"line {number} of {location} is not a record of arXiv's metadata: {error!r}"
+            ) from error
+
+
+def _read_ids(location: str) -> Iterator[tuple[str, None]]:
+    """An id a line, or several. A line is also taken whole, as the name of a paper that is not from arXiv."""
+    for _, line in _lines(location):
+        text = re.sub(r"(^|\s)#.*", "", line).strip()
+        names = {text, *re.split(r"[\s,;]+", text), *re.findall(r"(?<![\d.])\d{4}\.\d{4,5}(?!\d)", text)} - {""}
+        yield from ((same_paper_key(without_suffix(name.strip("\"'"))), None) for name in names)

@@ -1,0 +1,1 @@
+"""From marked ink to blocks, and the containers that hold them."""

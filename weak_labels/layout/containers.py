@@ -1,0 +1,155 @@
+"""The containers that hold each block, from the steps above it in TeX's tree and from the headings before it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pagefork.page import MAX_LEVEL, Region
+from pagefork.weak_labels.compiling.marks import Marks, Step
+from pagefork.weak_labels.layout.blocks import Block
+from pagefork.weak_labels.layout.owners import first
+
+_CAPTIONS = {"figure_caption": "figure", "table_caption": "table"}
+_HOLDERS = ("float", "box", "tabular", "cell", "code")
+_OUTSIDE_SECTIONS = ("title", "author", "affiliation", "date", "keywords", "header", "footer", "page_number")
+
+
+class _Container(NamedTuple):
+    category: str
+    step: Step
+    part: int = 0  # of a float with several captions
+
+
+class Outline:
+    """Follows one document through its pages, because sections, lists and bibliographies run over them."""
+
+    def __init__(self, marks: Marks) -> None:
+        self._marks = marks
+        depths = [step.detail for steps in marks.children.values() for step in steps if step.kind == "heading"]
+        self._top = 0 if "0" in depths else 1  # under chapters, a section is the second level
+        self._sections: list[tuple[int, _Container]] = []
+        self._begun: set[_Container] = set()
+        self._previous = ""
+
+    def level(self, block: Block) -> int | None:
+        if block.category != "heading":
+            return None
+        return min(int(block.owner.detail) - self._top + 1, MAX_LEVEL) if block.owner.kind == "heading" else 1
+
+    def nest(self, blocks: Sequence[Block], regions: list[Region]) -> list[Region]:
+        """`regions` opens with one for each block. Returns them with their parents, and then the containers."""
+        floats = _floats(blocks)
+        nested, ids = list(regions), dict[_Container, int]()
+        for index, block in enumerate(blocks):
+            parent, region = None, regions[index]
+            for container in (*self._sections_of(block), *self._inner(block, floats)):
+                if container not in ids:
+                    ids[container] = len(nested)
+                    nested.append(
+                        Region(
+                            len(nested),
+                            container.category,
+                            region.bbox,
+                            parent=parent,
+                            source=region.source,
+                            continues=container in self._begun,
+                        )
+                    )
+                parent = ids[container]
+                nested[parent] = replace(nested[parent], bbox=nested[parent].bbox | region.bbox)
+            nested[index] = replace(region, parent=parent)
+        self._begun |= ids.keys()
+        return nested
+
+    def _sections_of(self, block: Block) -> list[_Container]:
+        """Floats and footnotes have left their section, and the front matter comes before any."""
+        if block.category in _OUTSIDE_SECTIONS or first(block.mark, "float", "footnote", "margin", "abstract"):
+            return []
+        if level := self.level(block):
+            self._sections = [(above, section) for above, section in self._sections if above < level]
+            self._sections.append((level, _Container("section", block.owner)))
+        elif block.category == "reference" and self._previous != "heading":
+            bibliography = first(block.mark, "bibliography")
+            if (
+                bibliography
+                and self._previous != "reference"
+                and _Container("bibliography", bibliography) not in self._begun
+            ):
+                self._sections = []  # it has no heading, and is no part of the last section
+        self._previous = block.category
+        return [section for _, section in self._sections]
+
+    def _inner(self, block: Block, floats: dict[tuple[Block, Step], _Container]) -> Iterator[_Container]:
+        bibliography, abstract = first(block.mark, "bibliography"), first(block.mark, "abstract")
+        if block.category in _OUTSIDE_SECTIONS:
+            return
+        for step in block.mark:
+            if (block, step) in floats:
+                yield floats[block, step]
+            elif step.kind == "tabular" and _Container("table", step) in self._begun:
+                yield _Container("table", step)  # a long one, whose caption was on an earlier page
+            elif step == abstract:
+                yield _Container("abstract", Step("abstract", "", 0))  # one, however many pieces a class makes of it
+            elif step == bibliography and block.category != "heading":
+                yield _Container(step.kind, step)
+            elif step.kind == "formula":
+                yield _Container("equation", step)
+            elif (
+                step.kind == "list"
+                and not (bibliography or first(block.mark, "notes"))
+                and self._has_items(step, block)
+            ):
+                yield _Container("list", step)
+
+    def _has_items(self, list_: Step, block: Block) -> bool:
+        """LaTeX also uses lists to indent quotations, abstracts and listings."""
+        is_real = block.category == "item" or block.owner.kind != "item"
+        return is_real and any(child.kind == "item" for child in self._marks.children[list_.serial])
+
+
+def _floats(blocks: Sequence[Block]) -> dict[tuple[Block, Step], _Container]:
+    """A caption belongs to the smallest box or float that also holds something to describe."""
+    _pair_lone_captions(blocks)
+    held: dict[Step, list[Block]] = defaultdict(list)
+    for block in blocks:
+        for step in block.mark:
+            if step.kind in _HOLDERS and (step.kind != "tabular" or any(step == other.owner for other in blocks)):
+                held[step].append(block)
+    captions: dict[Step, list[Block]] = defaultdict(list)
+    for block in blocks:
+        holders = (s for s in reversed(block.mark) if any(other.category not in _CAPTIONS for other in held.get(s, ())))
+        if block.category in _CAPTIONS:
+            holder = next(holders, None) or first(block.mark, "float") or block.owner
+            captions[holder].append(block)
+            held.setdefault(holder, [block])
+
+    found = {}
+    for step, inside in held.items():
+        own = captions.get(step, [])
+        has_strays = any(captions.keys().isdisjoint(block.mark) and block.category != "text" for block in inside)
+        if not own and not (step.kind == "float" and has_strays):
+            continue
+        main = [block for block in own if block.glyphs[0].char != "("] or own[-1:]
+        category = "table" if "table" in step.detail else "figure"
+        opens, part = bool(main) and inside[0] is main[0], 0
+        for block in inside:  # of several captions, each opens its part or each closes it
+            part += opens and block in main[1:]
+            found[block, step] = _Container(_CAPTIONS[main[part].category] if main else category, step, part)
+            part += not opens and block in main[:-1]
+    return found
+
+
+def _pair_lone_captions(blocks: Sequence[Block]) -> None:
+    """A caption that shares no box with anything, as a listing's, describes what TeX set just after or before it."""
+    shared = {
+        step for block in blocks if block.category not in _CAPTIONS for step in block.mark if step.kind in _HOLDERS
+    }
+    for index, caption in enumerate(blocks):
+        if caption.category in _CAPTIONS and shared.isdisjoint(caption.mark) and not first(caption.mark, "float"):
+            wanted = ("tabular",) if caption.category == "table_caption" else ("graphic", "code")
+            for other in (*blocks[max(index - 1, 0) : index], *blocks[index + 1 : index + 2]):
+                if other.category in wanted and not first(other.mark, "float"):
+                    box = Step("float", "", caption.owner.serial)
+                    caption.mark, other.mark = (box, *caption.mark), (box, *other.mark)
+                    break

@@ -1,0 +1,132 @@
+"""Reads a marked PDF page: everything drawn, in the order drawn, with the mark that TeX gave it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pymupdf
+
+from pagefork.page import Box
+from pagefork.weak_labels.compiling.marks import Mark, Marks, is_framed
+from pagefork.weak_labels.layout.raster import Raster
+
+BIG = "\u2b1c"  # stands for a large operator or delimiter, whose fonts claim to hold ordinary letters
+UNKNOWN = "\ufffd"
+
+_BIG_FONTS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint|MathEx|LargeSym|MTEX|MT2EX", re.IGNORECASE)
+_OVERPRINTED = {f"{UNKNOWN}l": "ł", f"{UNKNOWN}L": "Ł", "/0": "∅", "0/": "∅", "↦→": "↦"}
+_LINE_FONTS = re.compile(r"^(XY|LINEW?\d|LCIRCLE)", re.IGNORECASE)  # of `picture` and Xy-pic
+
+
+class Glyph(NamedTuple):
+    char: str
+    font: str
+    size: float
+    # Points along and across the direction of writing, so that turned text reads like any other.
+    start: float
+    end: float
+    baseline: float
+    box: tuple[float, float, float, float]  # from the font's metrics, so not tight
+    math: int  # the serial of the formula that it belongs to, or 0
+
+
+class Stroke(NamedTuple):
+    mark: Mark
+    kind: str  # `text` for glyphs that are close together, `path`, `arrow` for a diagram's font, or `ghost`
+    box: Box  # points on the unrotated page
+    glyphs: Sequence[Glyph] = ()
+
+
+def read_ink(page: pymupdf.Page, marks: Marks, raster: Raster) -> Iterator[Stroke]:
+    """Changes the page, and must see pages in order."""
+    marks.replay(page)
+    spans = defaultdict(list)
+    for span in page.get_texttrace():
+        spans[span["seqno"]].append(span)
+    width, height = page.cropbox.width, page.cropbox.height
+    mark: Mark = ()
+    for index, (kind, bounds, layer) in enumerate(page.get_bboxlog(layers=True)):
+        mark, is_ghost = marks.of_layer(layer) or (mark, False)
+        box = Box(*bounds)
+        if is_ghost:
+            yield Stroke(mark, "ghost", box)
+        elif not mark or is_framed(mark[-1]) or kind in ("ignore-text", "stroke-text"):
+            continue
+        elif not spans[index] or mark[-1].kind == "image":
+            yield Stroke(mark, "path", box)
+        elif all(_LINE_FONTS.match(span["font"]) for span in spans[index]):
+            yield Stroke(mark, "arrow", box)
+        else:
+            glyphs = [glyph for span in spans[index] for glyph in _glyphs(span, _math_serial(mark), raster)]
+            if box.x0 < 0 or box.y0 < 0 or box.x1 > width or box.y1 > height:
+                glyphs = [
+                    g for g in glyphs if 0 < g.box[0] + g.box[2] < 2 * width and 0 < g.box[1] + g.box[3] < 2 * height
+                ]
+            yield from _pieces(mark, box, _composed(glyphs))
+
+
+def far_apart(before: Glyph, after: Glyph) -> bool:
+    """True across a column break, or across something that interrupts a paragraph."""
+    drop = after.baseline - before.baseline
+    if not drop:
+        return False
+    size = max(before.size, after.size)
+    return drop > 4 * size or drop < -2.5 * size or (drop < -0.8 * size and after.start > before.end + size)
+
+
+def bounds_of(glyphs: Sequence[Glyph]) -> Box:
+    x0, y0, x1, y1 = zip(*(glyph.box for glyph in glyphs), strict=True)
+    return Box(min(x0) - 1, min(y0) - 1, max(x1) + 1, max(y1) + 1)
+
+
+def _composed(glyphs: list[Glyph]) -> list[Glyph]:
+    """Some fonts make a sign by printing two glyphs in one place."""
+    whole = glyphs[:1]
+    for glyph in glyphs[1:]:
+        before = whole[-1]
+        if (sign := _OVERPRINTED.get(before.char + glyph.char)) and abs(glyph.start - before.start) < 0.2 * glyph.size:
+            whole[-1] = glyph._replace(char=sign)
+        else:
+            whole.append(glyph)
+    return whole
+
+
+def _pieces(mark: Mark, box: Box, glyphs: list[Glyph]) -> Iterator[Stroke]:
+    cuts = [i for i in range(1, len(glyphs)) if far_apart(glyphs[i - 1], glyphs[i])]
+    if cuts and glyphs[0].math:  # whose parts may lie anywhere, but not far beyond all before them
+        cuts = [i for i in cuts if glyphs[i].start > max(glyph.end for glyph in glyphs[:i]) + 3 * glyphs[i].size]
+        cuts = [] if any(glyph.char == BIG for glyph in glyphs) else cuts
+    for start, end in zip([0, *cuts], [*cuts, len(glyphs)], strict=True):
+        if piece := glyphs[start:end]:
+            yield Stroke(mark, "text", box & bounds_of(piece) if cuts else box, piece)
+
+
+def _math_serial(mark: Mark) -> int:
+    """The cells of an aligned display are one formula."""
+    if len(mark) > 1 and (mark[-2].kind, mark[-1].kind) == ("formula", "math"):
+        return mark[-2].serial
+    return mark[-1].serial if mark[-1].kind in ("math", "formula") else 0
+
+
+@lru_cache(maxsize=4096)
+def _char(font: str, code: int, glyph_id: int) -> str:
+    if _BIG_FONTS.search(font):
+        return BIG
+    if code == 0xFFFD and re.match(r"Type3|F\d+$|Unnamed", font) and 32 < glyph_id < 127:
+        return chr(glyph_id)  # a bitmap font has no names for its glyphs, and keeps ASCII in its places
+    return chr(code) if 32 <= code < 0xD800 or 0xF900 <= code <= 0x10FFFF else UNKNOWN
+
+
+def _glyphs(span: dict[str, Any], math: int, raster: Raster) -> Iterator[Glyph]:
+    (dx, dy), font, size = span["dir"], span["font"], span["size"]
+    may_hide = min(span["color"], default=0) > 0.97 or span["opacity"] < 0.03
+    start = end = 0.0
+    for code, glyph_id, (x, y), box in span["chars"]:
+        if glyph_id >= 0:  # the later letters of a ligature have no glyph, and share its place
+            start = x * dx + y * dy
+            end = start + abs(dx) * (box[2] - box[0]) + abs(dy) * (box[3] - box[1])
+        char = _char(font, code, glyph_id)
+        if not char.isspace() and (not may_hide or glyph_id < 0 or raster.varies(Box(*box))):
+            yield Glyph(char, font, size, start, end, y * dx - x * dy, box, math)

@@ -1,0 +1,24 @@
+"""TeX prints no spaces and no line ends, only gaps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+from pagefork.weak_labels.layout.ink import Glyph
+
+
+def separator(before: Glyph, after: Glyph) -> str:
+    drop = after.baseline - before.baseline
+    size = before.size if before.size > after.size else after.size
+    if drop and (abs(drop) > 1.2 * size or (drop > 0.6 * size and after.start < before.start)):
+        return "\n"
+    return " " if after.start - before.end > 0.13 * size else ""
+
+
+def lines(glyphs: Sequence[Glyph]) -> Iterator[Sequence[Glyph]]:
+    return split(glyphs, lambda before, after: separator(before, after) == "\n")
+
+
+def split(glyphs: Sequence[Glyph], between: Callable[[Glyph, Glyph], object]) -> Iterator[Sequence[Glyph]]:
+    """Cuts wherever `between` is true of two neighbours, but never inside a formula."""
+    cuts = [i for i, (a, b) in enumerate(pairwise(glyphs), 1) if not (a.math and a.math == b.math) and between(a, b)]
+    return (glyphs[start:end] for start, end in pairwise([0, *cuts, len(glyphs)]) if start < end)

@@ -1,0 +1,58 @@
+"""A page as it shows: what decides where ink is, whatever the fonts and the PDF's operators claim."""
+
+import io
+
+import numpy as np
+import pymupdf
+from PIL import Image
+
+from pagefork.page import Box
+from pagefork.render import render_page
+
+_PAPER = 250  # lighter than this is no ink
+
+
+class Raster:
+    def __init__(self, page: pymupdf.Page) -> None:
+        self._image = render_page(page)
+        self.grey = np.asarray(self._image.convert("L"))
+        self.ink = self.grey < _PAPER
+        height, width = self.ink.shape
+        # From points on the unrotated page.
+        self.to_pixels = page.rotation_matrix * pymupdf.Matrix(width / page.rect.width, height / page.rect.height)
+
+    def png(self) -> bytes:
+        """Most pages have no colour, and one channel is three times as quick to compress."""
+        red, green, blue = (channel.tobytes() for channel in self._image.split())
+        file = io.BytesIO()
+        (Image.fromarray(self.grey) if red == green == blue else self._image).save(file, "PNG", compress_level=2)
+        return file.getvalue()
+
+    def varies(self, box_pt: Box) -> bool:
+        window = self.grey[self._window(box_pt)]
+        return bool(window.size and window.min() < window.max())
+
+    def tight(self, box_pt: Box, without: tuple[Box, ...] = ()) -> Box | None:
+        """The ink that shows inside a box, as fractions of the page as displayed. None where none shows."""
+        rows, columns = self._window(box_pt)
+        window = self.ink[rows, columns].copy()
+        for other in without:
+            down, across = self._window(other & box_pt)
+            window[
+                down.start - rows.start : down.stop - rows.start,
+                across.start - columns.start : across.stop - columns.start,
+            ] = False
+        if not box_pt.area or not window.any():
+            return None
+        xs, ys = columns.start + np.flatnonzero(window.any(axis=0)), rows.start + np.flatnonzero(window.any(axis=1))
+        height, width = self.ink.shape
+        edges = xs[0] / width, ys[0] / height, (xs[-1] + 1) / width, (ys[-1] + 1) / height
+        return Box(*(round(float(edge), 5) for edge in edges))
+
+    def _window(self, box_pt: Box) -> tuple[slice, slice]:
+        a, b, c, d, e, f = self.to_pixels
+        xs = sorted((a * box_pt.x0 + c * box_pt.y0 + e, a * box_pt.x1 + c * box_pt.y1 + e))
+        ys = sorted((b * box_pt.x0 + d * box_pt.y0 + f, b * box_pt.x1 + d * box_pt.y1 + f))
+        return slice(max(int(ys[0]), 0), max(int(ys[1] + 0.999), 0)), slice(
+            max(int(xs[0]), 0), max(int(xs[1] + 0.999), 0)
+        )

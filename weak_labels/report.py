@@ -1,0 +1,56 @@
+"""What a job came to: yield, failures by reason, and unverified pages by problem."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pagefork.weak_labels.tasks import Tally
+
+_KINDS_SHOWN = 12
+_KINDS_KEPT = 1000  # a million papers have more kinds of TeX error than anyone reads
+
+
+@dataclass
+class Report:
+    seconds: float = 0
+    labelled: int = 0
+    skipped: int = 0
+    pages: int = 0
+    verified: int = 0
+    failed: Counter[str] = field(default_factory=Counter)
+    unfinished: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    problems: Counter[str] = field(default_factory=Counter)
+
+    def add(self, tally: Tally) -> None:
+        self.labelled += 1
+        self.pages += tally.pages
+        self.verified += tally.verified
+        self.problems += tally.problems
+
+    def fail(self, reason: str) -> None:
+        kind = re.sub(r"(?<=[a-z]: )(?!LaTeX|Package|pdfTeX).*|`[^']*'|[\d,]+(?= pages)", "…", reason)
+        self.failed[kind if kind in self.failed or len(self.failed) < _KINDS_KEPT else "other reasons"] += 1
+
+    def __str__(self) -> str:
+        tried = self.labelled + self.failed.total()
+        lines = [
+            f"Papers: {self.labelled:,} labelled, {self.failed.total():,} failed, "
+            f"{self.skipped:,} already in the dataset." + (f" Yield: {self.labelled / tried:.1%}." if tried else ""),
+            f"New pages: {self.pages:,}, of which {self.verified:,} are verified"
+            + (f" ({self.verified / self.pages:.1%})." if self.pages else "."),
+            f"Labelling took {self.seconds:.1f} s.",
+        ]
+        parts = {
+            "Papers left out": self.left_out,
+            "Failures, by reason": self.failed,
+            "Unverified pages, by problem": self.problems,
+            "Papers left for a rerun, through no fault of theirs": self.unfinished,
+        }
+        for title, counts in parts.items():
+            shown = counts.most_common(_KINDS_SHOWN)
+            rest = counts.total() - sum(count for _, count in shown)
+            lines += [f"{title}:"] * bool(shown) + [
+                f"{count:9,}  {kind}" for kind, count in shown + [("others", rest)] * bool(rest)
+            ]
+        return "\n".join(lines)

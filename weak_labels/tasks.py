@@ -1,0 +1,101 @@
+"""What a job's nodes do: read and label a paper, and write a shard."""
+
+import hashlib
+import time
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import ray
+
+from pagefork.dataset_writer import Outcome, stage_shard
+from pagefork.errors import MachineError, PageforkError, UnfitMachineError
+from pagefork.tex import tex_version
+from pagefork.weak_labels.corpus.inputs import Input, read_paper
+from pagefork.weak_labels.paper import label_paper
+
+ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a task needs to label one paper."""
+
+    paper: Input
+    taken: dict[str, str]  # the ids that its name has given so far, each with its input's sha256
+    licence: str | None
+    tex: str
+    timeout_s: float
+    source: bytes | None = None  # from the driver, where nodes cannot read the input
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the driver learns of a paper: its row, without the pages."""
+
+    outcome: Outcome
+    is_known: bool = False  # the dataset or the job already has it
+    pages: int = 0
+    verified: int = 0
+    problems: Counter[str] = field(default_factory=Counter)
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a node could not say what becomes of a paper."""
+
+    message: str
+    unfit_node: str = ""
+    is_unread: bool = False
+
+
+@ray.remote(num_cpus=1, num_returns=2, max_retries=ATTEMPTS)
+def label(order: Order) -> tuple[Outcome | None, Tally | Fault]:
+    try:
+        if tex_version() != order.tex:
+            raise UnfitMachineError(f"it has {tex_version()}, and the dataset is made with {order.tex}")
+        return _label(order)
+    except UnfitMachineError as error:
+        return None, Fault(f"on {ray.util.get_node_ip_address()}, {error}", ray.get_runtime_context().get_node_id())
+    except (MachineError, OSError) as error:
+        return None, Fault(str(error))
+
+
+@ray.remote(num_cpus=0, max_retries=ATTEMPTS, retry_exceptions=True)
+def stage(location: str, *outcomes: Outcome | None) -> tuple[str, dict[str, str]]:
+    """Where a node was lost, Ray labels its papers again, and that may fail."""
+    labelled = [outcome for outcome in outcomes if outcome]
+    if len(labelled) < len(outcomes):
+        raise MachineError("pages were lost with their node")
+    return stage_shard(location, labelled), {outcome.paper_id: outcome.sha256 for outcome in labelled}
+
+
+def _label(order: Order) -> tuple[Outcome | None, Tally | Fault]:
+    began, reason = time.monotonic(), None
+    try:
+        source = read_paper(order.paper) if order.source is None else order.source
+    except PageforkError as error:
+        source, reason = order.paper.url.encode(errors="replace"), str(error)
+    except Exception as error:  # each store has errors of its own
+        return None, Fault(repr(error), is_unread=True)
+    name, sha256 = order.paper.name, hashlib.sha256(source).hexdigest()
+    if order.taken.get(name, sha256) != sha256:
+        name += f"~{sha256[:8]}"  # another input has this name
+    row = Outcome(name, sha256, reason=reason, licence=order.licence)
+    if reason or name in order.taken:
+        return None, Tally(row, is_known=name in order.taken)
+    try:
+        paper = label_paper(name, source, order.timeout_s)
+    except MachineError:
+        raise
+    except PageforkError as error:
+        return None, Tally(replace(row, seconds=time.monotonic() - began, reason=str(error)))
+    pages = [page for page, _ in paper.pages]
+    tally = Tally(
+        row,
+        pages=len(pages),
+        verified=sum(not page.problems for page in pages),
+        problems=Counter(problem for page in pages for problem in page.problems),
+        size=len(paper.pdf) + sum(len(png) for _, png in paper.pages),
+    )
+    return replace(row, seconds=time.monotonic() - began, paper=paper), tally
