@@ -182,8 +182,8 @@ def test_a_job_that_is_told_to_stop_keeps_what_it_has_labelled(cluster, tmp_path
     with subprocess.Popen(command, env=cluster, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as driver:
         progress = b""
         while not re.search(rb"\b[1-9]\d?/100", progress):
-            assert (more := driver.stderr.read1()), progress
-            progress += more
+            assert driver.poll() is None, progress
+            progress += driver.stderr.read1()
         driver.terminate()
         driver.communicate()
     assert 0 < len(rows(tmp_path / "out")) < 100

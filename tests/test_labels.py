@@ -420,3 +420,29 @@ def test_marks_leave_the_words_where_they_were(tmp_path):
     for plain, marked in zip(pymupdf.open(tmp_path / "main.pdf"), ours, strict=True):
         places = [[c[2] for span in page.get_texttrace() for c in span["chars"]] for page in (plain, marked)]
         assert np.allclose(*places, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "{amsart}",
+        "{revtex4-2}",
+        "[5p]{elsarticle}",
+        "[sigconf]{acmart}",
+        r"{article}\usepackage{arydshln}",
+        r"{article}\usepackage[french]{babel}",
+        r"{article}\usepackage{newtxtext,newtxmath}",
+    ],
+)
+def test_classes_and_packages_that_make_things_their_own_way(opening):
+    table = r"\begin{tabular}{|l|c|}\multicolumn{2}{c}{a}\\b&c\end{tabular}"
+    body = rf"So \begin{{equation}}x=1\end{{equation}}\begin{{itemize}}\item One\end{{itemize}}{table}"
+    paper = label(document(body).replace("[]{article}", opening))
+    assert sorted(tree(paper).split()) == [
+        "equation/formula",
+        "equation/formula_number",
+        "list/item",
+        "tabular",
+        "text",
+    ]
+    assert blocks(paper)[-1].content == '<table><tr><td colspan="2">a</td></tr><tr><td>b</td><td>c</td></tr></table>'
