@@ -30,7 +30,7 @@ _SYSTEM = (
     "/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/etc/alternatives", "/etc/ld.so.cache",
     "/etc/fonts", "/usr/share/fonts", "/usr/share/fontconfig", "/var/cache/fontconfig", "/etc/papersize",
     "/etc/ghostscript", "/usr/share/ghostscript", "/var/lib/ghostscript", "/usr/share/color", "/usr/share/poppler",
-    "/etc/perl", "/usr/share/perl", "/usr/share/perl5", "/usr/share/texmf",
+    "/etc/paperspecs", "/etc/perl", "/usr/share/perl", "/usr/share/perl5", "/usr/share/texmf",
 )  # fmt: skip
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 

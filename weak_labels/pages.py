@@ -47,12 +47,7 @@ class _Labeller:
     def label(self, printed: pymupdf.Page) -> tuple[Page, bytes]:
         index, raster = printed.number, Raster(printed)
         strokes = list(read_ink(printed, self._marks, raster))
-        ruled = {
-            step.serial
-            for stroke in strokes
-            if stroke.kind != "text" and stroke.kind != "ghost"
-            for step in stroke.mark[-2:]
-        }
+        ruled = {step.serial for stroke in strokes if stroke.kind in ("path", "arrow") for step in stroke.mark[-2:]}
         prose = Prose(self._formulas, self._paper.hyphenated, partial(self._synctex.locate, index), ruled)
         found = self._front.name(find_blocks(strokes, self._marks, printed.cropbox.height), index)
         boxes = {block: bbox for block in found if (bbox := _tight(block, found, raster))}
@@ -83,11 +78,9 @@ class _Labeller:
     def _continues(self, block: Block) -> bool:
         has_begun = block.owner in self._begun
         self._begun.add(block.owner)
-        can_run_on = block.owner.kind in ("par", "item", "resumed", "footnote", "code", "tabular", "formula")
-        is_prose = block.category in ("text", "item", "reference")
-        return (has_begun and can_run_on and (is_prose or block.category == block.owner.kind)) or (
-            is_prose and block.owner.kind == "resumed"
-        )
+        if block.category in ("text", "item", "reference"):
+            return block.owner.kind == "resumed" or (has_begun and block.owner.kind in ("par", "item"))
+        return has_begun and block.category == block.owner.kind and block.category != "heading"
 
 
 def _tight(block: Block, blocks: list[Block], raster: Raster) -> Box | None:

@@ -1,12 +1,13 @@
 """What to compile in a paper's folder, and with which engine: as its 00README says, or else as arXiv would guess."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pagefork.errors import PageforkError
+from pagefork.weak_labels.compiling.engines import guess_engines
+from pagefork.weak_labels.compiling.readme import Readme, find_readme, parse_readme
 
 DOCUMENTS = (".tex", ".ltx", ".latex")
 _TEXTS = (*DOCUMENTS, ".sty", ".cls", ".bbl", ".bib", ".tikz", ".pdf_tex")
@@ -14,12 +15,7 @@ _COMMENT = re.compile(r"(?<!\\)%[^\r\n]*")
 _CLASS = re.compile(r"\\document(?:class|style)\s*(?:\[[^]]{0,2000}\]\s*)?\{([^}]{0,200})")
 _NAMED = re.compile(r"\\(?:input|include|subfile|usepackage|documentclass)\b\s*(?:\[[^]]{0,2000}\])?\s*(\{[^{}]*|\S+)")
 _PATH = re.compile(r"[{ ,=]([^{}\\\n,=]{1,200}/[^{}\\\n,]{0,200})(?=[},\n])")
-_PACKAGE = r"\\(?:usepackage|RequirePackage)\s*(?:\[[^]]{0,2000}\])?\s*\{[^}]{0,500}\b"
-_NEEDS_UNICODE = re.compile(_PACKAGE + r"(fontspec|polyglossia|unicode-math|xeCJK|xltxtra|mathspec|ctex)\b|\{ctex\w+\}")
-_NEEDS_DVIPS = re.compile(_PACKAGE + r"(pstricks|pst-\w+|psfrag|psfig|epsf)\b|[\[,]\s*dvips\s*[],]|\\input[ {]epsf\b")
-_ASKS_ENGINE = re.compile(r"\\if(xetex|luatex|pdftex|tutex|pdf)\b|\\pdfoutput\s*=?\s*1", re.IGNORECASE)
 _DECLARES_ENCODING = re.compile(r"\[(?!utf8)\w+\]\s*\{inputenc\}|\\begin\{CJK\*?\}\{(?!UTF8)")
-_ENGINES = {"pdflatex": "pdflatex", "latex": "latex", "latex+dvips_ps2pdf": "latex", "xelatex": "xelatex"}
 
 
 class Project(NamedTuple):
@@ -46,7 +42,9 @@ def prepare(root: Path) -> list[Project]:
     files = [file for file in sorted(root.rglob("*")) if file.is_file()]
     texts = {file: _COMMENT.sub("", read_text(file)) for file in files if file.suffix.lower() in _TEXTS}
     by_name = {str(file).lower(): file for file in files}
-    named, ignored, engine = _read_readme(root, files)
+    readme = find_readme(files)
+    listed, ignored, engine = parse_readme(readme, read_text(readme)) if readme else Readme()
+    named = [path for path in listed if path.suffix.lower() in DOCUMENTS]
     if missing := [path for path in named if str(path).lower() not in by_name]:
         raise PageforkError(f"00README names a main file that is missing: {missing[0].name}")
     trees = {
@@ -62,35 +60,8 @@ def prepare(root: Path) -> list[Project]:
             _recode(list(texts))
         cwd = max(main.parent, root, key=lambda folder: len(list(_included(texts.get(main, ""), folder, by_name))))
         _link_other_cases(source, cwd, root)
-        projects.append(Project(main, root, cwd, (engine,) if engine else _guess_engines(source, files)))
+        projects.append(Project(main, root, cwd, (engine,) if engine else guess_engines(source, files)))
     return projects
-
-
-def _read_readme(root: Path, files: list[Path]) -> tuple[list[Path], list[Path], str | None]:
-    """The main files, those to ignore, and the engine. An archive may wrap the paper in one more folder."""
-    readmes = [file for file in files if file.name.lower() in ("00readme.json", "00readme.xxx", "00readme")]
-    top = min((len(file.parts) for file in files), default=0)
-    readme = min(
-        (file for file in readmes if len(file.parts) == top), key=lambda f: f.suffix.lower() != ".json", default=None
-    )
-    if readme is None:
-        return [], [], None
-    if readme.suffix.lower() != ".json":
-        lines = re.findall(r"^[ \t]*(\S.*)[ \t](toplevelfile|ignore)[ \t]*$", read_text(readme), re.MULTILINE)
-        usages, compiler = sorted((name.strip(), usage.removesuffix("file")) for name, usage in lines), None
-    else:
-        try:
-            settings = json.loads(read_text(readme))
-            usages = [(str(item["filename"]), item.get("usage", "toplevel")) for item in settings.get("sources", [])]
-            compiler = settings.get("process", {}).get("compiler")
-            if isinstance(compiler, dict):
-                usual = "latex" if compiler.get("output") == "dvi" else "pdflatex"
-                compiler = "xelatex" if compiler.get("engine") == "xetex" else usual
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise PageforkError(f"00README.json cannot be read: {error!r}") from error
-    mains = [readme.parent / name for name, usage in usages if usage == "toplevel" and name.lower().endswith(DOCUMENTS)]
-    ignored = [readme.parent / name for name, usage in usages if usage == "ignore"]
-    return mains, ignored, _ENGINES.get(str(compiler))
 
 
 def _included(text: str, folder: Path, by_name: dict[str, Path]) -> Iterator[Path]:
@@ -127,20 +98,6 @@ def _likeliest_main(trees: dict[Path, list[Path]], texts: dict[Path, str]) -> Pa
     if not documents:
         raise PageforkError("no .tex file has a \\documentclass")
     return max(documents, key=rank)
-
-
-def _guess_engines(source: str, files: list[Path]) -> tuple[str, ...]:
-    suffixes = {file.suffix.lower() for file in files}
-    only_postscript = suffixes & {".eps", ".ps"} and not suffixes & {".pdf", ".png", ".jpg", ".jpeg"}
-    if _NEEDS_UNICODE.search(source):
-        return ("pdflatex", "xelatex") if _ASKS_ENGINE.search(source) else ("xelatex", "pdflatex")
-    if _NEEDS_DVIPS.search(source) and not suffixes & {".png", ".jpg", ".jpeg"} and ".pdf}" not in source:
-        return ("latex", "pdflatex") if suffixes & {".eps", ".ps"} or ".pdf" not in suffixes else ("pdflatex",)
-    return (
-        ("latex", "pdflatex")
-        if only_postscript and not re.search(r"pdftex\s*[],]|\\pdfoutput", source)
-        else ("pdflatex",)
-    )
 
 
 def _recode(files: list[Path]) -> None:

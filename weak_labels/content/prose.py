@@ -12,9 +12,9 @@ from pagefork.weak_labels.content.formulas import Formulas, Match
 from pagefork.weak_labels.content.latex import letters, renders
 from pagefork.weak_labels.content.source import CONTEXT
 from pagefork.weak_labels.content.transcribe import looks_like_math, script_of, transcribe
-from pagefork.weak_labels.layout.blocks import QED
 from pagefork.weak_labels.layout.ink import BIG, Glyph, bounds_of
 from pagefork.weak_labels.layout.lines import lines, separator, split
+from pagefork.weak_labels.layout.signs import QED
 
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)

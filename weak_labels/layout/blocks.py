@@ -3,21 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from itertools import groupby
-from operator import or_
 
 from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Mark, Marks, Step
+from pagefork.weak_labels.layout.furniture import furniture
 from pagefork.weak_labels.layout.ink import Glyph, Stroke, bounds_of, far_apart
-from pagefork.weak_labels.layout.lines import lines, split
+from pagefork.weak_labels.layout.lines import lines, new_phrase
 from pagefork.weak_labels.layout.owners import Owners, first
-
-QED = "□"
+from pagefork.weak_labels.layout.signs import QED, with_drawn_glyphs
 
 _WHOLE = ("graphic", "tabular", "formula")  # their rules are ink, and distance never splits them
 _FLOWING = ("par", "item", "resumed", "code", "caption", "footnote", "heading")  # no gap in a line splits these
-_PAGE_NUMBER = re.compile(r"[-–—]?(\d+(:\d+)?|[ivxlc]+)[-–—]?|(Page)?\d+(of|/)\d+")
 _CAPTION = re.compile(r"\(?[a-z]\)|(fig|tab)[a-z]*\.?[A-Z]?[\dIVX]+", re.IGNORECASE)
 
 
@@ -41,7 +38,7 @@ class Block:
 def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> list[Block]:
     """In reading order: headers, then the body and its floats as TeX shipped them, then footnotes and footers."""
     blocks = _gather(strokes, Owners(strokes, marks))
-    furniture = list(_furniture([block for block in blocks if block.category == "margin"], page_height))
+    margins = _margins([block for block in blocks if block.category == "margin"], page_height)
     blocks = [block for block in blocks if block.category != "margin"]
     for block in blocks:
         opening = "".join(glyph.char for glyph in block.glyphs[:12])
@@ -54,15 +51,22 @@ def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> 
         elif block.category == "text" and (float_ := first(block.mark, "float")) and (found := _CAPTION.match(opening)):
             block.category = "table_caption" if "tab" in (found[1] or float_.detail).lower() else "figure_caption"
     blocks.sort(key=lambda block: block.owner.kind == "footnote")
-    above = [block for block in furniture if block.box.y0 < page_height / 2]
-    below = [block for block in furniture if block not in above]
+    above = [block for block in margins if block.box.y0 < page_height / 2]
+    below = [block for block in margins if block not in above]
     return _without_decoration([*above, *_clear_of_floats(blocks), *below])
+
+
+def _margins(blocks: list[Block], page_height: float) -> list[Block]:
+    heads = [glyph for block in blocks if block.owner.detail != "ruler" for glyph in block.glyphs]
+    numbers = [glyph for block in blocks if block.owner.detail == "ruler" for glyph in block.glyphs]
+    phrases = furniture(heads, numbers, page_height)
+    return [Block(category, blocks[0].mark, bounds_of(glyphs), list(glyphs)) for category, glyphs in phrases]
 
 
 def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
     blocks: list[Block] = []
     latest: dict[Step, Block] = {}
-    for mark, kind, box, glyphs in _with_drawn_glyphs(strokes):
+    for mark, kind, box, glyphs in with_drawn_glyphs(strokes):
         category, path = owners.of(mark)
         step, block = path[-1], latest.get(path[-1])
         is_frame = kind == "ghost"
@@ -91,28 +95,6 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
     return [block for block in blocks if block.glyphs or block.category not in ("tabular", "formula")]
 
 
-def _with_drawn_glyphs(strokes: Sequence[Stroke]) -> Iterator[Stroke]:
-    """LaTeX draws two signs with rules: the underscore of its oldest fonts, and the square that ends a proof."""
-    before: Glyph | None = None
-    for mark, group in groupby(strokes, key=lambda stroke: stroke.mark):
-        run = list(group)
-        if mark[-1].kind == "qed" and all(stroke.kind == "path" for stroke in run):
-            box = reduce(or_, (stroke.box for stroke in run))
-            yield Stroke(mark, "text", box, [Glyph(QED, "", 1.3 * box.height, box.x0, box.x1, box.y1, box, 0)])
-            continue
-        for stroke in run:
-            box = stroke.box
-            if stroke.kind == "path" and before and not first(mark, "drawing"):
-                is_level = abs(box.y1 - before.baseline) < 0.06 * before.size and box.height < 0.1 * before.size
-                if is_level and 0.2 < box.width / before.size < 0.45 and -1 < box.x0 - before.end < before.size:
-                    drawn = Box(box.x0, box.y0 - 0.5, box.x1, box.y1 + 0.5)
-                    math = before.math if mark[-1].kind in ("math", "formula") else 0
-                    glyph = before._replace(char="_", start=box.x0, end=box.x1, box=drawn, math=math)
-                    stroke = Stroke(mark, "text", drawn, [glyph])
-            before = stroke.glyphs[-1] if stroke.glyphs else before
-            yield stroke
-
-
 def _runs_in(heading: Block) -> bool:
     """Authors redefine the lower headings as a few bold words that open a paragraph."""
     fonts = [glyph.font for glyph in heading.glyphs if glyph.char.isalpha() and not glyph.math]
@@ -125,13 +107,10 @@ def _breaks(block: Block, glyphs: Sequence[Glyph]) -> bool:
     before, after = block.glyphs[-1], glyphs[0]
     if after.char == QED and after.end > block.box.x1 + 2 * after.size:
         return True
-    if (
-        block.owner.kind not in _FLOWING
-        and not (before.math and before.math == after.math)
-        and _new_phrase(before, after)
-    ):
+    is_one_formula = before.math and before.math == after.math
+    if block.owner.kind not in _FLOWING and not is_one_formula and new_phrase(before, after):
         return True
-    is_in_formula = before.math and before.math == after.math and after.box[0] < block.box.x1 + 1.5 * after.size
+    is_in_formula = is_one_formula and after.box[0] < block.box.x1 + 1.5 * after.size
     # After a tall formula the next glyph may be far above or below, and still be inside the block's column.
     is_near = (
         (before.math or after.math)
@@ -139,45 +118,6 @@ def _breaks(block: Block, glyphs: Sequence[Glyph]) -> bool:
         and after.box[1] < block.box.y1 + 2 * after.size
     )
     return not (is_in_formula or is_near) and far_apart(before, after)
-
-
-def _new_phrase(before: Glyph, after: Glyph) -> bool:
-    goes_back = after.end < before.start - 3 * after.size and after.baseline < before.baseline + 0.5 * after.size
-    return goes_back or after.start - before.end > 3 * after.size
-
-
-def _furniture(margins: list[Block], page_height: float) -> Iterator[Block]:
-    """Running heads and feet have no structure that TeX knows of, so they split at wide gaps. The numbers of a
-    column's lines are one block."""
-    phrases: list[list[Glyph]] = []
-    for glyph in (glyph for block in margins if block.owner.detail != "ruler" for glyph in block.glyphs):
-        if not phrases or _new_phrase(phrases[-1][-1], glyph) or far_apart(phrases[-1][-1], glyph):
-            phrases.append([])
-        phrases[-1].append(glyph)
-    rulers: list[list[Glyph]] = []
-    for number in (block.glyphs for block in margins if block.owner.detail == "ruler" and block.glyphs):
-        if not rulers or abs(rulers[-1][-1].end - number[-1].end) > 3 * number[-1].size:
-            rulers.append([])
-        rulers[-1] += number
-    for phrase in (*(part for whole in phrases for part in _number_apart(whole)), *rulers):
-        box = bounds_of(phrase)
-        is_number = _PAGE_NUMBER.fullmatch("".join(glyph.char for glyph in phrase)) and len(list(lines(phrase))) == 1
-        category = "header" if box.y0 < page_height / 2 else "footer"
-        yield Block("page_number" if is_number and phrase not in rulers else category, margins[0].mark, box, phrase)
-
-
-def _number_apart(phrase: list[Glyph]) -> list[list[Glyph]]:
-    """A page's number may stand only a quad from the running head."""
-    parts = [list(part) for part in split(phrase, lambda before, after: after.start - before.end > 0.9 * after.size)]
-    is_number = [all(glyph.char.isdigit() for glyph in part) for part in parts]
-    if (
-        len(parts) == 1
-        or len(list(lines(phrase))) > 1
-        or not (is_number[-1] or (is_number[0] and parts[1][0].start - parts[0][-1].end > 1.5 * phrase[0].size))
-    ):
-        return [phrase]
-    cut = len(phrase) - len(parts[-1]) if is_number[-1] else len(parts[0])
-    return [phrase[:cut], phrase[cut:]]
 
 
 def _clear_of_floats(blocks: list[Block]) -> Iterator[Block]:

@@ -22,3 +22,8 @@ def split(glyphs: Sequence[Glyph], between: Callable[[Glyph, Glyph], object]) ->
     """Cuts wherever `between` is true of two neighbours, but never inside a formula."""
     cuts = [i for i, (a, b) in enumerate(pairwise(glyphs), 1) if not (a.math and a.math == b.math) and between(a, b)]
     return (glyphs[start:end] for start, end in pairwise([0, *cuts, len(glyphs)]) if start < end)
+
+
+def new_phrase(before: Glyph, after: Glyph) -> bool:
+    goes_back = after.end < before.start - 3 * after.size and after.baseline < before.baseline + 0.5 * after.size
+    return goes_back or after.start - before.end > 3 * after.size

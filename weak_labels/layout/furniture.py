@@ -1,0 +1,40 @@
+"""Running heads and feet, page numbers and line numbers. They have no structure that TeX knows of."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pagefork.weak_labels.layout.ink import Glyph, bounds_of, far_apart
+from pagefork.weak_labels.layout.lines import lines, new_phrase, split
+
+_PAGE_NUMBER = re.compile(r"[-–—]?(\d+(:\d+)?|[ivxlc]+)[-–—]?|(Page)?\d+(of|/)\d+")
+
+Glyphs = Sequence[Glyph]
+
+
+def furniture(glyphs: Glyphs, line_numbers: Glyphs, page_height: float) -> Iterator[tuple[str, Glyphs]]:
+    """Each phrase with its category. The numbers of a column's lines are one phrase."""
+
+    def edge(phrase: Glyphs) -> str:
+        return "header" if bounds_of(phrase).y0 < page_height / 2 else "footer"
+
+    for whole in split(glyphs, lambda before, after: new_phrase(before, after) or far_apart(before, after)):
+        if len(list(lines(whole))) > 1:
+            yield edge(whole), whole
+        else:
+            yield from (("page_number" if _is_number(part) else edge(part), part) for part in _number_apart(whole))
+    for column in split(line_numbers, lambda before, after: abs(before.end - after.end) > 5 * after.size):
+        yield edge(column), column
+
+
+def _is_number(glyphs: Glyphs) -> bool:
+    return bool(_PAGE_NUMBER.fullmatch("".join(glyph.char for glyph in glyphs)))
+
+
+def _number_apart(line: Glyphs) -> list[Glyphs]:
+    """A page's number may stand only a quad from the running head. A section's number opens a head as closely."""
+    opening, *rest = split(line, lambda before, after: after.start - before.end > 0.9 * after.size)
+    if rest and _is_number(rest[-1]):
+        return [line[: -len(rest[-1])], rest[-1]]
+    if rest and _is_number(opening) and rest[0][0].start - opening[-1].end > 1.5 * opening[0].size:
+        return [opening, line[len(opening) :]]
+    return [line]
