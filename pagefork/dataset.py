@@ -93,6 +93,13 @@ class Dataset:
         for group in self.groups(verified_only=False):
             yield from self.read(group)
 
+    def labels(self) -> Iterator[Page]:
+        """Every page, without reading the images."""
+        for group in self.groups(verified_only=False):
+            with self._open(group.file) as parquet:
+                table = parquet.read_row_group(group.number, [name for name in PAGES.names if name != "image"])
+            yield from map(Page.from_dict, table.to_pylist())
+
     def _files(self, table: str) -> list[str]:
         folder = f"{self._root}/{table}"
         names = self._fs.ls(folder, detail=False) if self._fs.isdir(folder) else []

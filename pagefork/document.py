@@ -1,9 +1,10 @@
 """A parse result: the pages of one file."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pagefork.errors import require_version
 from pagefork.formats.markdown import to_markdown
@@ -25,7 +26,10 @@ class Document:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        result = json.loads(text)
+        return cls.from_dict(json.loads(text))
+
+    @classmethod
+    def from_dict(cls, result: Mapping[str, Any]) -> Self:
         require_version("this result", result.get("format_version"), FORMAT_VERSION)
         return cls(tuple(map(Page.from_dict, result["pages"])))
 

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines import fetch, parse, serve, train, weak_label
+from pagefork.pipelines import fetch, parse, score, serve, train, weak_label
 
-_COMMANDS = {"fetch": fetch, "label": weak_label, "train": train, "serve": serve, "parse": parse}
+_COMMANDS = {"fetch": fetch, "label": weak_label, "train": train, "serve": serve, "parse": parse, "eval": score}
 _EXTRAS = {"train": "train", "serve": "serve", "parse": "serve"}
 
 

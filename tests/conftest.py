@@ -56,5 +56,5 @@ def random_idefics(tmp_path_factory, granite):
 
 @pytest.fixture(scope="session")
 def examples_dataset(tmp_path_factory):
-    papers = {path.name: samples.label(path) for path in sorted(samples.EXAMPLES.iterdir())}
+    papers = {path.name: samples.label(path, name=path.name) for path in sorted(samples.EXAMPLES.iterdir())}
     return samples.write_dataset(tmp_path_factory.mktemp("dataset"), papers)

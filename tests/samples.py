@@ -19,7 +19,7 @@ from pagefork.weak_labels.paper import label_paper
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = ROOT / "examples/papers"
-CORPUS = ROOT.parent / "shared/data/papers"
+CORPUS, OMNIDOCBENCH, ICDAR = (ROOT.parent / "shared/data" / name for name in ("papers", "omnidocbench", "icdar2013"))
 BIN = Path(sys.executable).parent
 
 EPS = "%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 200 100\n0 0 200 100 rectfill\n"
@@ -56,10 +56,10 @@ def zipped(files):
     return packed.getvalue()
 
 
-def label(source, timeout_s=120):
+def label(source, timeout_s=120, name="paper"):
     if isinstance(source, Path):
         source = read_paper(Input("paper", str(source)))
-    return label_paper("paper", source.encode() if isinstance(source, str) else source, timeout_s)
+    return label_paper(name, source.encode() if isinstance(source, str) else source, timeout_s)
 
 
 def write_dataset(folder, papers):

@@ -1,9 +1,12 @@
 """A table's cells, and the HTML that a `tabular` block holds."""
 
 import html
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from html.parser import HTMLParser
 from typing import NamedTuple
+
+MAX_SPAN = 1000
 
 
 class Cell(NamedTuple):
@@ -30,6 +33,35 @@ def from_html(markup: str) -> Rows:
     return reader.rows
 
 
+def to_places(rows: Rows) -> dict[tuple[int, int], Cell]:
+    """Each cell by the row and the column where it starts."""
+    places, free_from = {}, dict[int, int]()  # for each column, the first row that no cell above reaches
+    for r, row in enumerate(rows):
+        c = 0
+        for cell in row:
+            while free_from.get(c, 0) > r:
+                c += 1
+            places[r, c] = cell
+            free_from |= dict.fromkeys(range(c, c + cell.colspan), r + cell.rowspan)
+    return places
+
+
+def from_places(places: Mapping[tuple[int, int], Cell]) -> Rows:
+    """With empty cells where there are none. A row or a column in which no cell starts is left out."""
+    down, across = (sorted({place[axis] for place in places}) for axis in (0, 1))
+    rows: list[list[Cell]] = []
+    covered: set[tuple[int, int]] = set()
+    for r in down:
+        rows.append([])
+        for c in across:
+            if (r, c) in places or (r, c) not in covered:
+                cell = places.get((r, c), Cell(""))
+                own = [i for i in down if r <= i < r + cell.rowspan], [j for j in across if c <= j < c + cell.colspan]
+                covered |= {(i, j) for i in own[0] for j in own[1]}
+                rows[-1].append(Cell(cell.text, *map(len, own)))
+    return rows
+
+
 class _Reader(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
@@ -42,7 +74,7 @@ class _Reader(HTMLParser):
             self._in_cell = False
         elif tag in ("td", "th") and self.rows:
             spans = dict(attrs)
-            self.rows[-1].append(Cell("", int(spans.get("rowspan") or 1), int(spans.get("colspan") or 1)))
+            self.rows[-1].append(Cell("", _span(spans.get("rowspan")), _span(spans.get("colspan"))))
             self._in_cell = True
 
     def handle_endtag(self, tag: str) -> None:
@@ -52,3 +84,9 @@ class _Reader(HTMLParser):
         if self._in_cell:
             cell = self.rows[-1][-1]
             self.rows[-1][-1] = cell._replace(text=cell.text + data)
+
+
+def _span(typed: str | None) -> int:
+    """As a browser reads it."""
+    found = re.match(r"\s*([0-9]{1,9})", typed or "")
+    return min(max(int(found[1]), 1), MAX_SPAN) if found else 1

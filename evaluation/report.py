@@ -1,0 +1,53 @@
+"""Scores as a table to read, or as JSON."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pagefork.evaluation.scores import Difference, Scores
+
+_WORST = 3
+
+
+def worst_pages(scores: Scores) -> dict[str, list[tuple[str, float]]]:
+    """For each score, its worst pages among those that are not perfect."""
+    worst = {}
+    for key in dict.fromkeys(key for page in scores.by_page for key in page):
+        values = [(name, page[key]) for name, page in zip(scores.names, scores.by_page, strict=True) if key in page]
+        loss = (lambda item: item[1]) if key.endswith("_edit") else (lambda item: 1 - item[1])
+        worst[key] = sorted((item for item in values if loss(item) > 1e-9), key=loss, reverse=True)[:_WORST]
+    return worst
+
+
+def as_json(scores: Scores, differences: Mapping[str, Difference]) -> dict[str, Any]:
+    """`text.f1` is `f1` in the entry `text`. A score that no page has is null."""
+
+    def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+        tree: dict[str, Any] = {}
+        for key, value in flat.items():
+            group, _, name = key.rpartition(".")
+            (tree.setdefault(group, {}) if group else tree)[name] = value
+        return tree
+
+    result = nested({key: None if math.isnan(value) else value for key, value in scores.figures().items()})
+    result["by_page"] = {name: nested(page) for name, page in zip(scores.names, scores.by_page, strict=True)}
+    if differences:
+        result["baseline"] = nested({key: difference._asdict() for key, difference in differences.items()})
+    return result
+
+
+def as_table(scores: Scores, differences: Mapping[str, Difference]) -> str:
+    figures = scores.figures()
+    groups = list(dict.fromkeys(key.rpartition(".")[0] for key in figures))
+    lines = [f"{'':26}{'score':>9}" + f"{'baseline':>10}{'change':>9}  95% interval" * bool(differences)]
+    for key in sorted(figures, key=lambda key: groups.index(key.rpartition(".")[0])):
+        line = f"{key:26}" + (f"{'-':>9}" if math.isnan(figures[key]) else f"{figures[key]:9.3f}")
+        if change := differences.get(key):
+            line += f"{change.baseline:10.3f}{change.difference:+9.3f}  {change.low:+.3f} to {change.high:+.3f}"
+            is_better = (change.difference < 0) == key.endswith("_edit")
+            line += "" if change.low <= 1e-12 and change.high >= -1e-12 else "  better" if is_better else "  worse"
+        lines.append(line)
+    for key, pages in worst_pages(scores).items():
+        if pages and not key.endswith(("precision", "recall")):
+            lines += ["", f"Worst in {key}:", *(f"{value:9.3f}  {name}" for name, value in pages)]
+    return "\n".join(lines)

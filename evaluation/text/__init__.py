@@ -1,0 +1,1 @@
+"""OmniDocBench's end-to-end scores."""

@@ -1,0 +1,78 @@
+"""Reads DocParser's annotation files: a flat list of entities, whose geometry is in children of category `box`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from itertools import count
+from operator import or_
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from pagefork.page import BLOCKS, Box, Page, Region
+
+_CATEGORIES = {
+    "content_block": "text", "bib_block": "reference", "itemize": "list", "figure_graphic": "graphic",
+    "equation_formula": "formula", "equation_label": "formula_number", "head": "header", "foot": "footer",
+    "page_nr": "page_number", "subject": "keywords", "table_col": "table_column",
+    **{name: name for name in (*BLOCKS, "abstract", "equation", "figure", "table", "table_row", "table_cell")},
+}  # fmt: skip
+
+Entity = dict[str, Any]
+
+
+def read_annotations(entities: list[Entity], file: Path) -> Iterator[Page]:
+    """`ID/ID-VERSION.json` has its pages' images beside it, as `ID-PAGE.png`. Where one is missing, that page's size
+    is 0 and its boxes stay in pixels."""
+    document = file.parent.name if file.stem.startswith(f"{file.parent.name}-") else file.stem
+    children = defaultdict(list)
+    for entity in entities:
+        children[entity.get("parent")].append(entity)
+    for index in sorted({entity["page"] for entity in entities if entity["category"] == "box"}):
+        width = height = 0
+        if (image := file.with_name(f"{document}-{index}.png")).exists():
+            with Image.open(image) as opened:
+                width, height = opened.size
+        yield Page(
+            f"{document}-{index}", index, width, height, tuple(_regions(children, index, width or 1, height or 1))
+        )
+
+
+def _regions(children: dict[Any, list[Entity]], page: int, width: int, height: int) -> Iterator[Region]:
+    ids, orders = count(), count()
+
+    def boxes(entity: Entity) -> Iterator[Box]:
+        if entity["category"] == "box" and entity["page"] == page:
+            x, y, across, down = entity["bbox"]
+            yield Box(x / width, y / height, (x + across) / width, (y + down) / height)
+        for child in children[entity["id"]]:
+            yield from boxes(child)
+
+    def visit(entity: Entity, parent: int | None) -> Iterator[Region]:
+        """The roots, and entities such as lines that have no category of ours, pass their children up."""
+        inside = children[entity["id"]]
+        if (category := _CATEGORIES.get(entity["category"])) and (own := list(boxes(entity))):
+            is_leaf = not any(child["category"] in _CATEGORIES for child in inside)
+            category = "formula" if category == "equation" and is_leaf else category
+            rows, columns = (
+                tuple(span) if (span := entity.get(key)) and None not in span else None
+                for key in ("row_range", "col_range")
+            )
+            is_block = category in BLOCKS or (is_leaf and not category.startswith("table_"))
+            region = Region(
+                next(ids),
+                category,
+                reduce(or_, own),
+                next(orders) if is_block else None,
+                parent=parent,
+                rows=rows,
+                columns=columns,
+            )
+            yield region
+            parent = region.id
+        for child in inside:
+            yield from visit(child, parent)
+
+    for root in children[None]:
+        yield from visit(root, None)

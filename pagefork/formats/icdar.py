@@ -1,0 +1,46 @@
+"""Reads the table structure of ICDAR 2013, from `NAME-str.xml`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pymupdf
+
+from pagefork.formats.table import Cell, from_places, to_html
+from pagefork.page import Box, Page, Region
+
+_A4 = (595.0, 842.0)
+
+
+def read_structure(file: Path) -> Iterator[Page]:
+    """Boxes are points from the bottom left, so a page's size comes from the PDF beside the file. Without it, A4."""
+    name = re.sub(r"-str$", "", file.stem, flags=re.IGNORECASE)
+    pdfs = (file.with_name(f"{stem}.pdf") for stem in (name, re.sub("b$", "a", name)))  # a `b` file is of its `a`
+    sizes = [tuple(page.rect.br) for pdf in [pdf for pdf in pdfs if pdf.exists()][:1] for page in pymupdf.open(pdf)]
+    tables: dict[int, dict[int, list[ElementTree.Element]]] = defaultdict(lambda: defaultdict(list))
+    for number, table in enumerate(ElementTree.parse(file).getroot().iter("table")):
+        for part in table.iter("region"):
+            tables[int(part.attrib["page"]) - 1][number].append(part)
+    for index in sorted({0, *range(len(sizes)), *tables}):
+        width, height = sizes[index] if index < len(sizes) else _A4
+        regions = (_tabular(order, parts, width, height) for order, parts in enumerate(tables[index].values()))
+        yield Page(f"{name}_{index}", index, width, height, tuple(regions))
+
+
+def _tabular(order: int, parts: list[ElementTree.Element], width: float, height: float) -> Region:
+    places, boxes = {}, []
+    for part in parts:
+        for cell in part.iter("cell"):
+            row, column = (int(cell.attrib[f"start-{axis}"]) for axis in ("row", "col"))
+            spans = int(cell.get("end-row", row)) - row + 1, int(cell.get("end-col", column)) - column + 1
+            place = row + int(part.get("row-increment", 0)), column + int(part.get("col-increment", 0))
+            places[place] = Cell(" ".join(cell.findtext("content", "").split()), *(max(span, 1) for span in spans))
+            for box in cell.iter("bounding-box"):
+                # One published file has a stray letter in a number.
+                x0, y0, x1, y1 = (float(re.sub(r"[^-\d.]", "", box.attrib[edge])) for edge in ("x1", "y1", "x2", "y2"))
+                boxes.append(Box(x0 / width, 1 - y1 / height, x1 / width, 1 - y0 / height))
+    return Region(order, "tabular", reduce(or_, boxes or [Box(0, 0, 0, 0)]), order, to_html(from_places(places)))

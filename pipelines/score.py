@@ -1,0 +1,112 @@
+"""Score a parser's output against truth."""
+
+import argparse
+import json
+import sys
+from typing import TYPE_CHECKING
+
+from pagefork.errors import PageforkError
+
+if TYPE_CHECKING:
+    from pagefork.evaluation.pairs import Pages
+    from pagefork.evaluation.scores import Scores
+
+_KINDS = {
+    "layout": "PaDoc's PageIoU",
+    "text": "OmniDocBench's end-to-end scores",
+    "structure": "DocParser's mAP and relation F1",
+    "tables": "ICDAR 2013's adjacency F1",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
+    for kind, meaning in _KINDS.items():
+        add = kinds.add_parser(kind, help=meaning, description=meaning).add_argument
+        add("--truth", required=True, help="a dataset, OmniDocBench's JSON, DocParser's annotations or ICDAR's XML")
+        add("--predicted", required=True, help="parse results, a folder of Markdown, or OmniDocBench's detections")
+        add("--baseline", metavar="OTHER", help="other predictions to compare with, page by page")
+        add("--json", action="store_true", help="print one object")
+        add("--workers", type=int, metavar="N", help="processes (default: one for each core)")
+        if kind == "layout":
+            add("--coverage", choices=("countable", "binary"), default="countable", help="do duplicates cost?")
+            add("--mode", choices=("acceptable", "ignore-acceptable"), default="acceptable", help="for optional boxes")
+        if kind == "text":
+            add("--no-cdm", action="store_true", help="leave out CDM, which needs TeX, and the overall score")
+
+
+def run(args: argparse.Namespace) -> None:
+    from pagefork.evaluation.pairs import read
+    from pagefork.evaluation.report import as_json, as_table
+    from pagefork.evaluation.scores import compare
+
+    if args.workers is not None and args.workers < 1:
+        raise PageforkError("--workers must be at least 1")
+    truth = read(args.truth, is_truth=True)
+    scores, counts = _score(args, truth, args.predicted)
+    differences = {}
+    if args.baseline:
+        baseline, other = _score(args, truth, args.baseline)
+        differences, counts["baseline_missing"] = compare(scores, baseline), other["missing"]
+    if args.json:
+        print(json.dumps(counts | as_json(scores, differences)))
+        return
+    notes = {
+        "missing": "missing or failed, scored as empty",
+        "baseline_missing": "missing from the baseline",
+        "unpaired": "predicted and not in the truth",
+        "unverified": "unverified in the truth, left out",
+    }
+    opening = f"{_KINDS[args.kind]}, on {counts['pages']:,} {'documents' if args.kind == 'tables' else 'pages'}"
+    print("; ".join([opening, *(f"{counts[key]:,} {note}" for key, note in notes.items() if counts.get(key))]) + ".\n")
+    print(as_table(scores, differences))
+
+
+def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Scores", dict[str, int]]:
+    from pagefork.evaluation import layout, pairs, structure, tables
+    from pagefork.evaluation.text.score import score_text
+
+    predicted = pairs.read(location, is_truth=False)
+    for file, reason in predicted.unreadable.items():
+        print(f"{file} cannot be read: {reason}", file=sys.stderr)
+    _require_what_is_scored(args.kind, truth, predicted)
+    if args.kind == "tables":
+        truth, predicted = pairs.as_documents(truth, predicted)
+    paired = pairs.pair(truth, predicted)
+    match args.kind:
+        case "layout":
+            protocol = layout.Protocol(args.coverage == "countable", args.mode == "acceptable")
+            scores = layout.score_layout(paired, protocol, args.workers)
+        case "text":
+            if not args.no_cdm and any(block.category == "formula" for pair in paired for block in pair.truth.blocks):
+                _require_tex()
+            scores = score_text(paired, with_cdm=not args.no_cdm, workers=args.workers)
+        case "structure":
+            scores = structure.score_structure(paired, args.workers)
+        case _:
+            scores = tables.score_tables(paired, args.workers)
+    scored = set(scores.names)
+    return scores, {
+        "pages": len(scored),
+        "missing": sum(pair.is_missing and pair.truth.name in scored for pair in paired),
+        "unpaired": len(predicted.by_key.keys() - truth.by_key.keys() - truth.unverified),
+        "unverified": len(truth.unverified),
+    }
+
+
+def _require_what_is_scored(kind: str, *sides: "Pages") -> None:
+    for side in sides:
+        regions = [region for page in side.by_key.values() for region in page.regions if region.category != "graphic"]
+        if kind in ("layout", "structure") and not side.has_boxes:
+            raise PageforkError(f"{side.location} is Markdown, which has no boxes to score")
+        if kind in ("text", "tables") and regions and all(region.content is None for region in regions):
+            raise PageforkError(f"{side.location} has only boxes, and no content to score")
+
+
+def _require_tex() -> None:
+    from pagefork.tex import tex_version
+
+    try:
+        tex_version()
+    except PageforkError as error:
+        raise PageforkError(f"CDM needs TeX, and {error}; --no-cdm gives the other scores") from error
