@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import unicodedata
 import zipfile
 
 import fsspec
@@ -31,6 +32,7 @@ FORMS = {
     "crlf": PAPER.replace("\n", "\r\n").encode(),
     "cr": PAPER.replace("\n", "\r").encode(),
     "bom": PAPER.encode("utf-8-sig"),
+    "accents apart": unicodedata.normalize("NFD", PAPER).encode(),
     "latin-1": PAPER.encode("latin-1"),
     "declared latin-1": document(BODY, r"\usepackage[latin1]{inputenc}").encode("latin-1"),
     "other letter case": tar({"a.tex": INCLUDING, "parts/body.TEX": BODY}),

@@ -1,6 +1,7 @@
 """What is left of a text or a formula when OmniDocBench compares it."""
 
 import re
+import unicodedata
 
 from pylatexenc.latex2text import LatexNodes2Text
 
@@ -33,7 +34,7 @@ def without_math(text: str) -> str:
 
 def word_characters(text: str) -> str:
     """Some truth has its tabs and line ends written out, with either slash."""
-    return re.sub(r"[\\/][tn]|\W", "", text)
+    return re.sub(r"[\\/][tn]|\W", "", unicodedata.normalize("NFC", text))
 
 
 def plain_text(text: str) -> str:

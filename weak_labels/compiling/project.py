@@ -1,6 +1,7 @@
 """What to compile in a paper's folder, and with which engine: as its 00README says, or else as arXiv would guess."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -27,7 +28,7 @@ class Project(NamedTuple):
 
 def read_text(file: Path) -> str:
     """UTF-8, where a byte that is not UTF-8 is Windows' Latin-1: old sources mix the two."""
-    text = file.read_text("utf-8-sig", "surrogateescape")
+    text = unicodedata.normalize("NFC", file.read_text("utf-8-sig", "surrogateescape"))  # pdfTeX drops a loose accent
     return re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), text)
 
 
