@@ -17,8 +17,16 @@ demo: setup
 	@echo "The tiny model:  $(DEMO)/run/model, with its losses in $(DEMO)/run/metrics.jsonl"
 	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
 
+# These start clusters or train, and so need the whole machine. The other tests use a core each.
+HEAVY := $(foreach name,engines label_job packing pipeline training,tests/test_$(name).py)
+
 test: setup
+ifdef ARGS
 	scripts/offline pytest $(ARGS)
+else
+	scripts/offline pytest --numprocesses=2 $(addprefix --ignore=,$(HEAVY))
+	scripts/offline pytest $(HEAVY)
+endif
 
 lint: setup
 	"$(BIN)/ruff" check

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 
 import psutil
@@ -128,13 +129,12 @@ def test_where_nothing_can_confine_it_tex_does_not_run(monkeypatch, tmp_path):
         label(document("Text."))
 
 
-def test_a_looping_paper_is_stopped(way):
+def test_a_looping_paper_is_stopped(way, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with pytest.raises(PageforkError, match="time limit of 1 s"):
         label(LOOP, timeout_s=1)
-    started = (
-        process for process in psutil.process_iter(["create_time"]) if process.info["create_time"] > time.time() - 3
-    )
-    assert "pdflatex" not in map(name, started)
+    wait_until(lambda: not any(str(tmp_path) in (p.info["cwd"] or "") for p in psutil.process_iter(["cwd"])), seconds=5)
+    assert not list(tmp_path.iterdir())
 
 
 def test_memory_and_disk_are_limited(sandbox, monkeypatch):
