@@ -73,10 +73,8 @@ class Dataset:
         self._fs, self._root = fsspec.url_to_fs(location)
 
     def groups(self, *, verified_only: bool) -> list[Group]:
-        if not (files := self._files("pages")):
-            raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
         groups = []
-        for file in files:
+        for file in self._page_files():
             with self._open(file) as parquet:
                 for number in range(parquet.num_row_groups):
                     verified = parquet.read_row_group(number, ["verified"])["verified"].to_pylist()
@@ -95,10 +93,15 @@ class Dataset:
 
     def labels(self) -> Iterator[Page]:
         """Every page, without reading the images."""
-        for group in self.groups(verified_only=False):
-            with self._open(group.file) as parquet:
-                table = parquet.read_row_group(group.number, [name for name in PAGES.names if name != "image"])
+        for file in self._page_files():
+            with self._open(file) as parquet:
+                table = parquet.read([name for name in PAGES.names if name != "image"])
             yield from map(Page.from_dict, table.to_pylist())
+
+    def _page_files(self) -> list[str]:
+        if not (files := self._files("pages")):
+            raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
+        return files
 
     def _files(self, table: str) -> list[str]:
         folder = f"{self._root}/{table}"

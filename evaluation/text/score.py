@@ -53,13 +53,11 @@ def score_page(truth: Page, predicted: Page, *, with_cdm: bool) -> dict[str, flo
     guesses = sorted([*guesses, *spare_cells], key=lambda unit: unit.place) + list(_inline_formulas(guesses))
     guesses = [unit for unit in guesses if unit.plain]
     # A caption or a running head may be there or not, so what answers one is set aside.
-    unscored, true = (
-        [u.plain for u in true if u.category in _UNSCORED],
-        [u for u in true if u.category not in _UNSCORED],
-    )
-    is_aside = (distances(unscored, [unit.plain for unit in guesses]) < SAME).any(axis=0)
-    is_wanted = (distances([unit.plain for unit in true], [unit.plain for unit in guesses]) == 0).any(axis=0)
-    guesses = [unit for unit, aside in zip(guesses, is_aside & ~is_wanted, strict=True) if not aside]
+    unscored = [unit.plain for unit in true if unit.category in _UNSCORED]
+    true = [unit for unit in true if unit.category not in _UNSCORED]
+    is_aside = (distances(unscored, [unit.plain for unit in guesses]) < SAME).sum(axis=0) > 0
+    exact = {unit.plain for unit in true}
+    guesses = [unit for unit, aside in zip(guesses, is_aside, strict=True) if not aside or unit.plain in exact]
 
     texts, formulas, order = [], [], []
     for own, run in _in_order(match([unit.plain for unit in true], [unit.plain for unit in guesses]), true, guesses):

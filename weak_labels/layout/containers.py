@@ -112,9 +112,10 @@ def _floats(blocks: Sequence[Block]) -> dict[tuple[Block, Step], _Container]:
     """A caption belongs to the smallest box or float that also holds something to describe."""
     _pair_lone_captions(blocks)
     held: dict[Step, list[Block]] = defaultdict(list)
+    owners = {block.owner for block in blocks}
     for block in blocks:
         for step in block.mark:
-            if step.kind in _HOLDERS and (step.kind != "tabular" or any(step == other.owner for other in blocks)):
+            if step.kind in _HOLDERS and (step.kind != "tabular" or step in owners):
                 held[step].append(block)
     captions: dict[Step, list[Block]] = defaultdict(list)
     for block in blocks:
