@@ -126,6 +126,9 @@ def pair(truth: Pages, predicted: Pages) -> list[Pair]:
         if guess is None or (guess.problems and not guess.regions):
             pairs.append(Pair(_sized(page, _extent(page)), replace(page, regions=()), True))
         else:
+            if page.width and (page.height, page.width) == (guess.width, guess.height):
+                # The truth states its sides the wrong way round, and has too few boxes for its reader to tell.
+                page = _sized(_in_pixels(page), (guess.width, guess.height))
             sides = ((page, truth.pixels_per_unit), (guess, predicted.pixels_per_unit))
             size = next(((p.width * scale, p.height * scale) for p, scale in sides if p.width), None) or _extent(
                 page, guess
@@ -155,6 +158,14 @@ def _read_file(file: Path) -> Iterator[Page]:
 def _extent(*pages: Page) -> tuple[float, float]:
     boxes = [region.bbox for page in pages for region in page.regions]
     return max([1, *(box.x1 for box in boxes)]), max([1, *(box.y1 for box in boxes)])
+
+
+def _in_pixels(page: Page) -> Page:
+    sides = (page.width, page.height) * 2
+    regions = (
+        replace(r, bbox=Box(*(edge * side for edge, side in zip(r.bbox, sides, strict=True)))) for r in page.regions
+    )
+    return replace(page, width=0, height=0, regions=tuple(regions))
 
 
 def _sized(page: Page, size: tuple[float, float]) -> Page:

@@ -231,6 +231,17 @@ def test_detections_are_in_the_truths_pixels(evaluate, tmp_path):
     assert result["text"] == pytest.approx({"iou": 0.5, "precision": 1, "recall": 0.5, "f1": 2 / 3})
 
 
+@pytest.mark.parametrize("box", [(100, 1200, 900, 1900), (100, 100, 900, 500)], ids=["overflows", "fits"])
+def test_a_truth_that_states_its_width_as_its_height(evaluate, tmp_path, box):
+    x0, y0, x1, y1 = box
+    block = {"category_type": "text_block", "poly": [x0, y0, x1, y0, x1, y1, x0, y1], "order": 1, "text": "a"}
+    page = {"page_info": {"image_path": "p.jpg", "width": 2000, "height": 1000}, "layout_dets": [block]}
+    (tmp_path / "truth.json").write_text(json.dumps([page]))
+    region = Region(0, "text", Box(x0 / 1000, y0 / 2000, x1 / 1000, y1 / 2000), 0, "a")
+    found = results(tmp_path / "found", Page("p", 0, 1000, 2000, (region,)))
+    assert evaluate("layout", tmp_path / "truth.json", found)["f1"] == pytest.approx(1)
+
+
 def test_a_baseline_tells_a_gain_from_noise(evaluate, tmp_path):
     truth, right, wrong = omnidocbench(tmp_path / "truth.json", 20), "Rivers carry silt.", "Rivers carry salt."
     ours = markdown(tmp_path / "ours", [right] * 19 + [wrong])

@@ -22,7 +22,7 @@ _CATEGORIES = {
 def read_truth(pages: list[dict[str, Any]]) -> Iterator[Page]:
     for page in pages:
         info = page["page_info"]
-        width, height = info["width"], info["height"]
+        width, height = _size(page)
         items = sorted(page["layout_dets"], key=lambda item: item.get("order") or float("inf"))
         regions = []
         for order, (item, continues) in enumerate(_pieces_together(items, page.get("extra", {}).get("relation", []))):
@@ -49,6 +49,14 @@ def read_detections(data: dict[str, Any]) -> Iterator[Page]:
     for name, regions in pages.items():
         numbered = (replace(r, id=i, order=None if r.category == "abandon" else i) for i, r in enumerate(regions))
         yield Page(name, 0, 0, 0, tuple(numbered))
+
+
+def _size(page: dict[str, Any]) -> tuple[float, float]:
+    """Many of the published pages state their width as their height. Their boxes then fit only the other way round."""
+    width, height = page["page_info"]["width"], page["page_info"]["height"]
+    right, bottom = (max((x for item in page["layout_dets"] for x in item["poly"][i::2]), default=0) for i in (0, 1))
+    is_swapped = max(right / width, bottom / height) > max(right / height, bottom / width, 1)
+    return (height, width) if is_swapped else (width, height)
 
 
 def _pieces_together(
