@@ -18,7 +18,7 @@ demo: setup
 	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
 
 # These start clusters or train, and so need the whole machine. The other tests use a core each.
-HEAVY := $(foreach name,engines label_job packing pipeline training,tests/test_$(name).py)
+HEAVY := $(foreach name,engines label_job packing pipeline scale training,tests/test_$(name).py)
 
 test: setup
 ifdef ARGS

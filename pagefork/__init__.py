@@ -3,6 +3,7 @@
 from pagefork.client import Client
 from pagefork.document import Document
 from pagefork.errors import PageforkError
+from pagefork.options import Options
 from pagefork.page import Page, Region
 
-__all__ = ["Client", "Document", "Page", "PageforkError", "Region"]
+__all__ = ["Client", "Document", "Options", "Page", "PageforkError", "Region"]

@@ -1,37 +1,96 @@
 """The Python side of `POST /v1/parse`."""
 
-from dataclasses import dataclass
+import json
+import os
+import random
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import httpx
 
+from pagefork import events
 from pagefork.document import Document
-from pagefork.errors import PageforkError
+from pagefork.errors import MachineError, PageforkError
+from pagefork.options import Options
+
+KEY_VARIABLE = "PAGEFORK_API_KEY"
 
 
 @dataclass(frozen=True)
 class Client:
     url: str
-    timeout_s: float | None = None  # a long file on a CPU takes hours
+    timeout_s: float | None = None  # between two events; a page on a busy CPU takes minutes
+    api_key: str = field(default_factory=lambda: os.environ.get(KEY_VARIABLE, ""), repr=False)
+    patience_s: float = 3600  # with a server whose queue stays full
 
-    def parse(self, path: str | Path, pages: str | None = None) -> Document:
+    def parse(
+        self,
+        path: str | Path,
+        pages: str | None = None,
+        *,
+        sequential: bool = False,
+        layout_only: bool = False,
+        categories: Sequence[str] | str = (),
+    ) -> Document:
         """Parses a PDF or an image. `pages` counts from 1, as in `"1,5-10"`."""
-        url = f"{self.url.rstrip('/')}/v1/parse"
+        names = (categories,) if isinstance(categories, str) else tuple(categories)
+        found = self.stream(path, Options(pages, sequential, layout_only, names))
+        return Document(tuple(event.page for event in found if isinstance(event, events.PageDone)))
+
+    def stream(self, path: str | Path, options: Options | None = None, name: str = "") -> Iterator[events.Event]:
+        """Regions as they finish, and pages in order. Closing it ends the server's work."""
+        form = {key: value for key, value in asdict(options or Options()).items() if value} | {"stream": True}
+        name = os.fsencode(name or Path(path).name).decode(errors="replace")
+        deadline = time.monotonic() + self.patience_s
         try:
-            # A proxy named in the environment would take a request for this machine off it.
-            local = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
-            with Path(path).open("rb") as file:
-                response = httpx.post(
-                    url,
-                    files={"file": (Path(path).name, file)},
-                    data={"pages": pages} if pages else None,
-                    timeout=httpx.Timeout(self.timeout_s, connect=10),
-                    trust_env=not local,
-                )
+            with self._http() as http, Path(path).open("rb") as file:
+                while True:
+                    with http.stream("POST", "/v1/parse", files={"file": (name, file)}, data=form) as response:
+                        if response.is_success:
+                            yield from _events(response)
+                            return
+                        response.read()
+                    if response.status_code not in (429, 503) or time.monotonic() > deadline:
+                        raise _refusal(response)
+                    wait = response.headers.get("retry-after", "")
+                    time.sleep((int(wait) if wait.isdecimal() else 1) * random.uniform(1, 2))  # not all at once
         except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise PageforkError(f"no answer from {self.url}: {error}") from error
+            raise MachineError(f"no answer from {self.url}: {error}") from error
+
+    def model(self) -> dict[str, Any]:
+        """The server's entry in `GET /v1/models`."""
+        try:
+            with self._http() as http:
+                response = http.get("/v1/models")
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise MachineError(f"no answer from {self.url}: {error}") from error
         if not response.is_success:
-            is_json = response.headers.get("content-type") == "application/json"
-            detail = response.json().get("detail") if is_json else response.text
-            raise PageforkError(f"{detail} (HTTP {response.status_code})")
-        return Document.from_json(response.content)
+            raise _refusal(response)
+        return response.json()["data"][0]
+
+    def _http(self) -> httpx.Client:
+        return httpx.Client(
+            base_url=self.url,
+            headers={b"Authorization": f"Bearer {self.api_key.strip()}".encode()} if self.api_key.strip() else {},
+            timeout=httpx.Timeout(self.timeout_s, connect=10),
+            # A proxy named in the environment would take a request for this machine off it.
+            trust_env=httpx.URL(self.url).host not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+
+def _events(response: httpx.Response) -> Iterator[events.Event]:
+    for data in map(json.loads, response.iter_lines()):
+        if data["type"] == "done":
+            return
+        if data["type"] == "error":
+            raise PageforkError(data["detail"])
+        yield events.from_dict(data)
+    raise MachineError("the server's answer was cut off")
+
+
+def _refusal(response: httpx.Response) -> PageforkError:
+    is_json = response.headers.get("content-type") == "application/json"
+    return PageforkError(f"{response.json().get('detail') if is_json else response.text} (HTTP {response.status_code})")

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from pagefork.errors import require_version
+from pagefork.formats.html import to_html
 from pagefork.formats.markdown import to_markdown
+from pagefork.formats.passages import Figures, passages
 from pagefork.page import Page
 
 FORMAT_VERSION = 1
@@ -17,11 +19,14 @@ FORMAT_VERSION = 1
 class Document:
     pages: tuple[Page, ...]
 
-    def to_markdown(self) -> str:
-        return to_markdown(block for page in self.pages for block in page.blocks)
+    def to_markdown(self, figures: Figures | None = None) -> str:
+        return to_markdown(passages(self.pages, figures or {}))
 
-    def to_json(self) -> str:
-        result = {"format_version": FORMAT_VERSION, "pages": [page.to_dict() for page in self.pages]}
+    def to_html(self, figures: Figures | None = None) -> str:
+        return to_html(passages(self.pages, figures or {}))
+
+    def to_json(self, **more: object) -> str:
+        result = {"format_version": FORMAT_VERSION, **more, "pages": [page.to_dict() for page in self.pages]}
         return json.dumps(result, ensure_ascii=False)
 
     @classmethod

@@ -44,6 +44,15 @@ class Box(NamedTuple):
         return shared / (self.area + other.area - shared) if shared else 0.0
 
 
+class Word(NamedTuple):
+    """A word of a PDF's text layer."""
+
+    text: str
+    bbox: Box  # fractions of the page as displayed
+    height_pt: float  # of its font's line, whatever its letters
+    ends_line: bool
+
+
 @dataclass(frozen=True, order=True)
 class Source:
     file: str

@@ -1,10 +1,10 @@
 """Pages as images, from PDFs and image files. MuPDF is not safe under threads: call this from one."""
 
-import io
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
+from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +12,72 @@ import pymupdf
 from PIL import Image, ImageOps
 
 from pagefork.errors import PageforkError, TooLargeError
-from pagefork.page import Page
+from pagefork.page import Box, Word
 
 DPI = 144
 MAX_RENDERED_SIDE = 4096  # a poster is rendered at fewer dots an inch
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_PAGES = 10_000
+_MAX_WORDS = 20_000  # of a page's text layer; more than that cannot be legible
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
 
 pymupdf.TOOLS.mupdf_display_errors(False)
 
 
-class PageImage(NamedTuple):
-    page: Page  # with no regions yet
-    image: Image.Image | None  # None where the page says why it could not be drawn
+class Drawing(NamedTuple):
+    image: Image.Image
+    size: tuple[float, float]  # points for a PDF, pixels for an image
+    words: tuple[Word, ...] = ()
+
+
+def open_pages(path: Path) -> "PdfPages | ImagePages":
+    """The file's content, not its name, says what it is."""
+    with path.open("rb") as file:
+        head = file.read(1024)
+        file.seek(max(path.stat().st_size - 4096, 0))
+        has_end = b"%%EOF" in file.read()
+    if not head:
+        raise PageforkError("the file is empty")
+    return PdfPages(path, has_end) if b"%PDF-" in head else ImagePages(path)
+
+
+class PdfPages:
+    is_one_image = False
+
+    def __init__(self, path: Path, has_end: bool) -> None:
+        with _reading("PDF"), path.open("rb") as file:
+            self._pdf = pymupdf.open(f"/dev/fd/{file.fileno()}", filetype="pdf")  # it takes only names in Unicode
+            if self._pdf.needs_pass:
+                raise PageforkError("the PDF is locked with a password")
+            self.count = len(self._pdf)
+        if (self._pdf.is_repaired and not has_end) or not self.count:
+            raise PageforkError("the PDF is damaged or cut off")
+
+    def draw(self, index: int) -> Drawing:
+        try:
+            with _reading("page"):
+                page = self._pdf[index]
+                return Drawing(render_page(page), tuple(page.rect.br), _text_layer(page))
+        finally:
+            pymupdf.TOOLS.store_shrink(100)  # or MuPDF keeps a long scan's decoded images
+
+
+class ImagePages:
+    def __init__(self, path: Path) -> None:
+        with _reading("image"):
+            self._file = Image.open(path, formats=_FORMATS)
+            self.count: int = getattr(self._file, "n_frames", 1) if self._file.format == "TIFF" else 1
+        self.is_one_image = self.count == 1
+
+    def draw(self, index: int) -> Drawing:
+        with _reading("image"):
+            self._file.seek(index)
+            if self._file.width * self._file.height > MAX_IMAGE_PIXELS:
+                raise Image.DecompressionBombError
+            image = _on_paper(ImageOps.exif_transpose(self._file))
+        size = image.size
+        image.thumbnail((MAX_RENDERED_SIDE, MAX_RENDERED_SIDE), Image.Resampling.LANCZOS)
+        return Drawing(image, size)
 
 
 def render_page(page: pymupdf.Page) -> Image.Image:
@@ -34,12 +86,18 @@ def render_page(page: pymupdf.Page) -> Image.Image:
     return Image.frombytes("RGB", (pixmap.width, pixmap.height), pixmap.samples)
 
 
-def read_pages(data: bytes, file_name: str, pages: str | None = None) -> Generator[PageImage, None, None]:
-    """Draws each page when it is asked for. The file's content, not its name, says what it is."""
-    stem = PurePath(file_name).stem
-    if not data:
-        raise PageforkError("the file is empty")
-    yield from (_pdf_pages if b"%PDF-" in data[:1024] else _image_pages)(data, stem, pages)
+def _text_layer(page: pymupdf.Page) -> tuple[Word, ...]:
+    found = page.get_text("words", flags=pymupdf.TEXT_MEDIABOX_CLIP)
+    if len(found) > _MAX_WORDS:
+        return ()
+    to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
+    words = []
+    for _, group in groupby(found, lambda word: word[5:7]):
+        line = list(group)
+        for word in line:
+            box = Box(*(pymupdf.Rect(word[:4]) * to_fractions))
+            words.append(Word(word[4], box, box.height * page.rect.height, word is line[-1]))
+    return tuple(words)
 
 
 def select_pages(pages: str | None, count: int) -> list[int]:
@@ -67,36 +125,6 @@ def _reading(what: str) -> Iterator[None]:
         raise TooLargeError(f"an image may have at most {MAX_IMAGE_PIXELS:,} pixels") from error
     except (OSError, RuntimeError, SyntaxError, ValueError, pymupdf.mupdf.FzErrorBase) as error:
         raise PageforkError(f"the {what} is damaged or cut off: {error}") from error
-
-
-def _pdf_pages(data: bytes, stem: str, pages: str | None) -> Iterator[PageImage]:
-    with _reading("PDF"):
-        pdf = pymupdf.open(stream=data, filetype="pdf")
-    with pdf:
-        if pdf.needs_pass:
-            raise PageforkError("the PDF is locked with a password")
-        if (b"%%EOF" not in data[-4096:] and pdf.is_repaired) or not len(pdf):
-            raise PageforkError("the PDF is damaged or cut off")
-        for index in select_pages(pages, len(pdf)):
-            try:
-                with _reading("page"):
-                    drawn = PageImage(Page(f"{stem}_{index}", index, *pdf[index].rect.br), render_page(pdf[index]))
-            except PageforkError as error:
-                drawn = PageImage(Page(f"{stem}_{index}", index, 0, 0, problems=(str(error),)), None)
-            yield drawn
-
-
-def _image_pages(data: bytes, stem: str, pages: str | None) -> Iterator[PageImage]:
-    with _reading("image"):
-        file = Image.open(io.BytesIO(data), formats=_FORMATS)
-        count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
-    for index in select_pages(pages, count):
-        with _reading("image"):
-            file.seek(index)
-            if file.width * file.height > MAX_IMAGE_PIXELS:
-                raise Image.DecompressionBombError
-            image = _on_paper(ImageOps.exif_transpose(file))
-        yield PageImage(Page(stem if count == 1 else f"{stem}_{index}", index, *image.size), image)
 
 
 def _on_paper(image: Image.Image) -> Image.Image:

@@ -74,6 +74,27 @@ def ask_nodes(question: Callable[[], T], resource: str) -> list[T | PageforkErro
     return answers
 
 
+def replica_resources(count: int | None, needed: int) -> tuple[int, dict[str, float]]:
+    """How many replicas of a model, by default one a GPU or else one a node, and what each asks of Ray.
+
+    Raises if fewer than `needed` fit. Ray gives a replica one thread for each core that it asks for.
+    """
+    import ray
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cores, gpus = ([int(node[name]) for node in nodes if node.get(name)] for name in ("CPU", "GPU"))
+    if needed > sum(gpus or cores):
+        raise PageforkError(
+            f"{needed} replicas need a {'GPU' if gpus else 'core'} each, and there are {sum(gpus or cores)}"
+        )
+    if gpus:
+        each = min(node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU"))
+        return count or sum(gpus), {"num_gpus": 1, "num_cpus": min(each, 4)}
+    count = count or max(len(cores), 1)
+    sizes = (size for size in range(max(cores, default=1), 1, -1) if sum(own // size for own in cores) >= count)
+    return count, {"num_cpus": next(sizes, 1)}
+
+
 def absolute(location: str) -> str:
     return location if "://" in location else str(Path(location).expanduser().resolve())
 

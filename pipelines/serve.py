@@ -1,53 +1,105 @@
 #!/usr/bin/env python3
-"""Serve a model over HTTP, until interrupted."""
+"""Serve a model over HTTP: until interrupted, or on a cluster until `--stop`."""
 
 import argparse
+import ipaddress
+import os
+import re
 import signal
 import socket
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
+from pagefork.client import KEY_VARIABLE
 from pagefork.errors import PageforkError
-from pagefork.model.card import DEFAULT_MODEL, find_model
-from pagefork.pipelines.cluster import joins_a_cluster, ray_cluster
+from pagefork.model.card import DEFAULT_MODEL, Card
+from pagefork.pipelines.cluster import absolute, joins_a_cluster, ray_cluster, replica_resources
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help=f"a folder, or a name on the Hugging Face Hub (default: {DEFAULT_MODEL})")
+    parser.add_argument("--model", help=f"a folder, a URL, or a Hugging Face Hub name (default: {DEFAULT_MODEL})")
     parser.add_argument("--engine", choices=("local", "vllm"), help="default: vllm with a GPU, and local without")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    parser.add_argument("--host", default="127.0.0.1", help="the service has no keys: see docs/serving.md")
+    parser.add_argument("--host", default="127.0.0.1", help=f"beyond loopback, {KEY_VARIABLE} must be set")
     parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--replicas", type=_span, default=(1, 1), metavar="MIN:MAX", help="a GPU each (default: 1)")
+    parser.add_argument("--queue", type=positive, metavar="N", help="requests at once (default: 128 a replica)")
+    parser.add_argument("--stop", action="store_true", help="take the service off the cluster")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return int(text)
+
+
+def checked_model(model: str | None) -> str:
+    """As any node can find it. Raises if it is not there, or if its markup is unknown."""
+    from pagefork.hub import find_model
+
+    model = model or DEFAULT_MODEL
+    Card.load(find_model(model))
+    return absolute(model) if Path(model).is_dir() else model
 
 
 def run(args: argparse.Namespace) -> None:
-    model = args.model or DEFAULT_MODEL
-    folder = find_model(model)
-    if not joins_a_cluster():
+    if args.stop:
+        return _stop()
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    _check_key(args.host, key)
+    model, (least, most) = checked_model(args.model), args.replicas
+    if not (is_shared := joins_a_cluster()):
         _check_port(args.host, args.port)
+    with ray_cluster(), ExitStack() as stack:
+        from pagefork.hub import fingerprint
+        from pagefork.serving.engines.interface import choose_engine
+        from pagefork.serving.service import app
+        from pagefork.serving.service.api import Settings
+        from pagefork.serving.service.door import key_digest
+
+        _, resources = replica_resources(most, needed=0 if is_shared else least)
+        engine = choose_engine(args.engine, has_gpu="num_gpus" in resources)
+        host, port = app.listen(args.host, args.port)
+        _check_key(host, key)
+        if not is_shared:
+            stack.callback(app.undeploy)
+        name = Path(model).name if "://" in model or Path(model).is_absolute() else model
+        settings = Settings(name, fingerprint(model), args.queue or 128 * most, key_digest(key) if key else None)
+        app.deploy(model, engine, settings, app.Replicas(least, most, resources))
+        print(f"Serving {args.model or model} with the {engine} engine at http://{host}:{port}", flush=True)
+        if is_shared:
+            print("It stays on the cluster until `pagefork serve --stop`.")
+        while not is_shared:
+            signal.pause()
+
+
+def _stop() -> None:
+    if not joins_a_cluster():
+        raise PageforkError("--stop is for a cluster: submit it as a job, or set RAY_ADDRESS")
     with ray_cluster():
-        import ray
+        from pagefork.serving.service.app import undeploy
 
-        from pagefork.model.backbone import Codec
-        from pagefork.serving.app import deploy, undeploy
-        from pagefork.serving.parser import choose_engine
+        undeploy()
 
-        Codec.load(folder)  # refuses a markup that we do not know
-        has_gpu = "GPU" in ray.cluster_resources()
-        # Ray gives a replica one thread for each core that it asks for.
-        cores = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
-        resources = {"num_gpus": 1, "num_cpus": min(cores, 4)} if has_gpu else {"num_cpus": cores}
-        engine = choose_engine(args.engine, has_gpu=has_gpu)
-        try:
-            deploy(str(folder) if Path(model).is_dir() else model, engine, args.host, args.port, resources)
-            print(f"Serving {model} with the {engine} engine at http://{args.host}:{args.port}", flush=True)
-            while True:
-                signal.pause()
-        finally:
-            undeploy()
+
+def _span(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]+)\s*(?::\s*([0-9]+)\s*)?", text)
+    if not found or int(found[2] or found[1]) < max(int(found[1]), 1):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a count nor MIN:MAX, as in 1:8")
+    return int(found[1]), int(found[2] or found[1])
+
+
+def _check_key(host: str, key: str) -> None:
+    try:
+        is_loopback = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        is_loopback = host.lower() == "localhost"
+    if not is_loopback and not key:
+        raise PageforkError(f"to listen on {host}, beyond loopback, set {KEY_VARIABLE} to a key that clients must send")
 
 
 def _check_port(host: str, port: int) -> None:

@@ -1,73 +1,72 @@
-"""A file in, a document out, on either engine."""
+"""A file in, its pages out in order. Pages are drawn just ahead of the model, so memory does not grow with the file."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from importlib.util import find_spec
-from logging import getLogger
-from pathlib import Path
+import os
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from pathlib import Path, PurePath
 
-import torch
+from pagefork.errors import MachineError, PageforkError
+from pagefork.events import Event, PageDone
+from pagefork.options import Options
+from pagefork.page import Page, Word
+from pagefork.serving.flow import Flow
+from pagefork.serving.reader import Drawn, Readers
 
-from pagefork.document import Document
-from pagefork.errors import PageforkError
-from pagefork.page import Page
-from pagefork.render import PageImage, read_pages
-from pagefork.serving.engine import Engine
-from pagefork.serving.scheduler import parse_page
+ParsePage = Callable[[Drawn, Options], AsyncGenerator[Event, None]]
 
-_renderer = ThreadPoolExecutor(1, "renderer")
-
-
-def choose_engine(name: str | None, *, has_gpu: bool | None = None) -> str:
-    name = name or ("vllm" if (torch.cuda.is_available() if has_gpu is None else has_gpu) else "local")
-    if name == "vllm" and not find_spec("vllm"):
-        raise PageforkError("vLLM is not installed: install pagefork's `vllm` extra, or pass --engine local")
-    return name
-
-
-def load_engine(name: str, folder: Path) -> Engine:
-    if name == "vllm":
-        from pagefork.serving.vllm_engine import VllmEngine
-
-        return VllmEngine(folder)
-    from pagefork.serving.local_engine import LocalEngine
-
-    return LocalEngine(folder)
+_MAX_LOST_READERS = 3  # in one file
 
 
 class Parser:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._room = asyncio.Semaphore(engine.pages_at_once)
+    def __init__(self, parse_page: ParsePage, pages_at_once: int, readers: Readers) -> None:
+        """`parse_page` may run here or on another node. All files share `pages_at_once`, in turn."""
+        self._parse_page, self._readers = parse_page, readers
+        self._room = asyncio.Semaphore(pages_at_once + 1)  # one is drawn while the others decode
+        self._window = 4 * pages_at_once  # a slow page holds up no more than this many after it
 
-    async def parse(
-        self, data: bytes, file_name: str, pages: str | None = None, on_page: Callable[[], object] = lambda: None
-    ) -> Document:
-        """A page is drawn only when the engine has room for it, so memory does not grow with the file."""
-        loop = asyncio.get_running_loop()
-        images = read_pages(data, file_name, pages)
-        tasks: list[asyncio.Task[Page]] = []
-        try:
-            while drawn := await loop.run_in_executor(_renderer, next, images, None):
+    async def parse(self, path: Path, file_name: str, options: Options) -> AsyncGenerator[Event, None]:
+        indexes, is_one_image = await self._readers.select(path, options.pages)
+        stem = PurePath(os.fsencode(file_name).decode(errors="replace")).stem
+        news: asyncio.Queue[Event | None] = asyncio.Queue()
+        turn, flow, lost_readers = asyncio.Lock(), Flow(), 0
+
+        async def parse_page(index: int) -> tuple[PageDone, Sequence[Word]]:
+            nonlocal lost_readers
+            name = stem if is_one_image else f"{stem}_{index}"
+            async with turn:  # a file waits for room with one page, so a long one does not shut out the others
                 await self._room.acquire()
-                tasks.append(asyncio.create_task(self._page(drawn)))
-                tasks[-1].add_done_callback(lambda _: self._room.release())
-                tasks[-1].add_done_callback(lambda _: on_page())
-            return Document(tuple(await asyncio.gather(*tasks)))
+            try:
+                try:
+                    drawn = await self._readers.draw(path, name, index)
+                except PageforkError as error:
+                    lost_readers += (is_lost := isinstance(error, MachineError))
+                    if is_one_image or lost_readers >= _MAX_LOST_READERS:
+                        raise
+                    return PageDone(Page(name, index, 0, 0, problems=(str(error),)), failed=is_lost), ()
+                async with aclosing(self._parse_page(drawn, options)) as events:
+                    async for event in events:
+                        if isinstance(event, PageDone):
+                            done = event
+                        else:
+                            news.put_nowait(event)
+                return done, drawn.words
+            finally:
+                self._room.release()
+
+        waiting, tasks = deque(indexes), deque[asyncio.Task[tuple[PageDone, Sequence[Word]]]]()
+        try:
+            while waiting or tasks:
+                while waiting and len(tasks) < self._window:
+                    tasks.append(asyncio.create_task(parse_page(waiting.popleft())))
+                    tasks[-1].add_done_callback(lambda _: news.put_nowait(None))
+                if news.empty() and tasks[0].done():
+                    done, words = tasks.popleft().result()
+                    yield done._replace(page=flow.add(done.page, words))
+                elif event := await news.get():
+                    yield event
         finally:
             for task in tasks:
                 task.cancel()
-            _renderer.submit(images.close)
-
-    async def _page(self, drawn: PageImage) -> Page:
-        if drawn.image is None:
-            return drawn.page
-        try:
-            return await parse_page(self.engine, drawn.page, drawn.image)
-        except Exception as error:
-            await self.engine.check_health()  # a dead engine is not this page's fault
-            getLogger(__name__).exception("page %s failed", drawn.page.name)
-            cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            return replace(drawn.page, problems=(f"the engine failed on this page: {cause!r}",))
+            await asyncio.gather(*tasks, return_exceptions=True)

@@ -9,7 +9,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def granite():
-    from pagefork.model.card import DEFAULT_MODEL, find_model
+    from pagefork.hub import find_model
+    from pagefork.model.card import DEFAULT_MODEL
 
     return find_model(DEFAULT_MODEL)
 
@@ -30,6 +31,50 @@ def random_qwen(tmp_path_factory):
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     Card("compact", 256).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def reader_model(tmp_path_factory):
+    """A tiny model that has learned to read `samples.strip_pdf`. The last word's page also has a graphic."""
+    import pymupdf
+    import torch
+
+    from pagefork.model.backbone import Codec, with_ancestor_attention
+    from pagefork.model.card import Card
+    from pagefork.model.compact import add_tokens
+    from pagefork.model.tiny import tiny_qwen3_vl
+    from pagefork.page import Box, Region
+    from pagefork.render import render_page
+    from pagefork.training.packing import Example, pack
+    from pagefork.training.step import TreeLoss
+
+    torch.manual_seed(0)
+    model, processor = tiny_qwen3_vl()
+    add_tokens(model, processor.tokenizer)
+    codec, examples = Codec(processor, Card("compact", 128)), []
+    for place, (word, page) in enumerate(
+        zip(samples.WORDS, pymupdf.open(stream=samples.strip_pdf(*samples.WORDS)), strict=True)
+    ):
+        left, prompt = 0.04 + 0.3 * place, codec.prompt(render_page(page))
+        blocks = [Region(0, "text", Box(left, 0.1, left + 0.27, 0.9), 0, word)]
+        blocks += [Region(1, "graphic", Box(0.6, 0, 0.7, 0.5), 1)] * (word == samples.WORDS[-1])
+        examples.append(Example(prompt, codec.markup.tree(prompt.tokens, blocks)))
+    loss, packed = TreeLoss(with_ancestor_attention(model), "dense", torch.device("cpu")), pack(examples)
+    optimizer, threads = torch.optim.Adam(model.parameters(), 3e-3, betas=(0.9, 0.95)), torch.get_num_threads()
+    torch.set_num_threads(1)
+    for _ in range(600):
+        (value := loss(packed)).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if value < 0.3:
+            break
+    torch.set_num_threads(threads)
+    assert value < 0.3
+    folder = tmp_path_factory.mktemp("reader")
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    codec.card.save(folder)
     return folder
 
 

@@ -24,6 +24,15 @@ for engine in local vllm; do
   done
   python -c 'import httpx; print(httpx.get("http://127.0.0.1:8000/health").text)' >$engine.health
   pagefork parse wide.png empty.pdf tall.png -o $engine --server http://127.0.0.1:8000 2>$engine.errors || true
+  if [[ $engine == vllm ]]; then
+    # The engine is a process of its own, and the only one of that name in this namespace.
+    engine_pid=$(python -c 'import psutil; print(*(p.pid for p in psutil.process_iter() if "EngineCor" in p.name()))')
+    kill -9 "$engine_pid"
+    python -c '
+import httpx, time
+while httpx.get("http://127.0.0.1:8000/health").status_code != 503: time.sleep(0.2)'
+    pagefork parse tall.png -o replaced --server http://127.0.0.1:8000
+  fi
   kill $!
   wait $! || [[ $? == 143 ]]
 done
@@ -32,6 +41,8 @@ done
 python -c 'from PIL import Image; Image.new("L", (99, 99), 255).save("blank.png")'
 pagefork parse blank.png -o default --engine local
 
+# A folder, on Ray Data.
 mkdir copy
 cp tall.png copy/Wide.PNG
-pagefork parse wide.png copy/Wide.PNG -o direct --model run/model --engine local
+cp wide.png copy
+pagefork parse copy -o direct --model run/model --engine local

@@ -2,6 +2,7 @@
 
 import io
 import os
+import socket
 import subprocess
 import sys
 import tarfile
@@ -10,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pymupdf
 from PIL import Image
 
 from pagefork.dataset_writer import DatasetWriter, Outcome, stage_shard
@@ -21,6 +23,8 @@ ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = ROOT / "examples/papers"
 CORPUS, OMNIDOCBENCH, ICDAR = (ROOT.parent / "shared/data" / name for name in ("papers", "omnidocbench", "icdar2013"))
 BIN = Path(sys.executable).parent
+NAMESPACES = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+NAMESPACES += ["--map-root-user"] if os.geteuid() else []
 
 EPS = "%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 200 100\n0 0 200 100 rectfill\n"
 TABLE = '<table><tr><td rowspan="2">a &lt; b</td><td colspan="2">c</td></tr><tr><td></td><td>$d$</td></tr></table>'
@@ -71,6 +75,41 @@ def write_dataset(folder, papers):
 
 def noise(width, height, seed=0):
     return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8))
+
+
+WORDS = ("Ebb", "Flood", "Neap")
+
+
+def strip_pdf(*words):
+    """A page for each word: a strip with a bar, whose place tells the tiny `reader_model` which word it is."""
+    pdf = pymupdf.open()
+    for word in words:
+        left = 10 + 60 * WORDS.index(word)
+        pdf.new_page(width=200, height=16).draw_rect((left, 4, left + 50, 12), fill=0)
+    return pdf.tobytes()
+
+
+def slow_pdf():
+    """A sound page, and one of forms within forms that would take years to draw."""
+    pdf, inner = pymupdf.open(stream=strip_pdf("Ebb", "Ebb")), None
+    for _ in range(12):
+        form = pdf.get_new_xref()
+        resources = f"/Resources<</XObject<</F {inner} 0 R>>>>" if inner else ""
+        pdf.update_object(form, f"<</Type/XObject/Subtype/Form/BBox[0 0 200 16]{resources}>>")
+        pdf.update_stream(form, b"/F Do " * 20 if inner else b"0 0 1 1 re n")
+        inner = form
+    pdf.xref_set_key(pdf[1].xref, "Resources", f"<</XObject<</F {inner} 0 R>>>>")
+    pdf.update_stream(pdf[1].get_contents()[0], b"/F Do")
+    return pdf.tobytes()
+
+
+def words_of(document):
+    return [block.content for page in document.pages for block in page.blocks if block.content]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def run(*command, check=True, env=None, **options):

@@ -4,6 +4,7 @@ import asyncio
 import io
 from contextlib import aclosing
 
+import numpy as np
 import pymupdf
 import pytest
 import torch
@@ -11,20 +12,27 @@ from PIL import Image
 from rapidfuzz.distance import Levenshtein
 from transformers import AutoModelForImageTextToText
 
-from pagefork import PageforkError
+from pagefork import Options, PageforkError
+from pagefork.hub import find_model
 from pagefork.model.backbone import Codec, vision_modules
-from pagefork.model.card import find_model
-from pagefork.serving.engine import Request
-from pagefork.serving.local_engine import LocalEngine
-from pagefork.serving.parser import Parser
+from pagefork.page import Page
+from pagefork.serving.engines import cpu, tree_cache
+from pagefork.serving.engines.budget import Budget
+from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.local import LocalEngine
+from pagefork.serving.engines.tree_cache import TreeCache
+from pagefork.serving.page_parser import PageParser
+from pagefork.serving.reader import Drawn
 from tests.samples import EXAMPLES, label, noise
 
 IMAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]
 
 
-async def grow_tree(engine, image):
+async def grow_tree(engine, image, opened=None):
     """A trunk that is cut off and forced on, with branches that fork from it as it streams, and one from the prompt."""
     async with engine.open(image) as page:
+        if opened:
+            await opened.wait()
 
         async def stream(request):
             return request, [token async for token in page.generate(request)]
@@ -45,15 +53,16 @@ async def grow_tree(engine, image):
         free = await stream(Request((3, 4), frozenset(), 12))
         stopped = await stream(Request((3, 4), frozenset(free[1][5:6]), 12))
         held = await stream(Request((3, 4), frozenset(free[1][:1]), 12, min_tokens=2))
+        bound = await stream(Request((3, 4), frozenset(), 4, allowed=frozenset(range(20, 60))))
         assert len(stopped[1]) <= 6 and held[1][0] != free[1][0]
-        return [*pieces, *await asyncio.gather(*tasks), free, stopped, held]
+        return [*pieces, *await asyncio.gather(*tasks), free, stopped, held, bound]
 
 
 def assert_plain_greedy(folder, trees):
     codec, plain = Codec.load(folder), AutoModelForImageTextToText.from_pretrained(folder)
     for image, tree in zip(IMAGES, trees, strict=True):
         prompt = codec.prompt(image)
-        assert len(tree) == 9
+        assert len(tree) == 10
         for request, tokens in tree:
             given = torch.tensor([prompt.tokens + request.tokens])
             is_image = {"mm_token_type_ids": (given == plain.config.image_token_id).int()}
@@ -63,6 +72,7 @@ def assert_plain_greedy(folder, trees):
                 **prompt.vision,
                 **(is_image if "image_grid_thw" in prompt.vision else {}),
                 do_sample=False,
+                prefix_allowed_tokens_fn=request.allowed and (lambda *_, allowed=request.allowed: list(allowed)),
                 max_new_tokens=request.max_tokens,
                 min_new_tokens=request.min_tokens,
                 eos_token_id=list(request.stops) or [codec.processor.tokenizer.eos_token_id],
@@ -78,26 +88,43 @@ def on_cpu():
         pytest.skip("on a GPU the engines compute in bf16, where tokens may differ from fp32's")
 
 
-@pytest.mark.parametrize("model", ["random_qwen", "random_idefics"])
-def test_local(model, request, on_cpu):
+@pytest.mark.parametrize(("model", "lanes_a_call"), [("random_qwen", 1), ("random_qwen", 32), ("random_idefics", 2)])
+def test_local(model, lanes_a_call, request, on_cpu, monkeypatch):
+    """With the cache growing and being compacted all the time, and padded as on a GPU."""
+    monkeypatch.setattr(tree_cache, "_DEAD_SLOTS", 1)
+    monkeypatch.setattr(tree_cache, "_SPARE_SLOTS", 3)
     folder = request.getfixturevalue(model)
-    engine, tower_runs, steps = LocalEngine(folder), [], []
+    engine, tower_runs, steps = LocalEngine.load(folder), [], []
+    engine._cache = cache = TreeCache(engine.model, lanes_a_call)
+    step, opened = cache.step, asyncio.Barrier(len(IMAGES))
+    monkeypatch.setattr(
+        cache, "step", lambda paths: steps.append([(p.lane, p.lane.used) for p in paths]) or step(paths)
+    )
     vision_modules(engine.model)[0].register_forward_hook(lambda *_: tower_runs.append(1))
-    engine.model.lm_head.register_forward_hook(lambda _, inputs, __: steps.append(len(inputs[0])))
 
     async def grow_all():
-        return await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
+        return await asyncio.gather(*(grow_tree(engine, image, opened) for image in IMAGES))
 
     assert_plain_greedy(folder, asyncio.run(grow_all()))
     assert len(tower_runs) == len(IMAGES)
-    assert max(steps) >= 3, "live streams share a forward pass"
+    assert max(map(len, steps)) >= 3 * len(IMAGES), "the streams of all pages share a forward pass"
+    lane = steps[0][0][0]
+    used = [used for paths in steps for own, used in paths if own is lane]
+    assert used[-1] < max(used), "finished streams leave the cache"
+    engine._stepper.submit(int).result()
+    assert not cache._layers
 
 
 def test_vllm(random_qwen, on_cpu):
-    from pagefork.serving.vllm_engine import VllmEngine
+    from pagefork.serving.engines.vllm import VllmEngine
 
     async def grow_all():
-        engine = VllmEngine(random_qwen, worker_extension_cls="tests.tower_probe.TowerProbe")
+        # The cache of images holds one of them, so that late branches find theirs gone.
+        engine = VllmEngine(
+            random_qwen, worker_extension_cls="tests.tower_probe.TowerProbe", mm_processor_cache_gb=0.0003
+        )
+        render = engine.llm.renderer.render_cmpl_async
+        engine.llm.renderer.render_cmpl_async = lambda prompts: renders.append(1) or render(prompts)
         try:
             await engine.llm.collective_rpc("watch_tower")
             trees = await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
@@ -106,15 +133,54 @@ def test_vllm(random_qwen, on_cpu):
         finally:
             engine.close()
 
+    renders = []
     trees, patches = asyncio.run(grow_all())
+    assert len(renders) > len(IMAGES), "some pixels were dropped and sent again"
     assert_plain_greedy(random_qwen, trees)
     codec = Codec.load(random_qwen)
     assert sum(patches) == sum(len(codec.prompt(image).vision["pixel_values"]) for image in IMAGES)
 
 
+def test_a_budget_admits_in_turn():
+    async def log_of(amounts):
+        budget, log = Budget(10), []
+
+        async def hold(number, amount):
+            async with budget.take(amount):
+                log.append(number)
+                await asyncio.sleep(0.01 * number)
+            log.append(-number)
+
+        await asyncio.gather(*(hold(*pair) for pair in enumerate(amounts, 1)))
+        return log
+
+    assert asyncio.run(log_of([4, 4, 99, 1])) == [1, 2, -1, -2, 3, -3, 4, -4]
+
+
+def test_the_tuned_tower_gives_the_plain_towers_features(granite, on_cpu):
+    model, pixels = (
+        AutoModelForImageTextToText.from_pretrained(granite, dtype=torch.float32),
+        torch.rand(1, 2, 3, 512, 512),
+    )
+    with torch.inference_mode():
+        plain = model.model.get_image_features(pixels).pooler_output
+        cpu.tune(model)
+        tuned = model.model.get_image_features(pixels).pooler_output
+    assert (tuned - plain).norm() < 0.03 * plain.norm()
+
+
+def parse(engine, image):
+    async def last_event():
+        file = io.BytesIO()
+        image.save(file, "PNG")
+        return [e async for e in PageParser(engine).parse(Drawn(Page("p", 0, 1, 1), file.getvalue()), Options())][-1]
+
+    return asyncio.run(last_event())
+
+
 def test_the_default_model_reads_a_page(granite):
     paper = label(EXAMPLES / "tides")
-    (page,) = asyncio.run(Parser(LocalEngine(granite)).parse(paper.pages[0][1], "tides.png")).pages
+    page = parse(LocalEngine.load(granite), Image.open(io.BytesIO(paper.pages[0][1]))).page
     read = " ".join(block.content or "" for block in page.blocks)
     layer = " ".join(pymupdf.open(stream=paper.pdf)[0].get_text().split())
     assert not page.problems
@@ -122,13 +188,14 @@ def test_the_default_model_reads_a_page(granite):
 
 
 def test_a_blank_page_gives_nothing_and_a_failing_page_costs_only_itself(random_qwen, monkeypatch):
-    tiff = io.BytesIO()
-    noise(50, 50).save(tiff, "TIFF", save_all=True, append_images=[Image.new("RGB", (50, 50), "white")])
-    engine = LocalEngine(random_qwen)
+    chance = np.random.default_rng(0)
+    paper = np.linspace(190, 240, 1200) + chance.normal(0, 3, (1600, 1200))  # a scan: uneven, grainy and dusty
+    paper[chance.integers(0, 1600, 40), chance.integers(0, 1200, 40)] = 0
+    engine = LocalEngine.load(random_qwen)
     monkeypatch.setattr(engine.model.lm_head, "forward", lambda _: 1 / 0)
-    failed, blank = asyncio.run(Parser(engine).parse(tiff.getvalue(), "scan.tif")).pages
-    assert "ZeroDivisionError" in failed.problems[0]
-    assert (blank.regions, blank.problems) == ((), ())
+    failed, blank = parse(engine, noise(50, 50)), parse(engine, Image.fromarray(paper.astype(np.uint8)))
+    assert failed.failed and "ZeroDivisionError" in failed.page.problems[0]
+    assert (blank.page.regions, blank.page.problems) == ((), ())
 
 
 def test_a_model_whose_markup_is_unknown_is_refused(random_qwen, tmp_path):
@@ -136,9 +203,9 @@ def test_a_model_whose_markup_is_unknown_is_refused(random_qwen, tmp_path):
         if file.name != "pagefork.json":
             (tmp_path / file.name).symlink_to(file)
     with pytest.raises(PageforkError, match=r"markup of .* is unknown"):
-        LocalEngine(tmp_path)
+        LocalEngine.load(tmp_path)
     (tmp_path / "pagefork.json").write_text('{"format_version": 1, "markup": "runes", "image_px": 64}')
     with pytest.raises(PageforkError, match="'runes'"):
-        LocalEngine(tmp_path)
+        LocalEngine.load(tmp_path)
     with pytest.raises(PageforkError, match="neither a folder nor a name"):
         find_model(str(tmp_path / "missing"))

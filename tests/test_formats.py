@@ -1,4 +1,5 @@
 from dataclasses import replace
+from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from pagefork import Document, Page, PageforkError, Region
 from pagefork.formats import otsl, table
-from pagefork.formats.markdown import to_markdown
+from pagefork.page import BLOCKS as CATEGORIES
 from pagefork.page import Box, Source, Timing
 from tests.samples import BLOCKS, TABLE
 
@@ -17,6 +18,28 @@ STORED = Path(__file__).with_name("stored")
 
 def block(category, content, **fields):
     return Region(0, category, Box(0, 0, 1, 1), 0, content, **fields)
+
+
+def document(*pages):
+    numbered = (tuple(replace(b, id=i, order=i) for i, b in enumerate(blocks)) for blocks in pages)
+    return Document(tuple(Page("p", index, 1, 1, blocks) for index, blocks in enumerate(numbered)))
+
+
+def to_markdown(blocks):
+    return document(blocks).to_markdown()
+
+
+class Shown(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html.partition("</title>")[2] or html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
 
 
 def test_merged_cells_in_otsl():
@@ -71,6 +94,45 @@ def test_a_documents_text_stays_text_in_markdown(text):
 
 def test_a_tag_inside_mathematics_is_no_tag():
     assert "<script" not in MarkdownIt().render(to_markdown([block("text", "$<script>alert(1)</script>$")]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "joined"),
+    [
+        ("an exam-", "ple", "an example"),
+        ("non-", "Gaussian", "non-Gaussian"),
+        ("1 -", "a", "1 - a"),
+        ("潮", "汐", "潮汐"),
+    ],
+)
+def test_a_paragraph_is_joined_across_pages(first, second, joined):
+    one = [block("text", f"So {first}"), block("footnote", "A note."), block("page_number", "1")]
+    two = [block("header", "Head"), block("text", second, continues=True)]
+    assert document(one, two).to_markdown() == f"So {joined}\n\nA note.\n"
+
+
+def test_html_and_markdown_keep_levels_spans_lists_and_figures():
+    page = document([*BLOCKS, block("item", "• ebb"), block("item", "3) flood"), block("footer", "Foot")])
+    html, markdown = page.to_html({(0, 2): "a%20b/0.png"}), page.to_markdown({(0, 2): "a%20b/0.png"})
+    for part in ("<h3>1 Tides</h3>", TABLE, '<img src="a%20b/0.png"', "<ul>\n<li>ebb", '<ol>\n<li value="3">flood'):
+        assert part in html
+    assert TABLE in markdown and "![](a%20b/0.png)" in markdown and "Foot" not in html + markdown
+
+
+@given(
+    st.sampled_from([category for category in CATEGORIES if category not in ("tabular", "graphic")]),
+    st.lists(st.sampled_from([*"<>&\"'$ a", "<script>", "</title>", "</pre>", "<img src=x>"]), min_size=1).map("".join),
+)
+def test_a_documents_text_stays_text_in_html(category, text):
+    html = document([block(category, text)]).to_html()
+    assert set(Shown(html).tags) <= {"h1", "h2", "p", "ul", "li", "span", "div", "pre", "code"}
+    assert html.count("</title>") == 1 and "<script>" not in html
+
+
+def test_a_table_from_elsewhere_keeps_only_its_cells():
+    page = document([block("tabular", '<table onclick="x"><tr><td><img src=x>a\n\n[b](c)</td></tr></table><script>')])
+    for html in (page.to_html(), MarkdownIt().render(page.to_markdown())):
+        assert (Shown(html).tags, Shown(html).text.strip()) == (["table", "tr", "td"], "a [b](c)")
 
 
 def full_page():

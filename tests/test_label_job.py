@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ import psutil
 import pyarrow.dataset as ds
 import pytest
 
-from tests.samples import BIN, CORPUS, EXAMPLES, ROOT, document, run, tar, wait_until
+from tests.samples import BIN, CORPUS, EXAMPLES, NAMESPACES, ROOT, document, free_port, run, tar, wait_until
 
 
 def rows(dataset):
@@ -27,11 +26,6 @@ def rows(dataset):
 
 def page_names(dataset):
     return sorted(ds.dataset(dataset / "pages").to_table(["name"])["name"].to_pylist())
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager
@@ -200,23 +194,15 @@ def test_a_node_without_tex_is_left_out(cluster, tmp_path):
 
 
 def test_two_nodes_and_an_object_store_give_the_same_pages_as_one(cluster, tmp_path):
-    namespaces = [
-        "unshare",
-        "--net",
-        "--pid",
-        "--fork",
-        "--mount-proc",
-        "--kill-child",
-        *["--map-root-user"] * bool(os.geteuid()),
-    ]
-    if run(*namespaces, "ip", "link", "add", "type", "veth", check=False).returncode:
+    if run(*NAMESPACES, "ip", "link", "add", "type", "veth", check=False).returncode:
         pytest.skip("this user cannot make network namespaces")
     (inputs := tmp_path / "in").mkdir()
     shard(inputs / "shard.tar", 6)
     shutil.copytree(EXAMPLES, inputs / "folders")
     environment = {name: value for name, value in cluster.items() if "ADDRESS" not in name}
     with tempfile.TemporaryDirectory() as scratch:
-        run(*namespaces, "bash", ROOT / "tests/two_nodes.sh", cwd=tmp_path, env=environment | {"RAY_TMPDIR": scratch})
+        scripts = ["bash", ROOT / "tests/two_nodes.sh", "bash", ROOT / "tests/label_on_two_nodes.sh"]
+        run(*NAMESPACES, *scripts, cwd=tmp_path, env=environment | {"RAY_TMPDIR": scratch})
     assert {"10.9.0.1", "10.9.0.2"} == set((tmp_path / "nodes-that-ran-tex").read_text().split())
     run("pagefork", "label", inputs, "-o", tmp_path / "one", env=cluster)
     one, two = (ds.dataset(tmp_path / name / "pages").to_table().sort_by("name") for name in ("one", "two"))

@@ -15,14 +15,12 @@ import pytest
 
 from pagefork import Document
 from pagefork.dataset import Dataset
-from tests.samples import BIN, ROOT, document, run
+from tests.samples import BIN, NAMESPACES, ROOT, document, run
 
-UNSHARE = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
-UNSHARE += ["--map-root-user"] if os.geteuid() else []
 pytestmark = [
     pytest.mark.timeout(900),
     pytest.mark.skipif(
-        subprocess.run([*UNSHARE, "true"], capture_output=True).returncode != 0,
+        subprocess.run([*NAMESPACES, "true"], capture_output=True).returncode != 0,
         reason="this user cannot make a network namespace",
     ),
 ]
@@ -56,7 +54,7 @@ def project(tmp_path_factory, granite):
     ]
     strace = ["strace", "-f", "--seccomp-bpf", "-yy", "-qq", "-s0", "-o", "trace", "-e", "signal=none"]
     calls = "trace=connect,listen,sendto,sendmsg,sendmmsg"
-    run(*UNSHARE, *strace, "-e", calls, *bare, "bash", ROOT / "tests/pipeline.sh", cwd=folder)
+    run(*NAMESPACES, *strace, "-e", calls, *bare, "bash", ROOT / "tests/pipeline.sh", cwd=folder)
     return folder
 
 
@@ -78,6 +76,10 @@ def test_memorised_pages_come_back_over_http(project, engine):
     assert (project / engine / "wide.md").read_text() == "## 1 Tides\n\nThe sea rises twice.\n\n$$\nh = a \\cos t\n$$\n"
     assert json.loads((project / f"{engine}.health").read_text()) == {"status": "ok"}
     assert "empty.pdf: the file is empty (HTTP 400)" in (project / f"{engine}.errors").read_text()
+
+
+def test_a_dead_engine_fails_the_health_check_and_is_replaced(project):
+    assert_learned(project, project / "replaced/tall.json", "tall")
 
 
 def test_parsing_with_no_server_keeps_two_files_of_one_stem_apart(project):

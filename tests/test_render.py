@@ -3,10 +3,10 @@ import io
 import numpy as np
 import pymupdf
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from pagefork import PageforkError
-from pagefork.render import MAX_RENDERED_SIDE, read_pages, select_pages
+from pagefork.render import MAX_RENDERED_SIDE, open_pages, select_pages
 
 
 def saved(image, kind="PNG", **options):
@@ -20,6 +20,16 @@ def pdf(count=1, size=(200, 100), rotation=0, **options):
     for _ in range(count):
         document.new_page(width=size[0], height=size[1]).set_rotation(rotation)
     return document.tobytes(**options)
+
+
+@pytest.fixture
+def draw(tmp_path):
+    def draw(data, name="file.pdf"):
+        (tmp_path / name).write_bytes(data)
+        pages = open_pages(tmp_path / name)
+        return [pages.draw(index) for index in range(pages.count)]
+
+    return draw
 
 
 GREY = np.array([[255, 128], [0, 255], [255, 255]], dtype=np.uint8)
@@ -39,22 +49,36 @@ TURNED[0x0112] = 6
     ],
     ids=["grey", "16-bit", "transparent", "cmyk", "webp", "turned"],
 )
-def test_an_image_reads_as_a_viewer_shows_it(data):
-    ((page, image),) = read_pages(data, "My Scan.v2.PDF")
-    assert (page.name, page.width, page.height) == ("My Scan.v2", 2, 3)
+def test_an_image_reads_as_a_viewer_shows_it(draw, data):
+    ((image, size, _),) = draw(data)
+    assert size == (2, 3)
     assert np.array_equal(np.asarray(image), np.dstack([GREY] * 3))
 
 
-def test_pages_of_a_pdf_and_of_a_tiff():
-    drawn = list(read_pages(pdf(6, rotation=90), "a.pdf", "5-9, 2"))
-    assert [page.name for page, _ in drawn] == ["a_1", "a_4", "a_5"]
-    assert {(page.width, page.height, image.size) for page, image in drawn} == {(100, 200, (200, 400))}
+def test_pages_of_a_pdf_and_of_a_tiff(draw):
+    assert [(size, image.size) for image, size, _ in draw(pdf(2, rotation=90), "a.png")] == [
+        ((100, 200), (200, 400))
+    ] * 2
     tiff = saved(Image.new("L", (4, 4)), "TIFF", save_all=True, append_images=[Image.new("L", (5, 6))])
-    assert [(page.name, image.size) for page, image in read_pages(tiff, "b.tif")] == [("b_0", (4, 4)), ("b_1", (5, 6))]
+    assert [image.size for image, *_ in draw(tiff)] == [(4, 4), (5, 6)]
 
 
-def test_a_poster_is_drawn_smaller():
-    ((_, image),) = read_pages(pdf(size=(14000, 7000)), "poster.pdf")
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+def test_the_text_layer_lies_on_its_ink_on_a_turned_and_cropped_page(draw, rotation):
+    document = pymupdf.open()
+    page = document.new_page(width=300, height=200)
+    page.insert_text((80, 70), "High tide")
+    page.insert_text((5, 15), "cropped")
+    page.set_cropbox((50, 40, 290, 190))
+    page.set_rotation(rotation)
+    ((image, _, (high, tide)),) = draw(document.tobytes())
+    assert [(word.text, word.ends_line) for word in (high, tide)] == [("High", False), ("tide", True)]
+    ink = np.array(ImageOps.invert(image).getbbox()) / (image.size * 2)
+    assert high.bbox | tide.bbox == pytest.approx(ink, abs=0.03)
+
+
+def test_a_poster_is_drawn_smaller(draw):
+    ((image, *_),) = draw(pdf(size=(14000, 7000)))
     assert image.size == (MAX_RENDERED_SIDE, MAX_RENDERED_SIDE // 2)
 
 
@@ -69,9 +93,13 @@ def test_a_poster_is_drawn_smaller():
     ],
     ids=["empty", "text", "cut pdf", "cut png", "locked"],
 )
-def test_a_bad_file_is_refused_with_its_cause(data, cause):
+def test_a_bad_file_is_refused_with_its_cause(draw, data, cause):
     with pytest.raises(PageforkError, match=cause):
-        list(read_pages(data, "file.pdf"))
+        draw(data)
+
+
+def test_a_selection_counts_from_one_and_may_run_past_the_end():
+    assert select_pages("5-9, 2", 6) == [1, 4, 5]
 
 
 @pytest.mark.parametrize("pages", ["0", "3-1", "a", "1,,2", "7-9"])

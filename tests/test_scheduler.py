@@ -2,29 +2,42 @@
 
 import asyncio
 from dataclasses import replace
+from itertools import cycle, islice
 
+import pymupdf
 import pytest
-from PIL import ImageDraw
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 
+from pagefork import Options
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
-from pagefork.page import Page
-from pagefork.serving.scheduler import decode_page
+from pagefork.page import Box, Page, Region
+from pagefork.render import open_pages
+from pagefork.serving.checks import check_page
+from pagefork.serving.decoding.ink import Ink
+from pagefork.serving.decoding.loops import repeating_tail
+from pagefork.serving.decoding.scheduler import decode_page
 from tests.samples import BLOCKS, noise
+
+PROSE = "The sea rises twice a day, and the height of each tide follows the moon, as every sailor on this coast knows. "
 
 
 class Recital:
-    """Goes on with whichever known path a request begins, a token a turn of the event loop."""
+    """Goes on with the first known path that a request begins and allows, a token a turn of the event loop."""
 
-    room = 4000
+    room = 9000
 
-    def __init__(self, paths):
-        self.paths, self.log = list(paths), []
+    def __init__(self, paths, trunks=1):
+        self.paths, self.log, self._trunks = list(paths), [], trunks
 
     async def generate(self, request):
         start = len(request.tokens)
-        paths = self.paths[:1] if request.urgent else self.paths[1:]
-        path = next(path for path in paths if path[:start] == request.tokens)
+        paths = self.paths[: self._trunks] if request.urgent else self.paths[self._trunks :]
+        paths = [path for path in paths if path[:start] == request.tokens and path[start:]]
+        paths = [path for path in paths if path[start] in (request.allowed or {path[start]})]
+        path = next(path for path in paths if not (request.min_tokens and path[start] in request.stops))
         for token in path[start : start + request.max_tokens]:
             await asyncio.sleep(0)
             self.log.append((self.paths.index(path), token))
@@ -33,8 +46,37 @@ class Recital:
                 return
 
 
-def parse(markup, streams, image=None):
-    return asyncio.run(decode_page(markup, streams, Page("page", 0, 200, 200), image or noise(200, 200)))
+def inked(blocks):
+    image = Image.new("RGB", (400, 400), "white")
+    for block in blocks:
+        box = [round(400 * edge) for edge in block.bbox]
+        image.paste(noise(400, 400).crop(box), box[:2])
+    return image
+
+
+def parse(markup, streams, image=None, words=(), seen=None, **options):
+    ink = Ink(image or inked(BLOCKS))
+    decoded = asyncio.run(
+        decode_page(markup, streams, ink, Options(**options), (seen if seen is not None else []).append)
+    )
+    return check_page(Page("page", 0, 200, 200), decoded, ink, words)
+
+
+@pytest.fixture
+def printed(tmp_path):
+    """A real page with this text in one box: its block, its image and its text layer."""
+
+    def printed(text, category="text", frame=False):
+        pdf = pymupdf.open()
+        page = pdf.new_page(width=500, height=700)
+        assert page.insert_textbox((52, 72, 448, 208), text, fontsize=10) > 0
+        if frame:
+            page.draw_rect((50, 70, 450, 210))
+        pdf.save(tmp_path / "page.pdf")
+        image, _, words = open_pages(tmp_path / "page.pdf").draw(0)
+        return Region(0, category, Box(0.1, 0.1, 0.9, 0.3), 0, text), image, words
+
+    return printed
 
 
 def untimed(page):
@@ -74,37 +116,182 @@ def test_a_branch_starts_as_its_box_ends_while_the_trunk_goes_on(compact):
 
 def test_doctags_asks_the_model_for_five_tokens_a_block(zero_shot):
     streams = Recital(zero_shot.tree((), BLOCKS[:2]).paths())
-    assert untimed(parse(zero_shot, streams)) == BLOCKS[:2]
+    assert untimed(parse(zero_shot, streams, inked(BLOCKS[:2]))) == BLOCKS[:2]
     assert [path for path, _ in streams.log].count(0) == 2 * 5 + 1
 
 
-def test_a_branch_that_never_ends_is_named_and_the_others_stand(compact):
-    blocks = (replace(BLOCKS[0], content="ab" * 2000), *BLOCKS[1:])
-    page = parse(compact, Recital(compact.tree((), blocks).paths()))
-    assert page.problems == ("block 0 reached its limit of tokens",)
-    assert untimed(page)[1:] == BLOCKS[1:]
+def test_sequential_decoding_has_one_stream_at_a_time(compact, zero_shot):
+    streams = Recital(compact.tree((), BLOCKS).paths())
+    assert untimed(parse(compact, streams, sequential=True)) == BLOCKS
+    turns = [path for path, _ in streams.log]
+    assert all(turns[turns.index(path) :][: turns.count(path)] == [path] * turns.count(path) for path in range(1, 6))
+
+    sequence = (*zero_shot.sequence(BLOCKS), min(zero_shot.trunk_stops))
+    page = parse(zero_shot, streams := Recital([sequence]), sequential=True)
+    assert (untimed(page), page.problems, len(streams.log)) == (BLOCKS, (), len(sequence) - 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "written"), [({"layout_only": True}, set()), ({"categories": "Formula, tabular"}, {3, 4})]
+)
+def test_only_the_wanted_branches_run(compact, options, written):
+    streams, seen = Recital(compact.tree((), BLOCKS).paths()), []
+    page = parse(compact, streams, seen=seen, **options)
+    bare = (replace(block, content=None, level=None) for block in BLOCKS)
+    assert untimed(page) == tuple(BLOCKS[block.id] if block.id in written else block for block in bare)
+    assert {path for path, _ in streams.log} == {0, *written}
+    assert sorted(seen, key=lambda region: region.id) == list(page.regions)
+
+
+def looping(markup, block, start, again):
+    """The trunk, and a branch that writes `start` and then `again` for ever."""
+    trunk, branch = markup.tree((), [replace(block, content=start + again * 900)]).paths()
+    return trunk, branch[:-1]
+
+
+def test_a_loop_is_stopped_early_and_tried_again(compact, printed):
+    block, image, words = printed("Tides rise and, later, fall.")
+    _, right = compact.tree((), [block]).paths()
+    streams = Recital([*looping(compact, block, "Tides ", "rise and "), right])
+    page = parse(compact, streams, image, words)
+    assert (untimed(page), page.problems) == ((block,), ("block 0 looped, and was written again",))
+    assert len(streams.log) < 150
+
+
+@pytest.mark.parametrize(
+    ("has_layer", "content", "problem"),
+    [(True, "Tides rise and fall for \\$5.", "has the text layer's text"), (False, "Tides rise and", "is incomplete")],
+)
+def test_a_branch_that_fails_twice(compact, printed, has_layer, content, problem):
+    block, image, words = printed("Tides rise and fall for $5.")
+    _, second = looping(compact, block, "Tides rise and,", " fall")
+    streams = Recital([*looping(compact, block, "Tides ", "rise and "), second])
+    page = parse(compact, streams, image, words * has_layer)
+    assert (page.regions[0].content, page.problems) == (content, (f"block 0 looped, and {problem}",))
+
+
+def test_a_branch_that_counts_for_ever_is_stopped_and_the_others_stand(compact, printed):
+    block, image, _ = printed("1 2 3")
+    image.paste(noise(*image.size).crop((200, 600, 700, 700)), (200, 600))
+    other = Region(1, "formula", Box(0.2, 0.42, 0.7, 0.51), 1, "x")
+    counting = replace(block, content=" ".join(map(str, range(2000))))
+    streams = Recital(paths := list(compact.tree((), [counting, other]).paths()))
+    streams.paths += [(*paths[1][:cut], 42, *paths[1][cut:]) for cut in range(6, 200)]
+    page = parse(compact, streams, image)
+    assert page.problems == ("block 0 said more than its box holds, and is incomplete",)
+    assert untimed(page)[1] == other and len(streams.log) < 400
+
+
+@pytest.mark.parametrize("name", ["compact", "zero_shot"])
+def test_real_repeats_survive(request, printed, name):
+    markup = request.getfixturevalue(name)
+    leaders = printed("\n".join(["Tides " + ". " * 60 + "7"] * 8))
+    zeros, image, _ = printed("\n".join(["0     " * 18] * 9), "tabular")
+    zeros = replace(zeros, content=f"<table>{('<tr>' + '<td>0</td>' * 18 + '</tr>') * 9}</table>")
+    for block, drawn in (leaders[:2], (zeros, image)):
+        trunk, branch = markup.tree((), [block]).paths()
+        if name == "zero_shot" and block is zeros:  # it is made to give the table a caption: here, on bare paper
+            trunk = (*trunk[:-1], *markup._encode("9><loc_9><loc_9><loc_9></caption>\n")[:13])
+            trunk = (*trunk, *markup.advance(trunk).forced, min(markup.trunk_stops))
+        page = parse(markup, Recital([trunk, branch]), drawn)
+        assert (untimed(page), page.problems) == ((block,), ())
+
+
+@given(st.lists(st.integers(0, 3), max_size=30), st.lists(st.integers(4, 9), min_size=1, max_size=40, unique=True))
+def test_a_repeat_is_found_where_it_starts(start, unit):
+    assert repeating_tail([*start, *islice(cycle(unit), 100)]) == (len(start), len(unit))
+    assert repeating_tail([*start, *range(4, 100)])[1] == 0
 
 
 def test_a_trunk_that_repeats_itself_is_stopped(compact):
     page = parse(compact, Recital(compact.tree((), BLOCKS[:2] * 20).paths()))
-    assert (untimed(page), page.problems) == (BLOCKS[:2], ("the layout loops",))
+    assert (untimed(page), page.problems[0]) == (BLOCKS[:2], "the layout loops")
 
 
-def test_a_broken_trunk_keeps_the_blocks_before_it(compact):
+def test_a_block_that_an_untrained_trunk_skips_is_found_and_put_in_its_place(zero_shot):
+    blocks = (*BLOCKS[:2], replace(BLOCKS[3], id=2, order=2))
+    hasty, *_ = zero_shot.tree((), blocks[::2]).paths()
+    rest, *_ = zero_shot.tree((), blocks[1:]).paths()
+    _, *branches = zero_shot.tree((), blocks).paths()
+    streams = Recital([hasty, zero_shot.sequence(blocks[:1]) + rest[1:], *branches], trunks=2)
+    page = parse(zero_shot, streams, inked(blocks))
+    assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
+
+
+def test_an_untrained_trunk_that_stalls_goes_on_from_the_words_so_far(zero_shot):
+    blocks = (*BLOCKS[:2], replace(BLOCKS[3], id=2, order=2))
+    stalled, *_ = zero_shot.tree((), blocks[:2] * 20).paths()
+    rest, *_ = zero_shot.tree((), blocks[2:]).paths()
+    _, *branches = zero_shot.tree((), blocks).paths()
+    streams = Recital([stalled, zero_shot.sequence(blocks[:2]) + rest[1:], *branches], trunks=2)
+    page = parse(zero_shot, streams, inked(blocks))
+    assert (untimed(page), page.problems) == (blocks, ())
+
+
+@pytest.mark.parametrize(("place", "token"), [(5, "a"), (7, "<|text|>"), (8, "<|3|>"), (9, "<|im_end|>")])
+def test_the_grammar_keeps_the_trunk_valid(compact, place, token):
+    """The model would rather write a letter, cut a box short, or end a box before it begins."""
     trunk, *branches = compact.tree((), BLOCKS).paths()
-    page = parse(compact, Recital([(*trunk[:7], 42), *branches]))
-    assert (untimed(page), page.problems) == (BLOCKS[:1], ("the layout is not well formed",))
+    stray = (*trunk[:place], compact._tokenizer.convert_tokens_to_ids(token))
+    page = parse(compact, streams := Recital([stray, trunk, *branches], trunks=2))
+    assert (untimed(page), page.problems) == (BLOCKS, ())
+    assert (0, stray[-1]) in streams.log
 
 
 def test_ink_with_no_block_is_a_problem(compact):
     assert parse(compact, Recital(compact.tree((), ()).paths())).problems == (
         "the page has ink, and the model found no block",
     )
+    (problem,) = parse(compact, Recital(compact.tree((), (BLOCKS[0], *BLOCKS[2:])).paths())).problems
+    place = problem.removeprefix("ink at (").removesuffix(") is in no block")
+    assert list(map(float, place.split(", "))) == pytest.approx(tuple(BLOCKS[1].bbox), abs=0.025)
+
+
+def test_faint_small_blurred_and_white_on_black_print_is_not_blank(printed):
+    _, image, _ = printed("Tide")
+    word = image.crop((100, 140, 160, 172))
+    blurred = word.resize((1500, 800), Image.Resampling.BICUBIC)
+    for variant in (word, blurred, image.point(lambda value: 210 + value // 6), image.point(lambda value: 255 - value)):
+        assert not Ink(variant).is_blank(Box(0, 0, 1, 1))
+
+
+def test_a_sideways_scan_is_named(compact, printed):
+    block, image, _ = printed(PROSE * 7)
+    whole = replace(block, bbox=Box(0, 0, 0.999, 0.999))
+    upright, turned = (
+        parse(compact, Recital(compact.tree((), [whole]).paths()), image.rotate(angle, expand=True))
+        for angle in (0, 90)
+    )
+    assert not upright.problems and "lies on its side" in turned.problems[0]
+
+
+def test_content_is_held_to_a_usable_text_layer(compact, printed):
+    block, image, words = printed(PROSE * 2)
+
+    def problems(content, layer):
+        return parse(
+            compact, Recital(compact.tree((), [replace(block, content=content)]).paths()), image, layer
+        ).problems
+
+    assert problems(PROSE * 2, words) == ()
+    assert problems(PROSE, words) == ("block 0 disagrees with the text layer",)
+    assert problems(PROSE, [word._replace(text="\ufffd" * len(word.text)) for word in words]) == ()
+    assert problems(PROSE * 2, words[:5]) == ()
+    hidden = [word._replace(bbox=Box(0.5, 0.27, 0.6, 0.29)) for word in words]
+    assert problems(PROSE * 2, [*words, *hidden]) == ()
+
+
+@pytest.mark.parametrize(("read", "category"), [(PROSE * 4, "text"), ("0.5", "graphic")])
+def test_a_boxed_theorem_does_not_vanish_as_a_figure(zero_shot, printed, read, category):
+    block, image, _ = printed(PROSE * 4, frame=True)
+    (trunk,) = zero_shot.tree((), [replace(block, category="graphic")]).paths()
+    _, branch = zero_shot.tree((), [replace(block, content=read)]).paths()
+    (found,) = parse(zero_shot, Recital([trunk, branch]), image).regions
+    assert (found.category, found.content) == (category, read.strip() if category == "text" else None)
 
 
 def test_a_box_on_bare_paper_is_dropped(compact):
-    image = noise(200, 200)
-    ImageDraw.Draw(image).rectangle((0, 162, 200, 200), "white")
+    image = inked(BLOCKS[:5])
     assert untimed(parse(compact, Recital(compact.tree((), BLOCKS).paths()), image)) == BLOCKS[:5]
 
 
@@ -114,6 +301,10 @@ def test_a_blind_branch_that_repeats_its_neighbour_starts_over_after_it(zero_sho
     _, alone = zero_shot.tree((), [second]).paths()
     newline = zero_shot.advance(list(trunk[:18])).fork.rejoin
     assert (
-        untimed(parse(zero_shot, Recital([trunk, first_path, mistaken, first_path + newline + alone[1:]])))
+        untimed(
+            parse(
+                zero_shot, Recital([trunk, first_path, mistaken, first_path + newline + alone[1:]]), inked(BLOCKS[:2])
+            )
+        )
         == BLOCKS[:2]
     )

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Labels ./in into ./two on two Ray nodes that share nothing but a veth pair and an S3 server. Run it in network and
-# process namespaces of its own, whose end stops all that it starts.
+# Runs a command beside two Ray nodes that share nothing but a veth pair and an S3 server. Run it in network and process
+# namespaces of its own, whose end stops all that it starts.
 set -euo pipefail
 export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_DEFAULT_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true
-export AWS_ENDPOINT_URL=http://10.9.0.1:9000 no_proxy=10.9.0.1
+export AWS_ENDPOINT_URL=http://10.9.0.1:9000 no_proxy=10.9.0.1,10.9.0.2
 
 unshare --net sleep infinity &
 other=$!
@@ -15,12 +15,8 @@ ip link set lo up && ip address add 10.9.0.1/24 dev one && ip link set one up
 
 moto_server --host 10.9.0.1 --port 9000 >s3.log 2>&1 &
 node=(ray start --num-cpus=1 --object-store-memory=300000000 --disable-usage-stats)
-mkdir 10.9.0.1 10.9.0.2 # each node's temporary folder, where its papers show
+mkdir 10.9.0.1 10.9.0.2 # each node's temporary folder
 TMPDIR=$PWD/10.9.0.1 "${node[@]}" --head --node-ip-address=10.9.0.1 --port=6379 --include-dashboard=false
 TMPDIR=$PWD/10.9.0.2 "${on_other[@]}" "${node[@]}" --address=10.9.0.1:6379 --node-ip-address=10.9.0.2
 
-python -c "import s3fs; s3 = s3fs.S3FileSystem(); s3.mkdir('papers'); s3.put('in', 'papers/in', recursive=True)"
-while sleep 0.1; do compgen -G '10.9.0.?/pagefork-*' | cut -d/ -f1 || true; done >nodes-that-ran-tex &
-RAY_ADDRESS=10.9.0.1:6379 pagefork label s3://papers/in -o s3://papers/out
-RAY_ADDRESS=10.9.0.1:6379 pagefork label s3://papers/in -o s3://papers/out | grep '0 labelled, 0 failed, 9 already'
-python -c "import s3fs; s3fs.S3FileSystem().get('papers/out', 'two', recursive=True)"
+RAY_ADDRESS=10.9.0.1:6379 "$@"

@@ -13,8 +13,9 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from pagefork.dataset import Group
 from pagefork.errors import PageforkError
+from pagefork.hub import find_model
 from pagefork.model.backbone import load_config
-from pagefork.model.card import find_model, writes_doctags
+from pagefork.model.card import writes_doctags
 from pagefork.training import checkpoint
 from pagefork.training.config import Config
 from pagefork.training.data import usable_groups

@@ -10,8 +10,9 @@ import torch
 import torch.distributed as dist
 
 from pagefork.dataset import Group
+from pagefork.hub import find_model
 from pagefork.model.backbone import Codec, load_model, load_processor, with_ancestor_attention
-from pagefork.model.card import Card, find_model
+from pagefork.model.card import Card
 from pagefork.model.compact import add_tokens
 from pagefork.model.tiny import tiny_qwen3_vl
 from pagefork.training import checkpoint

@@ -3,41 +3,28 @@
 import re
 from collections.abc import Iterable
 
-from pagefork.page import MAX_LEVEL, Region
+from pagefork.formats.passages import BULLET, MATH, NUMBER, Passage
 
-_LEFT_OUT = {"header", "footer", "page_number"}
-_ASIDES = {"footnote", "graphic", "tabular", "figure_caption", "table_caption"}
-_MATH = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)", re.DOTALL)
 _MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?=\S)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
-_BULLET = re.compile(r"^[•◦▪·∙–*-]\s+")
 
 
-def to_markdown(blocks: Iterable[Region]) -> str:
-    parts: list[str] = []
-    open_paragraph = None  # the part that a block which `continues` joins, past any floats between them
-    for block in blocks:
-        if block.category in _LEFT_OUT or not block.content:
-            continue
-        if block.continues and open_paragraph is not None and block.category not in _ASIDES:
-            parts[open_paragraph] += " " + _prose(block.content)
-            continue
-        parts.append(_render(block, block.content))
-        if block.category not in _ASIDES:
-            open_paragraph = len(parts) - 1 if block.category in ("text", "item", "reference") else None
+def to_markdown(passages: Iterable[Passage]) -> str:
+    parts = list(map(_render, passages))
     return "\n\n".join(parts) + "\n" * bool(parts)
 
 
-def _render(block: Region, content: str) -> str:
-    match block.category:
-        case "title":
-            return f"# {_prose(content)}"
-        case "heading":
-            return f"{'#' * min((block.level or 1) + 1, MAX_LEVEL)} {_prose(content)}"
+def _render(passage: Passage) -> str:
+    content = passage.content
+    match passage.category:
+        case "title" | "heading":
+            return f"{'#' * passage.rank} {_prose(content)}"
+        case "graphic":
+            return f"![]({content})"
         case "item":
-            if number := re.match(r"\d+[.)] ", content):
+            if number := NUMBER.match(content):
                 return number[0] + _paragraph(content[number.end() :])
-            return "- " + _paragraph(_BULLET.sub("", content))
+            return "- " + _paragraph(BULLET.sub("", content))
         case "formula":
             return f"$$\n{_math(content)}\n$$"
         case "code":
@@ -53,7 +40,7 @@ def _paragraph(content: str) -> str:
 
 
 def _prose(content: str) -> str:
-    pieces = _MATH.split(" ".join(content.split()))
+    pieces = MATH.split(" ".join(content.split()))
     return "".join(_math(piece) if i % 2 else _MARKUP.sub(r"\\\g<0>", piece) for i, piece in enumerate(pieces))
 
 

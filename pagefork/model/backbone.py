@@ -66,6 +66,9 @@ class Codec:
         scale = self.card.image_px / max(image.size)
         # Qwen's processor refuses a strip more than 200 times as long as it is wide.
         width, height = (max(round(side * scale), self.card.image_px // 100) for side in image.size)
+        if tile := getattr(self.processor.image_processor, "max_image_size", {}).get("longest_edge"):
+            # Idefics3 would stretch a side up to whole tiles. A slight squeeze takes US Letter from 17 tiles to 13.
+            width, height = (side - side % tile if side % tile <= side // 20 else side for side in (width, height))
         return image.convert("RGB").resize((width, height), Image.Resampling.LANCZOS)
 
     def prompt(self, image: Image.Image) -> Prompt:
@@ -74,11 +77,11 @@ class Codec:
         if "image_grid_thw" not in inputs:
             return Prompt(tokens, torch.arange(len(tokens))[None], {"pixel_values": inputs["pixel_values"]})
         rows, columns = (inputs["image_grid_thw"][0, 1:] // self.processor.image_processor.merge_size).tolist()
-        positions = _mrope_positions(len(tokens), tokens.index(self.processor.image_token_id), rows, columns)
+        positions = mrope_positions(len(tokens), tokens.index(self.processor.image_token_id), rows, columns)
         return Prompt(tokens, positions, {name: inputs[name] for name in ("pixel_values", "image_grid_thw")})
 
 
-def _mrope_positions(length: int, start: int, rows: int, columns: int) -> Tensor:
+def mrope_positions(length: int, start: int, rows: int, columns: int) -> Tensor:
     image = torch.cartesian_prod(torch.arange(1), torch.arange(rows), torch.arange(columns)).T
     after = max(rows, columns) + torch.arange(length - start - rows * columns)
     return torch.cat([torch.arange(start).expand(3, -1), start + image, start + after.expand(3, -1)], dim=1)

@@ -1,4 +1,4 @@
-"""Finds a model, and reads what serving must know of it: its markup and its image size."""
+"""What serving must know of a model: its markup and its image size."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -32,35 +32,6 @@ class Card:
             f"the markup of {folder} is unknown: it has no {_FILE}, which `pagefork train` writes, "
             f"and it is not a DocTags model such as {DEFAULT_MODEL}"
         )
-
-
-def find_model(model: str) -> Path:
-    """A folder, or a name on the Hugging Face Hub. A model that is already downloaded costs no request."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    if Path(model).is_dir():
-        return Path(model).resolve()
-    try:
-        folder = Path(snapshot_download(model, local_files_only=True))
-        if _is_whole(folder):
-            return folder
-    except LocalEntryNotFoundError:
-        pass
-    except ValueError as error:
-        raise PageforkError(f"the model {model} is neither a folder nor a name on the Hugging Face Hub") from error
-    try:
-        return Path(snapshot_download(model))
-    except Exception as error:  # the hub's errors share no base
-        raise PageforkError(f"the model {model} is not a folder, and could not be downloaded: {error}") from error
-
-
-def _is_whole(folder: Path) -> bool:
-    """False after a download that was interrupted."""
-    needed = {"model.safetensors"}
-    if (index := folder / "model.safetensors.index.json").exists():
-        needed = set(json.loads(index.read_bytes())["weight_map"].values())
-    return all((folder / name).exists() for name in (*needed, "config.json", "tokenizer.json"))
 
 
 def writes_doctags(folder: Path) -> bool:

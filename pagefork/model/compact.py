@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from pagefork.formats import otsl
-from pagefork.model.markup import Fork, Markup, Move, from_grid, to_grid
+from pagefork.model.markup import Fork, Markup, Move, edges_from, from_grid, to_grid
 from pagefork.model.tree import Tokens
 from pagefork.page import BLOCKS, MAX_LEVEL, Region
 
@@ -33,10 +33,13 @@ class Compact(Markup):
         self._categories = {self._ids[name]: category for category, name in _CATEGORIES.items()}
         self._levels = {self._ids[name]: level for level, name in _LEVELS.items()}
         self._edges = {self._ids[name]: edge for edge, name in _EDGES.items()}
+        self._edge_tokens, self._starts = tuple(self._edges), self.trunk_stops | set(self._categories)
+
+    def allowed(self, trunk: Sequence[int]) -> frozenset[int]:
+        place = len(trunk) % 5
+        return edges_from(self._edge_tokens, self._edges[trunk[-2]] if place > 2 else 0) if place else self._starts
 
     def advance(self, trunk: Sequence[int]) -> Move:
-        if trunk[-1] not in (self._categories if len(trunk) % 5 == 1 else self._edges):
-            return Move(problem="the layout is not well formed")
         if len(trunk) % 5:
             return Move()
         region = Region(0, self._categories[trunk[-5]], from_grid([self._edges[token] for token in trunk[-4:]], GRID))
@@ -45,7 +48,7 @@ class Compact(Markup):
 
     def read(self, region: Region, branch: Tokens) -> Region:
         level = next((self._levels[token] for token in branch[:1] if token in self._levels), None)
-        content = self._decode_table(branch) if region.category == "tabular" else self._decode(branch)
+        content = self._decode_table(branch) if region.category == "tabular" else self.spell(branch)
         return replace(region, content=content, level=level, continues=self._ids[_CONTINUES] in branch[:2])
 
     def _layout(self, block: Region) -> Tokens:

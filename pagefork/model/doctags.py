@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pagefork.model.markup import Fork, Markup, Move, from_grid, to_grid
+from pagefork.model.markup import Fork, Markup, Move, edges_from, from_grid, to_grid
 from pagefork.model.tree import Tokens
 from pagefork.page import MAX_LEVEL, Region
 
@@ -29,12 +29,15 @@ _TAGS = {category: tag for tag, category in reversed(_CATEGORIES.items())} | {
     "table_caption": "caption", "reference": "list_item", "page_number": "page_footer",
 }  # fmt: skip
 _BOX_TOKENS = 16
+_NUMBERED = re.compile(r".{0,12}(\d|\b[IVXL]+\b|表)|tab", re.IGNORECASE)  # as a table's caption begins
+_GROUPS = ("ordered_list", "unordered_list", "references", "form", "key_value_region")  # of blocks
 
 
 class DocTags(Markup):
     """For a model that was trained on trees: a branch sees the layout up to its block."""
 
     instruction = "Convert this page to docling."
+    forces_tokens = True
 
     def __init__(self, tokenizer: Any) -> None:
         super().__init__(tokenizer)
@@ -43,34 +46,50 @@ class DocTags(Markup):
         self.trunk_stops = frozenset({self._trunk_end, tokenizer.eos_token_id})
         self._openers = {self._ids[f"<{tag}>"]: tag for tag in _CATEGORIES}
         self._first_loc, self._next_loc = self._encode("<loc_"), self._encode("><loc_")
+        self._edge_tokens = tuple(self._encode(str(edge))[0] for edge in range(GRID + 1))
+        self._edges = {token: edge for edge, token in enumerate(self._edge_tokens)}
+        tags = [f"</{tag}>" for tag in (*_GROUPS, "picture", "chart", "otsl")] + [f"<{tag}>" for tag in _GROUPS]
+        self._between = self.trunk_stops | {*self._openers, *map(self._ids.__getitem__, tags), *self._encode("\n")}
+
+    def allowed(self, trunk: Sequence[int]) -> frozenset[int] | None:
+        since, tag = self._last_tag(trunk)
+        if tag and since < _BOX_TOKENS:
+            return edges_from(self._edge_tokens, self._edges[trunk[-8]] if since > 8 else 0)
+        # After its box, a picture or a form says in plain tokens what kind it is.
+        return self._between if trunk[-1] in self._between or since == 0 else None
 
     def advance(self, trunk: Sequence[int]) -> Move:
-        since = next((n for n in range(min(_BOX_TOKENS + 1, len(trunk))) if trunk[-1 - n] in self._names), None)
-        if since is None or (tag := self._openers.get(trunk[-1 - since])) is None:
+        since, tag = self._last_tag(trunk)
+        if not tag:
             return Move()  # between blocks: a list's own tags, or a picture's kind
-        if since == 0:
-            return Move(forced=self._first_loc)
-        if not self._decode(trunk[-1:]).isdecimal():
-            return Move(problem="the layout is not well formed")
         if since < _BOX_TOKENS:
-            return Move(forced=self._next_loc)
-        edges = [int(edge) for edge in re.findall(r"\d+", self._decode(trunk[-since:]))]
+            return Move(forced=self._next_loc if since else self._first_loc)
+        edges = [self._edges.get(token, -1) for token in trunk[-13::4]]
+        if min(edges) < 0:
+            return Move()  # only a stream that runs free of the grammar has such a box
         region = Region(0, _CATEGORIES[tag], from_grid(edges, GRID), level=_HEADINGS.get(tag))
-        if tag == "caption" and self._ids["</otsl>"] in trunk[-since - 3 : -since]:
+        if tag == "caption" and {self._ids["</otsl>"], self._ids["<nl>"]} & set(trunk[-since - 3 : -since]):
             region = replace(region, category="table_caption")
         forced = self._close(tag)
         if region.category == "graphic":
             return Move(Fork(region), forced)
-        stops = self.trunk_stops | {self._ids[f"</{tag}>"], self._ids["<caption>"]}
-        return Move(self._place(Fork(region, len(trunk) + len(forced), tuple(trunk[-1 - since :]), stops, 2)), forced)
+        closing = self._ids[f"</{tag}>"]
+        stops = self.trunk_stops | {closing, self._ids["<caption>"]}
+        fork = Fork(region, len(trunk) + len(forced), tuple(trunk[-1 - since :]), stops, 2, closing=closing)
+        return Move(self._place(fork), forced)
 
     def read(self, region: Region, branch: Tokens) -> Region:
         if region.category == "tabular":
             return replace(region, content=self._decode_table(branch))
-        content = self._decode(branch).removeprefix(">")
+        content = self.spell(branch).removeprefix(">")
         if region.category == "code":
             return replace(region, content=re.sub(r"^<_[^<>]*_>", "", content))  # without the name of its language
         return replace(region, content=content.strip())
+
+    def _last_tag(self, trunk: Sequence[int]) -> tuple[int, str | None]:
+        """How many tokens follow the last tag, and that tag if it opens a box which they are part of."""
+        since = next((n for n in range(min(_BOX_TOKENS + 1, len(trunk))) if trunk[-1 - n] in self._names), -1)
+        return since, None if since < 0 else self._openers.get(trunk[-1 - since])
 
     def _close(self, tag: str) -> Tokens:
         """What follows a box in the trunk."""
@@ -102,6 +121,18 @@ class DocTags(Markup):
 class ZeroShotDocTags(DocTags):
     """For granite-docling as it was published. It has never seen an empty element, and those in the trunk mislead
     it, so each branch forks right after `<doctag>`, as if its block were the first on the page."""
+
+    writes_sequences = True
+
+    def sequence(self, blocks: Sequence[Region]) -> Tokens:
+        written = ((*self._layout(block), *self._content(block), *self._encode("\n")) for block in blocks)
+        return (*self.trunk_opening, *(token for tokens in written for token in tokens))
+
+    def read(self, region: Region, branch: Tokens) -> Region:
+        """The trunk is made to find a caption for each table. Where there is none, it takes the next paragraph."""
+        region = super().read(region, branch)
+        is_prose = region.category == "table_caption" and not _NUMBERED.match(region.content or "")
+        return replace(region, category="text") if is_prose else region
 
     def _close(self, tag: str) -> Tokens:
         if tag == "otsl":

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pagefork.formats import otsl, table
@@ -20,6 +21,7 @@ class Fork(NamedTuple):
     # A branch that is blind to the layout may write the block before it again. These tokens, if any, let it start
     # over from the end of that block's branch.
     rejoin: Tokens = ()
+    closing: int = 0  # the stop that belongs to this block
 
 
 class Move(NamedTuple):
@@ -27,13 +29,14 @@ class Move(NamedTuple):
 
     fork: Fork | None = None
     forced: Tokens = ()  # tokens that must come next, so the model need not be asked
-    problem: str | None = None
 
 
 class Markup(ABC):
     instruction: str
     trunk_opening: Tokens = ()
     trunk_stops: frozenset[int]
+    forces_tokens = False  # whether `advance` ever does, so that the trunk must be asked for a token at a time
+    writes_sequences = False  # whether the model can also write content straight after each box
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
@@ -45,12 +48,32 @@ class Markup(ABC):
         trunk, branches = list(self.trunk_opening), []
         for block in blocks:
             trunk += self._layout(block)
-            fork, forced, _ = self.advance(trunk)
+            fork, forced = self.advance(trunk)
             if fork and fork.opening:
                 branch = TokenTree(fork.opening + self._content(block), len(fork.opening))
                 branches.append(Branch(len(prompt) + fork.visible, branch))
             trunk += forced
         return TokenTree((*prompt, *trunk, self._trunk_end), len(prompt) + len(self.trunk_opening), tuple(branches))
+
+    def fork_after(self, trunk: Tokens, block: Region) -> tuple[Fork, Tokens]:
+        """As if the model had gone on with this block: its fork, and the trunk that it forks from."""
+        trunk += self._layout(block)
+        fork, forced = self.advance(trunk)
+        assert fork
+        return fork, trunk + forced
+
+    def sequence(self, blocks: Sequence[Region]) -> Tokens:
+        """The blocks as an ordinary parser writes them, each with its content, for a model that `writes_sequences`."""
+        raise NotImplementedError
+
+    def spell(self, tokens: Sequence[int]) -> str:
+        """The text, without the markup's own tokens."""
+        plain = [token for token in tokens if token not in self._names]
+        return self._tokenizer.decode(plain, clean_up_tokenization_spaces=False)
+
+    @abstractmethod
+    def allowed(self, trunk: Sequence[int]) -> frozenset[int] | None:
+        """The grammar: the tokens that may come next, or None for any."""
 
     @abstractmethod
     def advance(self, trunk: Sequence[int]) -> Move:
@@ -74,10 +97,6 @@ class Markup(ABC):
         """A page that prints the name of a special token gets ordinary ones."""
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
 
-    def _decode(self, tokens: Sequence[int]) -> str:
-        plain = [token for token in tokens if token not in self._names]
-        return self._tokenizer.decode(plain, clean_up_tokenization_spaces=False)
-
     def _encode_body(self, block: Region) -> Tokens:
         if block.category != "tabular":
             return self._encode(block.content or "")
@@ -90,7 +109,13 @@ class Markup(ABC):
     def _slots(self, tokens: Sequence[int]) -> Iterator[otsl.Slot]:
         tags = [index for index, token in enumerate(tokens) if token in self._names]
         for start, end in zip(tags, [*tags[1:], len(tokens)], strict=False):
-            yield self._names[tokens[start]], self._decode(tokens[start + 1 : end])
+            yield self._names[tokens[start]], self.spell(tokens[start + 1 : end])
+
+
+@lru_cache(2048)
+def edges_from(edges: Tokens, least: int) -> frozenset[int]:
+    """A box ends no earlier than it begins."""
+    return frozenset(edges[least:])
 
 
 def to_grid(box: Box, cells: int) -> list[int]:

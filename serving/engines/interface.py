@@ -5,12 +5,16 @@ An engine knows nothing of trunks and branches. It only has to notice that strea
 
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager
-from typing import NamedTuple, Protocol
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from PIL import Image
 
-from pagefork.model.backbone import Codec
+from pagefork.errors import PageforkError
 from pagefork.model.tree import Tokens
+
+if TYPE_CHECKING:  # so that choosing an engine loads no torch
+    from pagefork.model.backbone import Codec
 
 MAX_PATH_TOKENS = 16_384  # or the model's own context, where that is shorter
 
@@ -20,18 +24,21 @@ class Request(NamedTuple):
     stops: frozenset[int]  # the stop token is the last that is yielded
     max_tokens: int
     min_tokens: int = 0  # before a stop is allowed
-    urgent: bool = False  # others wait on it
+    urgent: bool = False  # others wait on it, and will go on from its tokens
+    allowed: frozenset[int] | None = None  # the only tokens that it may write; vLLM takes at most 1,024
 
 
 class OpenPage(Protocol):
-    room: int  # how many tokens a path may have after the prompt
+    @property
+    def room(self) -> int:
+        """How many tokens a path may have after the prompt."""
 
-    def generate(self, request: Request) -> AsyncGenerator[int, None]:
+    def generate(self, request: Request, /) -> AsyncGenerator[int, None]:
         """Closing the generator ends the stream."""
 
 
 class Engine(Protocol):
-    codec: Codec
+    codec: "Codec"
     pages_at_once: int
 
     def open(self, image: Image.Image) -> AbstractAsyncContextManager[OpenPage]:
@@ -41,6 +48,13 @@ class Engine(Protocol):
         """Raises when the engine cannot go on."""
 
     def close(self) -> None: ...
+
+
+def choose_engine(name: str | None, *, has_gpu: bool) -> str:
+    name = name or ("vllm" if has_gpu else "local")
+    if name == "vllm" and not find_spec("vllm"):
+        raise PageforkError("vLLM is not installed: install pagefork's `vllm` extra, or pass --engine local")
+    return name
 
 
 def path_limit(config: dict[str, dict[str, int]]) -> int:

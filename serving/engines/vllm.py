@@ -1,9 +1,11 @@
 """The engine for GPUs. Streams are concurrent requests to vLLM, whose prefix cache holds what they share."""
 
+import asyncio
 import os
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,8 @@ from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 
 from pagefork.model.backbone import Codec, load_config
-from pagefork.serving.engine import Request, path_limit
+from pagefork.serving.engines.budget import Budget
+from pagefork.serving.engines.interface import Request, path_limit
 
 # A replica's engine is on one machine, so nothing of it need listen beyond loopback, or call out.
 _ENVIRONMENT = {
@@ -32,13 +35,15 @@ _ON_CPU = {
     "kv_cache_memory_bytes": 1 << 30,
     "gpu_memory_utilization": 0.1,
 }
+_ON_GPU = {"max_num_seqs": 1024}  # a page has a stream for each block
+_STREAM_TOKENS = 4096  # set aside for a page's streams, which is what a dense page needs
 
 
 class VllmEngine:
     def __init__(self, folder: Path, **overrides: Any) -> None:
         os.environ.update(_ENVIRONMENT | dict(os.environ))
         self.codec = Codec.load(folder)
-        self.pages_at_once = 2 if current_platform.is_cpu() else 32
+        self.pages_at_once = 4 if current_platform.is_cpu() else 64
         self._path_limit = path_limit(load_config(folder))
         settings: dict[str, Any] = {
             "max_model_len": self._path_limit,
@@ -47,17 +52,24 @@ class VllmEngine:
             "limit_mm_per_prompt": {"image": 1, "video": 0},
             "generation_config": "vllm",  # a model's own defaults may sample and penalise
             "disable_log_stats": True,
-            **(_ON_CPU if current_platform.is_cpu() else {}),
+            **(_ON_CPU if current_platform.is_cpu() else _ON_GPU),
             **overrides,
         }
         self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(model=str(folder), **settings))
+        cache = self.llm.vllm_config.cache_config
+        self._budget = Budget(cache.num_gpu_blocks * cache.block_size)
+        self._ages = count()
 
     @asynccontextmanager
     async def open(self, image: Image.Image) -> AsyncIterator["_VllmPage"]:
+        """A page waits until the cache has room for all of it, so no prefix is evicted under its own branches."""
         # With no id of ours, vLLM knows the image by a hash of its pixels.
-        raw: Any = {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": self.codec.fit(image)}}
-        (prompt,) = await self.llm.renderer.render_cmpl_async([raw])
-        yield _VllmPage(self.llm, dict(prompt), self._path_limit)
+        pixels = await asyncio.to_thread(self.codec.fit, image)
+        page = _VllmPage(self.llm, {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}})
+        length = await page.render()
+        page.room, page.age = self._path_limit - length, next(self._ages)
+        async with self._budget.take(length + _STREAM_TOKENS):
+            yield page
 
     async def check_health(self) -> None:
         await self.llm.check_health()
@@ -67,23 +79,41 @@ class VllmEngine:
 
 
 class _VllmPage:
-    def __init__(self, llm: AsyncLLM, prompt: dict[str, Any], path_limit: int) -> None:
-        self._llm, self._prompt = llm, prompt
-        self.room = path_limit - len(prompt["prompt_token_ids"])
+    room: int
+    age: int
+
+    def __init__(self, llm: AsyncLLM, raw: Any) -> None:
+        self._llm, self._raw = llm, raw
+
+    async def render(self) -> int:
+        (prompt,) = await self._llm.renderer.render_cmpl_async([self._raw])
+        self._prompt: dict[str, Any] = dict(prompt)
+        return len(prompt["prompt_token_ids"])
 
     async def generate(self, request: Request) -> AsyncGenerator[int, None]:
-        prompt: Any = {**self._prompt, "prompt_token_ids": [*self._prompt["prompt_token_ids"], *request.tokens]}
         sampling = SamplingParams(
             temperature=0,
             max_tokens=request.max_tokens,
             min_tokens=request.min_tokens,
             stop_token_ids=list(request.stops),
+            allowed_token_ids=list(request.allowed) if request.allowed else None,
             ignore_eos=True,
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
         )
-        outputs = self._llm.generate(prompt, sampling, uuid.uuid4().hex, priority=0 if request.urgent else 1)
-        async with aclosing(outputs):
-            async for output in outputs:
-                for token in output.outputs[0].token_ids:
-                    yield token
+        priority = 2 * self.age + (not request.urgent)  # lower goes first
+        for _ in range(8):
+            prompt: Any = {**self._prompt, "prompt_token_ids": [*self._prompt["prompt_token_ids"], *request.tokens]}
+            # The pixels are tens of megabytes. They go once, and later requests name them by their hash.
+            self._prompt["mm_kwargs"], has_begun = {"image": [None]}, False
+            async with aclosing(self._llm.generate(prompt, sampling, uuid.uuid4().hex, priority=priority)) as outputs:
+                async for output in outputs:
+                    for token in output.outputs[0].token_ids:
+                        has_begun = True
+                        yield token
+            if output.outputs[0].finish_reason in ("stop", "length"):
+                return
+            if has_begun:
+                break
+            await self.render()  # vLLM had dropped the pixels
+        raise RuntimeError(f"vLLM ended a stream with {output.outputs[0].finish_reason!r}")

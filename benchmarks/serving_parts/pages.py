@@ -1,0 +1,48 @@
+"""Labelled pages, drawn by seed."""
+
+import json
+import random
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from pagefork.errors import PageforkError
+from pagefork.hub import find_model
+from pagefork.model.backbone import Codec
+from pagefork.model.card import DEFAULT_MODEL
+from pagefork.page import Page
+from pagefork.weak_labels.corpus.inputs import find_inputs, read_paper
+from pagefork.weak_labels.paper import label_paper
+from serving_parts.replay import PAGES, SHAPES
+
+Labelled = tuple[Page, bytes]
+
+
+def draw(papers: Path, count: int, seed: int) -> list[Labelled]:
+    """Any verified page, one from each paper."""
+    chance = random.Random(seed)
+    if pages := [chance.choice(own) for own in islice(_verified(papers, chance), count)]:
+        return pages
+    raise SystemExit(f"{papers} has no paper with a verified page")
+
+
+def save_shapes(papers: Path, seed: int) -> None:
+    """A line a page: its sides, and the tokens of each block's branch in the default model's tokenizer."""
+    chance, markup = random.Random(seed), Codec.load(find_model(DEFAULT_MODEL)).markup
+    pages = [page for own in _verified(papers, chance) for page, _ in own]
+    with SHAPES.open("w") as file:
+        for page in chance.sample(pages, min(PAGES, len(pages))):
+            trees = ([tree for _, tree in markup.tree((), [block]).branches] for block in page.blocks)
+            lengths = [sum(len(tree.tokens) - tree.forced for tree in own) for own in trees]
+            print(json.dumps([round(page.width), round(page.height), lengths], separators=(",", ":")), file=file)
+
+
+def _verified(papers: Path, chance: random.Random) -> Iterator[list[Labelled]]:
+    inputs = list(find_inputs([str(papers)]))
+    for item in chance.sample(inputs, len(inputs)):
+        try:
+            paper = label_paper(item.name, read_paper(item), timeout_s=300)
+        except PageforkError:
+            continue
+        if own := [(page, png) for page, png in paper.pages if page.blocks and not page.problems]:
+            yield own

@@ -1,0 +1,70 @@
+"""Finds a model's files, and downloads them if they are elsewhere."""
+
+import hashlib
+import json
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import fsspec
+
+from pagefork.errors import PageforkError
+
+
+def find_model(model: str) -> Path:
+    """A folder, an fsspec URL, or a name on the Hugging Face Hub, which costs no request once it is downloaded."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    if "://" in model:
+        return _local_copy(model)
+    if Path(model).is_dir():
+        return Path(model).resolve()
+    try:
+        folder = Path(snapshot_download(model, local_files_only=True))
+        if _is_whole(folder):
+            return folder
+    except LocalEntryNotFoundError:
+        pass
+    except ValueError as error:
+        raise PageforkError(f"the model {model} is neither a folder nor a name on the Hugging Face Hub") from error
+    try:
+        return Path(snapshot_download(model))
+    except Exception as error:  # the hub's errors share no base
+        raise PageforkError(f"the model {model} is not a folder, and could not be downloaded: {error}") from error
+
+
+def _is_whole(folder: Path) -> bool:
+    """False after a download that was interrupted."""
+    needed = {"model.safetensors"}
+    if (index := folder / "model.safetensors.index.json").exists():
+        needed = set(json.loads(index.read_bytes())["weight_map"].values())
+    return all((folder / name).exists() for name in (*needed, "config.json", "tokenizer.json"))
+
+
+def fingerprint(model: str) -> str:
+    """Changes when a model is trained again in the same place. For a name on the Hub, it is that name."""
+    if "://" not in model and not Path(model).is_dir():
+        return model
+    fs, root = fsspec.url_to_fs(model)
+    files = dict(sorted(fs.find(root, maxdepth=1, detail=True).items()))
+    if not files:
+        raise PageforkError(f"there is no model at {model}")
+    keys = ("size", "mtime", "LastModified", "last_modified", "ETag", "etag")
+    state = [[Path(name).name, *(str(info.get(key)) for key in keys)] for name, info in files.items()]
+    return hashlib.sha256(json.dumps(state).encode()).hexdigest()[:16]
+
+
+def _local_copy(url: str) -> Path:
+    from huggingface_hub import cached_assets_path
+
+    folder = cached_assets_path("pagefork", "models") / fingerprint(url)
+    if not folder.exists():
+        fs, root = fsspec.url_to_fs(url)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (partial := Path(scratch, "model")).mkdir()
+            for name in fs.find(root, maxdepth=1):
+                fs.get_file(name, str(partial / Path(name).name))
+            with suppress(OSError):  # another replica on this node was quicker
+                partial.rename(folder)
+    return folder

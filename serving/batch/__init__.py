@@ -1,0 +1,1 @@
+"""Many files in, and results out that a rerun resumes from."""

@@ -1,0 +1,113 @@
+"""Holds a decoded page to its own ink, and to its text layer where it has a usable one."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from rapidfuzz.distance import Indel
+from scipy import ndimage
+
+from pagefork.formats import table
+from pagefork.page import Box, Page, Region, Word
+from pagefork.serving.decoding.branch import Branch
+from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
+from pagefork.serving.decoding.scheduler import Decoded
+
+_CELL_PX = 12  # loose ink in cells that touch is one patch
+_MIN_LETTERS, _MIN_AGREEMENT = 20, 0.85
+_COMMAND = re.compile(r"\\[A-Za-z]+")
+
+
+def check_page(page: Page, decoded: Decoded, ink: Ink, words: Sequence[Word]) -> Page:
+    """Returns `page` with its regions, and with all that is doubtful about them in `problems`."""
+    printed = [word for word in words if ink.marks(word.bbox)]  # hidden text is no part of the page
+    regions, problems = [], [*page.problems, *decoded.problems]
+    for branch in decoded.branches:
+        region, found = _check_block(branch, usable_text(branch.region.bbox, printed, ink))
+        regions.append(region)
+        problems += [f"block {region.id} {problem}" for problem in found]
+    if not regions:
+        problems.append("the page has ink, and the model found no block")
+    else:
+        places = (", ".join(f"{edge:.2f}" for edge in box) for box in loose_ink(ink, [r.bbox for r in regions]))
+        problems += [f"ink at ({place}) is in no block" for place in places]
+    if lies_sideways(ink):
+        problems.append("the lines run down the page, as in a scan that lies on its side")
+    return replace(page, regions=tuple(regions), problems=tuple(problems))
+
+
+def _check_block(branch: Branch, layer: str | None) -> tuple[Region, list[str]]:
+    region = branch.region
+    if not branch.is_whole:
+        if layer is None:
+            return region, [f"{branch.fault}, and is incomplete"]
+        return replace(region, content=_as_content(region, layer)), [f"{branch.fault}, and has the text layer's text"]
+    found = [f"{branch.fault}, and was written again"] if branch.fault else []
+    if layer and region.content is not None and region.category != "formula" and _disagrees(region, layer):
+        found.append("disagrees with the text layer")
+    return region, found
+
+
+def usable_text(box: Box, words: Sequence[Word], ink: Ink) -> str | None:
+    """The layer's lines in a box. None where it has no Unicode for them, or covers little of the ink."""
+    inside = [word for word in words if (word.bbox & box).area > 0.4 * word.bbox.area]
+    text = "".join(word.text + ("\n" if word.ends_line else " ") for word in inside).strip()
+    unknown = sum(
+        char == "\ufffd" or unicodedata.category(char) in ("Co", "Cn", "Cc") for char in "".join(text.split())
+    )
+    if not text or unknown > 0.05 * len(text) or sum(ink.marks(word.bbox) for word in inside) < 0.6 * ink.marks(box):
+        return None
+    return text
+
+
+def _as_content(region: Region, layer: str) -> str:
+    layer = re.sub("[\ufb00-\ufb06]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), layer)
+    match region.category:
+        case "code":
+            return layer
+        case "tabular":
+            return table.to_html([table.Cell(line.replace("$", r"\$"))] for line in layer.splitlines())
+        case "formula":
+            plain = re.sub(r"[{}$%#&_]", r"\\\g<0>", " ".join(re.sub(r"[\\^~]", " ", layer).split()))
+            return rf"\text{{{plain}}}"
+    return " ".join(re.sub(r"(?<=[^\W\d_])-\n(?=[a-z])", "", layer).split()).replace("$", r"\$")
+
+
+def _disagrees(region: Region, layer: str) -> bool:
+    content = region.content or ""
+    if region.category == "tabular":
+        content = " ".join(cell.text for row in table.from_html(content) for cell in row)
+    ours, theirs = _letters(_COMMAND.sub("", content)), _letters(_COMMAND.sub("", layer))
+    if region.category == "tabular":  # a layer may go through a table in any order
+        ours, theirs = sorted(ours), sorted(theirs)
+    return max(len(ours), len(theirs)) >= _MIN_LETTERS and Indel.normalized_similarity(ours, theirs) < _MIN_AGREEMENT
+
+
+def _letters(text: str) -> list[str]:
+    """Without Greek, which LaTeX spells as commands."""
+    return [char for char in unicodedata.normalize("NFKD", text).lower() if char.isalnum() and not "α" <= char <= "ω"]
+
+
+def loose_ink(ink: Ink, boxes: Sequence[Box]) -> Iterator[Box]:
+    """Each patch of ink outside the boxes that is more than a rule or a speck."""
+    corners = ink.loose(boxes)
+    height, width = corners.shape
+    rows, columns = np.nonzero(corners)
+    counts = np.zeros((height // _CELL_PX + 1, width // _CELL_PX + 1), int)
+    np.add.at(counts, (rows // _CELL_PX, columns // _CELL_PX), 1)
+    patches, _ = ndimage.label(ndimage.binary_dilation(counts > 0, np.ones((2, 3), bool)))
+    for number, (down, across) in enumerate(ndimage.find_objects(patches), 1):
+        if counts[down, across][patches[down, across] == number].sum() >= MIN_LOOSE_MARKS:
+            edges = across.start / width, down.start / height, across.stop / width, down.stop / height
+            yield Box(*(min(edge * _CELL_PX, 1) for edge in edges))
+
+
+def lies_sideways(ink: Ink) -> bool:
+    """Smeared along its lines, text stays in stripes. Smeared across them, it turns an even grey."""
+    if ink.corners.sum() < 300:
+        return False
+    mask = ink.mask[::2, ::2].astype(np.float32)
+    along, across = (ndimage.uniform_filter1d(mask, 40, axis).var() for axis in (1, 0))
+    return bool(across > 1.3 * along)

@@ -1,0 +1,73 @@
+"""Where a page is printed on, and how much. It bounds what a model may claim to read there."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFilter
+
+from pagefork.page import Box
+
+MIN_LOOSE_MARKS = 20  # that are worth a word: more than a rule or a speck has
+_SIDE = 1600  # the longer side, at which the sizes in pixels here hold
+_CONTRAST = 16  # of 255; a scanner's noise stays under it
+_SOFT_CONTRAST = 96  # of what is too blurred for that; uneven light stays under it
+_LINE_PX = range(6, 45)  # the height of a line of prose
+
+Mask = NDArray[np.bool_]
+
+
+class Ink:
+    def __init__(self, image: Image.Image) -> None:
+        scale = min(_SIDE / max(image.size), 3)  # more would blur a small crop's strokes away
+        width, height = (max(round(side * scale), 1) for side in image.size)
+        grey = image.convert("L").resize((width, height), Image.Resampling.BICUBIC)
+        # Darker than its surroundings, so that paper of any shade, or lit unevenly, is no ink.
+        self._shade = np.asarray(grey.filter(ImageFilter.BoxBlur(8)), np.int16)
+        self.mask: Mask = self._shade - np.asarray(grey) > _CONTRAST
+        nearby = Image.fromarray(self.mask.astype(np.uint8) * 255).filter(ImageFilter.BoxBlur(4))
+        self._solid: Mask = self.mask & (np.asarray(nearby) > 36)  # a speck of dust is not
+        # The top left corners of strokes. Every glyph has one, even where it touches a rule or the next glyph.
+        m = np.pad(self.mask, 1)
+        self.corners: Mask = self.mask & ~(m[1:-1, :-2] | m[:-2, :-2] | m[:-2, 1:-1] | m[:-2, 2:])
+
+    def window(self, box: Box, margin_px: int = 3) -> tuple[slice, slice]:
+        height, width = self.mask.shape
+        rows = slice(max(int(box.y0 * height) - margin_px, 0), int(box.y1 * height) + margin_px + 1)
+        return rows, slice(max(int(box.x0 * width) - margin_px, 0), int(box.x1 * width) + margin_px + 1)
+
+    def is_blank(self, box: Box) -> bool:
+        """Asked what bare paper says, a model makes something up."""
+        window = self.window(box, 0)
+        shade = self._shade[window]
+        return not self._solid[window].any() and not (shade.size and np.ptp(shade) > _SOFT_CONTRAST)
+
+    def marks(self, box: Box) -> int:
+        """About as many as the box has glyphs, or a few times more."""
+        return int(self.corners[self.window(box)].sum())
+
+    def loose(self, boxes: Iterable[Box]) -> Mask:
+        """The marks that no box covers or nearly covers."""
+        corners = self.corners & self._solid
+        for box in boxes:
+            corners[self.window(box, 12)] = False
+        return corners
+
+    def is_prose(self, box: Box) -> bool:
+        """Whether the box holds lines of words, perhaps in a frame, as opposed to a drawing."""
+        window = self.window(box)
+        mask, corners = self.mask[window], self.corners[window]
+        inside = mask.mean(0) < 0.75  # the frame's sides would join the lines
+        mask, corners = mask[:, inside], corners[:, inside]
+        if not mask.size:
+            return False
+        inked = (mask.sum(1) > 2) & (mask.mean(1) < 0.8)
+        lines = np.flatnonzero(np.diff(inked, prepend=False, append=False)).reshape(-1, 2)
+        full = [
+            bottom - top
+            for top, bottom in lines
+            if bottom - top in _LINE_PX
+            and corners[top:bottom].sum() >= 30
+            and np.diff(np.flatnonzero(mask[top:bottom].any(0)), prepend=0, append=mask.shape[1]).max() < 60
+        ]
+        return len(full) >= 2 and bool(sum(full) >= 0.55 * inked.sum())

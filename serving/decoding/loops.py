@@ -1,0 +1,55 @@
+"""Tells a stream that loops from one that repeats because the page does.
+
+A penalty on repeats would damage dot leaders and tables of zeros. Here a repeat stands as long as the block has ink
+enough to print it.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+_EVERY = 16  # tokens between looks
+_MIN_REPEAT_TOKENS = 48
+_COMMAND, _UNPRINTED = re.compile(r"\\[A-Za-z]+"), re.compile(r"[\s{}&^_$\\]")
+
+
+class Fault(NamedTuple):
+    reason: str
+    sound: int  # how many tokens come before the repeats, or all of them
+
+
+class Watch:
+    def __init__(self, spell: Callable[[Sequence[int]], str], marks: int, cells: int = 0) -> None:
+        """`marks` is the ink in the block's box. `cells` is how many empty cells would fit in it."""
+        self._spell, self._marks, self._cells = spell, marks, cells
+        self._glyphs = 0
+
+    def look(self, tokens: Sequence[int]) -> Fault | None:
+        """Call it with each new token."""
+        if len(tokens) % _EVERY:
+            return None
+        self._glyphs += self._count(tokens[-_EVERY:])
+        start, period = repeating_tail(tokens)
+        if period and (
+            self._count(tokens[start:]) > 1.25 * self._marks + 24
+            or len(tokens) - start > 6 * self._marks + self._cells + _MIN_REPEAT_TOKENS
+        ):
+            return Fault("looped", start + period)
+        if self._glyphs > 1.5 * self._marks + 96:
+            return Fault("looped", start + period) if period else Fault("said more than its box holds", len(tokens))
+        return None
+
+    def _count(self, tokens: Sequence[int]) -> int:
+        return len(_UNPRINTED.sub("", _COMMAND.sub("x", self._spell(tokens))))
+
+
+def repeating_tail(tokens: Sequence[int]) -> tuple[int, int]:
+    """Where a long repeat starts that runs to the end, and its period. With none, the period is 0."""
+    end = len(tokens)
+    for period in range(1, end // 2 + 1):
+        start = end - period
+        while start and tokens[start - 1] == tokens[start - 1 + period]:
+            start -= 1
+        if end - start >= max(2 * period, _MIN_REPEAT_TOKENS):
+            return start, period
+    return end, 0

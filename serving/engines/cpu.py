@@ -1,0 +1,69 @@
+"""What makes a model quick on a CPU. It is for inference only from then on."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pagefork.model.backbone import vision_modules
+
+_TYPICAL_ROWS = 16
+_WORTH_CASTING = 512  # a narrower layer spends more on the casts than it saves
+
+
+def tune(model: Any) -> None:
+    if not torch.backends.mkldnn.is_available():
+        return
+    _replace_linears(model.get_decoder(), PackedLinear)
+    model.lm_head = PackedLinear(model.lm_head)
+    tower = vision_modules(model)[0]
+    if any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "avx512_bf16")):
+        _replace_linears(tower, lambda linear: Bf16Linear(linear) if linear.in_features >= _WORTH_CASTING else linear)
+    if model.config.model_type == "idefics3":
+        model.model.vision_model = TileByTile(tower)
+
+
+class PackedLinear(nn.Module):
+    """With few rows, torch spends most of a product rearranging the weights for its kernel, again on every call. Here
+    they are rearranged once, as torch's own compiler does for frozen models."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), _TYPICAL_ROWS)
+        self._bias = linear.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+
+
+class Bf16Linear(nn.Module):
+    """Only the product is in bf16: a CPU's attention in bf16 is several times slower than in fp32."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self._linear = linear.bfloat16()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._linear(x.bfloat16()).float()
+
+
+class TileByTile(nn.Module):
+    """One tile's activations stay in the processor's caches, where a whole page's do not."""
+
+    def __init__(self, tower: nn.Module) -> None:
+        super().__init__()
+        self._tower = tower
+
+    def forward(self, pixel_values: Tensor, patch_attention_mask: Tensor, **options: Any) -> Any:
+        tiles = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
+        outputs = [self._tower(pixel_values=tile, patch_attention_mask=mask, **options) for tile, mask in tiles]
+        return type(outputs[0])(last_hidden_state=torch.cat([output.last_hidden_state for output in outputs]))
+
+
+def _replace_linears(module: nn.Module, make: Callable[[nn.Linear], nn.Module]) -> None:
+    for name, child in module.named_children():
+        if isinstance(child, nn.Linear):
+            setattr(module, name, make(child))
+        else:
+            _replace_linears(child, make)

@@ -1,0 +1,142 @@
+"""The engine that needs only torch and transformers. All live streams of all open pages share each forward pass."""
+
+import asyncio
+import pathlib
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, Self, TypeVar
+
+import torch
+from PIL import Image
+
+from pagefork.model.backbone import Codec, load_model
+from pagefork.serving.engines import cpu
+from pagefork.serving.engines.interface import Request, path_limit
+from pagefork.serving.engines.tree_cache import Lane, Path, TreeCache
+
+T = TypeVar("T")
+
+_PAGES_ON_A_CPU = 4
+_SLOTS_A_PAGE = 6144  # a prompt of 2,000 tokens, and a dense page's streams
+
+
+class _Waiting(NamedTuple):
+    path: Path
+    allowed: frozenset[int] | None
+    banned: frozenset[int]
+    token: asyncio.Future[int]
+
+
+class LocalEngine:
+    def __init__(self, model: Any, codec: Codec) -> None:
+        self.model, self.codec = model, codec
+        if model.device.type == "cpu":
+            cpu.tune(model)
+            self.pages_at_once, self._cache = _PAGES_ON_A_CPU, TreeCache(model, lanes_a_call=1)
+        else:
+            torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and every step has a new one
+            self.pages_at_once, self._cache = _pages_that_fit(model), TreeCache(model, lanes_a_call=32)
+        self._path_limit = path_limit(model.config.to_dict())
+        # A new page's vision tower runs beside the steps of the older ones, and both leave the event loop free.
+        self._opener, self._stepper = ThreadPoolExecutor(1, "tower"), ThreadPoolExecutor(1, "decoder")
+        self._waiting: list[_Waiting] = []
+        self._stepping: asyncio.Task[None] | None = None
+
+    @classmethod
+    def load(cls, folder: pathlib.Path) -> Self:
+        codec = Codec.load(folder)
+        # On a CPU, bf16 is several times slower than fp32.
+        return cls(
+            load_model(folder, torch.bfloat16).cuda() if torch.cuda.is_available() else load_model(folder), codec
+        )
+
+    @asynccontextmanager
+    async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
+        lane = await _run(self._opener, lambda: Lane(self.model, self.codec.prompt(image)))
+        try:
+            yield _LocalPage(self._path_limit - lane.shared - 1, partial(self._generate, lane))
+        finally:
+            lane.is_open = False
+            with suppress(RuntimeError):  # the engine has closed
+                self._stepper.submit(torch.inference_mode()(self._cache.drop_closed))
+
+    async def check_health(self) -> None:
+        if self.model.device.type == "cuda":
+            torch.cuda.current_stream().query()  # after a fault on the device, every call raises
+
+    def close(self) -> None:
+        self._opener.shutdown(cancel_futures=True)
+        self._stepper.shutdown(cancel_futures=True)
+
+    async def _generate(self, lane: Lane, request: Request) -> AsyncGenerator[int, None]:
+        path = Path(lane, request.tokens, keep=request.urgent)
+        try:
+            for count in range(request.max_tokens):
+                answer = asyncio.get_running_loop().create_future()
+                banned = request.stops if count < request.min_tokens else frozenset()
+                self._waiting.append(_Waiting(path, request.allowed, banned, answer))
+                if self._stepping is None or self._stepping.done():
+                    self._stepping = asyncio.create_task(self._step_while_needed())
+                yield (token := await answer)
+                if token in request.stops:
+                    return
+                path.pending = (token,)
+        finally:
+            path.is_open = False
+
+    async def _step_while_needed(self) -> None:
+        while batch := await self._gather():
+            try:
+                tokens = await _run(self._stepper, lambda: self._step(batch))
+            except Exception as error:
+                for waiting in batch:
+                    if not waiting.token.done():
+                        waiting.token.set_exception(error)
+                continue
+            for waiting, token in zip(batch, tokens, strict=True):
+                if not waiting.token.done():
+                    waiting.token.set_result(token)
+
+    async def _gather(self) -> list[_Waiting]:
+        """Lets every stream take its last token, and any branch that this starts ask for its first."""
+        count = -1
+        while count != len(self._waiting):
+            count = len(self._waiting)
+            await asyncio.sleep(0)
+        batch, self._waiting = [waiting for waiting in self._waiting if not waiting.token.done()], []
+        return batch
+
+    def _step(self, batch: list[_Waiting]) -> list[int]:
+        logits_BV = self._cache.step([waiting.path for waiting in batch])
+        for row, (_, allowed, banned, _) in enumerate(batch):
+            if allowed:
+                index = _index(allowed, logits_BV.device)
+                kept = logits_BV[row, index]
+                logits_BV[row].fill_(-torch.inf)[index] = kept
+            if banned:
+                logits_BV[row, _index(banned, logits_BV.device)] = -torch.inf
+        # On a CPU, numpy's is many times as fast.
+        return (logits_BV.numpy().argmax(-1) if logits_BV.is_cpu else logits_BV.argmax(-1)).tolist()
+
+
+class _LocalPage(NamedTuple):
+    room: int
+    generate: Callable[[Request], AsyncGenerator[int, None]]
+
+
+async def _run(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(thread, torch.inference_mode()(work))
+
+
+@lru_cache(2048)
+def _index(tokens: frozenset[int], device: torch.device) -> torch.Tensor:
+    return torch.tensor(list(tokens), device=device)
+
+
+def _pages_that_fit(model: Any) -> int:
+    config = model.config.text_config
+    token_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * model.dtype.itemsize
+    free_bytes, _ = torch.cuda.mem_get_info()
+    return min(max(int(0.7 * free_bytes) // (token_bytes * _SLOTS_A_PAGE), 1), 256)

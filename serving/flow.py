@@ -1,0 +1,73 @@
+"""What one page cannot say alone: the level of a heading, and whether a block goes on with the paragraph before it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+
+from pagefork.formats.passages import ASIDES, LEFT_OUT, PROSE, UNSPACED
+from pagefork.page import MAX_LEVEL, Page, Region, Word
+
+_DOTTED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.?\s")
+_ROMAN, _LETTER = re.compile(r"[IVX]+\.\s"), re.compile(r"[A-Z]\.\s")
+_ENDED = re.compile(r"[.!?:。！？：][\"'”’)\]）]*\s*\d{0,2}$")  # perhaps with a footnote's mark
+
+
+class Flow:
+    def __init__(self) -> None:
+        self._levels: dict[float, int] = {}  # by the height of a heading's font
+        self._next_letter: str | None = None  # of a subsection under a Roman numeral
+        self._paragraph: tuple[int, Region] | None = None  # the last, with its page's index
+        self._is_interrupted = False
+
+    def add(self, page: Page, words: Sequence[Word] = ()) -> Page:
+        """Give it the pages in order."""
+        changed = {}
+        for block in page.blocks:
+            if block.category in LEFT_OUT | ASIDES:
+                self._is_interrupted |= block.category in ASIDES
+                continue
+            if block.category == "heading" and block.content:
+                changed[block.id] = replace(block, level=self._level(block, block.content, words))
+            elif block.category == "text" and self._goes_on(page.page_index, block):
+                changed[block.id] = replace(block, continues=True)
+            self._paragraph = (page.page_index, block) if block.category in PROSE else None
+            self._is_interrupted = False
+        return replace(page, regions=tuple(changed.get(region.id, region) for region in page.regions))
+
+    def _goes_on(self, page_index: int, block: Region) -> bool:
+        """A sentence that a column, a page or a float breaks off, and that this block takes up."""
+        if not self._paragraph or not block.content or not (before := self._paragraph[1]).content:
+            return False
+        pages_apart = page_index - self._paragraph[0]
+        is_next_column = block.bbox.x0 > before.bbox.x1 - 0.02 and block.bbox.y0 < before.bbox.y1
+        if pages_apart > 1 or not (pages_apart or is_next_column or self._is_interrupted):
+            return False
+        if block.content[0].islower():
+            return not _ENDED.search(before.content[-8:]) or before.content.endswith(("e.g.", "i.e.", "al."))
+        is_open = re.fullmatch(rf"[a-z,-]|{UNSPACED}", before.content[-1]) and not _ENDED.search(before.content[-8:])
+        return bool(is_open) and len(before.content) > 60  # a short line with no full stop is a label or a name
+
+    def _level(self, block: Region, text: str, words: Sequence[Word]) -> int:
+        """A model that tells levels apart is believed. Else the number decides, and else the size of the font."""
+        heights = [word.height_pt for word in words if (word.bbox & block.bbox).area > 0.4 * word.bbox.area]
+        height = round(2 * median(heights)) / 2 if heights else None
+        level = block.level if (block.level or 1) > 1 else self._by_number(text)
+        if height is None:
+            return level or 1
+        if level:
+            self._levels[height] = min(level, self._levels.get(height, level) if level > 1 else 1)
+            return level
+        larger = min((known for known in self._levels if known > height), default=None)
+        return self._levels.setdefault(height, min(self._levels[larger] + 1, MAX_LEVEL) if larger else 1)
+
+    def _by_number(self, text: str) -> int | None:
+        if self._next_letter and text.startswith(f"{self._next_letter}. "):
+            self._next_letter = chr(ord(self._next_letter) + 1)
+            return 2
+        if _ROMAN.match(text):
+            self._next_letter = "A"
+            return 1
+        if dotted := _DOTTED.match(text):
+            return min(dotted[1].count(".") + 1, MAX_LEVEL) if dotted[1] or self._next_letter in (None, "A") else 3
+        return 2 if self._next_letter and _LETTER.match(text) else None

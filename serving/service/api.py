@@ -1,0 +1,156 @@
+"""The HTTP API. It fetches no URL and reads no path that a request names."""
+
+import asyncio
+import json
+import shutil
+from base64 import b64encode
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Annotated, Any, BinaryIO, Literal, NamedTuple
+
+from fastapi import Depends, FastAPI, Form, Request, Response, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, StreamingResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from pagefork.document import Document
+from pagefork.errors import PageforkError, TooLargeError
+from pagefork.events import Event, PageDone, to_line
+from pagefork.options import Options
+from pagefork.serving.parser import Parser
+from pagefork.serving.service import chat
+from pagefork.serving.service.door import Door, refusal
+from pagefork.serving.service.metrics import Metrics
+
+
+class Settings(NamedTuple):
+    model: str  # its name for clients
+    fingerprint: str
+    queue: int  # requests at once, at work or waiting
+    key_sha256: bytes | None
+
+
+async def _until_answered() -> AsyncIterator[AsyncExitStack]:
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+Stack = Annotated[AsyncExitStack, Depends(_until_answered)]
+
+
+def build_api(
+    parser: Parser, settings: Settings, metrics: Metrics, is_healthy: Callable[[], Awaitable[bool]]
+) -> FastAPI:
+    api = FastAPIOffline(
+        title="pagefork",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the docs page; the door checks the key
+    )
+    api.add_middleware(Door, key_sha256=settings.key_sha256, queue=settings.queue, metrics=metrics)
+
+    @api.exception_handler(PageforkError)
+    async def name_the_cause(_: Request, error: PageforkError) -> Response:
+        return refusal(
+            503 if isinstance(error, NoReplicaError) else 413 if isinstance(error, TooLargeError) else 400, error
+        )
+
+    @api.exception_handler(RequestValidationError)
+    async def name_the_field(_: Request, error: RequestValidationError) -> Response:
+        return refusal(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]))
+
+    async def start(stack: AsyncExitStack, file: BinaryIO, name: str, options: Options) -> AsyncIterator[Event]:
+        """Waits for the first event, so that a bad file is refused before an answer begins."""
+        copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-upload-"))  # noqa: SIM115
+        stack.callback(copy.truncate, 0)  # a reader may still have it open
+        await asyncio.to_thread(shutil.copyfileobj, file, copy)
+        copy.flush()
+        events = await stack.enter_async_context(aclosing(metrics.count(parser.parse(Path(copy.name), name, options))))
+        return _after(await anext(events), events)
+
+    @api.post("/v1/parse")
+    async def parse(
+        stack: Stack,
+        file: UploadFile,
+        pages: Annotated[str | None, Form(description="counted from 1, as in 1,5-10")] = None,
+        format: Annotated[Literal["json", "markdown", "html"], Form()] = "json",
+        stream: Annotated[bool, Form(description="a line of JSON for each region and page, as it finishes")] = False,
+        sequential: Annotated[bool, Form(description="the baseline: one token a step")] = False,
+        layout_only: Annotated[bool, Form()] = False,
+        categories: Annotated[list[str] | None, Form(description="the blocks whose content is wanted")] = None,
+        figures: Annotated[bool, Form(description="crop each graphic")] = False,
+    ) -> Response:
+        """Parses a PDF or an image."""
+        if stream and format != "json":
+            raise PageforkError("a stream is JSON; /v1/chat/completions streams Markdown")
+        options = Options(pages, sequential, layout_only, tuple(categories or ()), figures)
+        name = (file.filename or "page").replace("%22", '"')  # as a form must write it
+        events = await start(stack, file.file, name, options)
+        if stream:
+            return StreamingResponse(_lines(events), media_type="application/x-ndjson")
+        return await asyncio.to_thread(_whole, [e async for e in events if isinstance(e, PageDone)], format)
+
+    @api.post("/v1/chat/completions", response_model=None)
+    async def complete(stack: Stack, request: chat.Request) -> Response | dict[str, Any]:
+        """Answers with the Markdown of the image or PDF in the last message that has one. Its text is not read."""
+        answer = chat.Answer(settings.model, await start(stack, request.attachment(), "page", Options()))
+        return (
+            StreamingResponse(answer.chunks(), media_type="text/event-stream")
+            if request.stream
+            else await answer.whole()
+        )
+
+    @api.get("/v1/models")
+    async def models() -> dict[str, Any]:
+        model = {"id": settings.model, "object": "model", "created": 0, "owned_by": "pagefork"}
+        return {"object": "list", "data": [model | {"fingerprint": settings.fingerprint}]}
+
+    @api.get("/health", response_model=None)
+    async def health() -> Response | dict[str, str]:
+        return {"status": "ok"} if await is_healthy() else refusal(503, "no replica has a live engine")
+
+    @api.get("/metrics")
+    async def prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return api
+
+
+class NoReplicaError(PageforkError):
+    """The fault is the service's, so the client may try again."""
+
+
+async def _after(first: Event, rest: AsyncGenerator[Event, None]) -> AsyncIterator[Event]:
+    yield first
+    async for event in rest:
+        yield event
+
+
+async def _lines(events: AsyncIterator[Event]) -> AsyncIterator[str]:
+    try:
+        async for event in events:
+            yield to_line(event)
+    except PageforkError as error:
+        yield json.dumps({"type": "error", "detail": str(error)}) + "\n"
+    else:
+        yield json.dumps({"type": "done"}) + "\n"
+
+
+def _whole(pages: list[PageDone], format: str) -> Response:
+    document = Document(tuple(done.page for done in pages))
+    figures = {
+        (done.page.page_index, number): f"data:image/png;base64,{b64encode(png).decode()}"
+        for done in pages
+        for number, png in done.figures.items()
+    }
+    if format == "json":
+        listed = [{"page_index": index, "id": number, "url": url} for (index, number), url in figures.items()]
+        return Response(document.to_json(**{"figures": listed} if listed else {}), media_type="application/json")
+    doubtful = {"Pagefork-Pages-With-Problems": str(sum(bool(page.problems) for page in document.pages))}
+    if format == "html":
+        return HTMLResponse(document.to_html(figures), headers=doubtful)
+    return Response(document.to_markdown(figures), headers=doubtful, media_type="text/markdown")

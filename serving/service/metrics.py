@@ -1,0 +1,36 @@
+"""What the service counts for Prometheus."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from pagefork.events import Event, PageDone
+
+_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter("pagefork_requests", "Requests to parse", ["path", "status"], registry=registry)
+        self.open_requests = Gauge("pagefork_open_requests", "Requests at work or waiting", registry=registry)
+        self.request_seconds = Histogram(
+            "pagefork_request_seconds", "Time of an admitted request", buckets=_SECONDS, registry=registry
+        )
+        self._pages = Counter("pagefork_pages", "Pages: sound, doubtful or failed", ["outcome"], registry=registry)
+        self.node_pages = Counter(
+            "pagefork_node_pages", "Pages by the node that decoded them", ["node"], registry=registry
+        )
+        self._tokens = Counter("pagefork_content_tokens", "Tokens that branches wrote", registry=registry)
+
+    async def count(self, events: AsyncGenerator[Event, None]) -> AsyncGenerator[Event, None]:
+        async with aclosing(events):
+            async for event in events:
+                if isinstance(event, PageDone):
+                    self._pages.labels(
+                        "failed" if event.failed else "doubtful" if event.page.problems else "sound"
+                    ).inc()
+                    self._tokens.inc(sum(region.timing.tokens for region in event.page.regions if region.timing))
+                yield event

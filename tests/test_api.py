@@ -1,0 +1,187 @@
+"""The HTTP API and the client, over a real engine and a real socket, without Ray."""
+
+import asyncio
+import io
+import threading
+from base64 import b64decode, b64encode
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from types import SimpleNamespace
+
+import httpx
+import openai
+import pymupdf
+import pytest
+import uvicorn
+from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
+
+from pagefork import Client, Options, PageforkError
+from pagefork.events import PageDone, RegionDone
+from pagefork.serving.engines.local import LocalEngine
+from pagefork.serving.page_parser import PageParser
+from pagefork.serving.parser import Parser
+from pagefork.serving.reader import Readers
+from pagefork.serving.service import door
+from pagefork.serving.service.api import Settings, build_api
+from pagefork.serving.service.metrics import Metrics
+from tests.samples import WORDS, free_port, strip_pdf, wait_until, words_of
+
+KEY, QUEUE = "a key", 16
+
+
+@pytest.fixture(scope="module")
+def service(reader_model):
+    state = SimpleNamespace(port=free_port(), gate=threading.Event(), is_healthy=True)
+    state.gate.set()
+
+    async def gated(drawn, options):
+        while not state.gate.is_set():
+            await asyncio.sleep(0.01)
+        async for event in pages.parse(drawn, options):
+            yield event
+
+    async def is_healthy():
+        return state.is_healthy
+
+    with closing(LocalEngine.load(reader_model)) as engine, closing(Readers(2)) as readers:
+        pages, settings = PageParser(engine), Settings("reader", "1", QUEUE, door.key_digest(KEY))
+        api = build_api(Parser(gated, 4, readers), settings, Metrics(), is_healthy)
+        server = uvicorn.Server(uvicorn.Config(api, port=state.port, log_level="error"))
+        (thread := threading.Thread(target=server.run)).start()
+        wait_until(lambda: server.started)
+        state.url = f"http://127.0.0.1:{state.port}"
+        state.http = httpx.Client(
+            base_url=state.url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60, trust_env=False
+        )
+        yield state
+        server.should_exit = True
+        thread.join()
+
+
+def post(service, data, name="file.pdf", **form):
+    return service.http.post("/v1/parse", files={"file": (name, data)}, data=form)
+
+
+def metric(service, name, **labels):
+    families = text_string_to_metric_families(service.http.get("/metrics").text)
+    return sum(s.value for f in families for s in f.samples if s.name == name and labels.items() <= s.labels.items())
+
+
+@pytest.fixture
+def pdf(tmp_path):
+    (tmp_path / 'három "szó".pdf').write_bytes(strip_pdf(*WORDS))
+    return tmp_path / 'három "szó".pdf'
+
+
+def test_the_client_parses_and_streams(service, pdf):
+    client = Client(service.url, api_key=KEY)
+    document = client.parse(pdf, "2-3")
+    assert words_of(document) == ["Flood", "Neap"] and document.pages[0].name == 'három "szó"_1'
+    assert words_of(client.parse(pdf, sequential=True)) == list(WORDS)
+    assert (
+        words_of(client.parse(pdf, layout_only=True)) == words_of(client.parse(pdf, categories=["code", "item"])) == []
+    )
+    *regions, done = client.stream(pdf, Options("3", figures=True))
+    assert isinstance(done, PageDone) and set(regions) == {RegionDone(2, region) for region in done.page.regions}
+    assert Image.open(io.BytesIO(done.figures[1])).size == (41, 17)
+
+
+def test_whole_answers_in_each_format(service):
+    data = strip_pdf("Ebb", "Neap")
+    assert post(service, data, format="markdown").text == "Ebb\n\nNeap\n"
+    assert '<img src="data:image/png;base64,' in post(service, data, format="html", figures=True).text
+    (figure,) = post(service, data, figures=True).json()["figures"]
+    assert (figure["page_index"], figure["id"], b64decode(figure["url"].partition(",")[2])[1:4]) == (1, 1, b"PNG")
+
+
+def test_sixteen_uploads_of_one_name_at_once(service):
+    words, before = [WORDS[n % 3] for n in range(16)], metric(service, "pagefork_pages_total")
+    with ThreadPoolExecutor(16) as pool:
+        texts = pool.map(lambda word: post(service, strip_pdf(word, word), "page.png", format="markdown").text, words)
+    assert list(texts) == [f"{word}\n\n{word}\n" for word in words]
+    assert metric(service, "pagefork_pages_total") == before + 32
+
+
+def huge_png():
+    Image.new("1", (13_000, 13_000)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("data", "form", "status", "cause"),
+    [
+        (b"", {}, 400, "empty"),
+        (strip_pdf(*WORDS)[:500], {}, 400, "cut off"),
+        (pymupdf.open(stream=strip_pdf("Ebb")).tobytes(encryption=5, user_pw="x"), {}, 400, "password"),
+        (huge_png(), {}, 413, "pixels"),
+        (strip_pdf("Ebb"), {"pages": "4"}, 400, "no page of 4"),
+        (strip_pdf("Ebb"), {"categories": "tables"}, 400, "not a category"),
+        (strip_pdf("Ebb"), {"format": "docx"}, 422, "format"),
+    ],
+    ids=["empty", "cut", "locked", "huge", "pages", "categories", "format"],
+)
+def test_a_bad_request_gets_a_4xx_that_names_the_cause(service, data, form, status, cause, stream):
+    response = post(service, data, **form, stream=stream)
+    assert response.status_code == status and cause in response.json()["detail"]
+
+
+def test_a_body_that_is_too_long_or_of_unknown_length_is_refused_unread(service, monkeypatch):
+    monkeypatch.setitem(door.MAX_BYTES, "/v1/parse", 1 << 20)
+    assert "at most 1 MiB" in post(service, bytes(2 << 20)).json()["detail"]
+    assert service.http.post("/v1/parse", content=iter([b"x"])).status_code == 411
+
+
+def test_a_full_queue_says_when_to_come_back_and_the_client_does(service, pdf):
+    service.gate.clear()
+    with ThreadPoolExecutor(QUEUE + 1) as pool:
+        try:
+            waiting = [pool.submit(post, service, strip_pdf("Ebb")) for _ in range(QUEUE)]
+            wait_until(lambda: metric(service, "pagefork_open_requests") == QUEUE)
+            refused = post(service, strip_pdf("Ebb"))
+            with pytest.raises(PageforkError, match="queue is full"):
+                Client(service.url, api_key=KEY, patience_s=0).parse(pdf)
+            patient = pool.submit(Client(service.url, api_key=KEY).parse, pdf)
+            wait_until(lambda: metric(service, "pagefork_requests_total", status="429") >= 3)
+        finally:
+            service.gate.set()
+    assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+    assert {future.result().status_code for future in waiting} == {200} and words_of(patient.result()) == list(WORDS)
+
+
+def test_the_key_guards_all_but_health_and_docs(service, pdf):
+    with pytest.raises(PageforkError, match=r"API key .*401"):
+        Client(service.url, api_key="another").parse(pdf)
+    paths = ("/v1/models", "/metrics", "/health", "/docs", "/openapi.json")
+    answers = [httpx.get(service.url + path, trust_env=False) for path in paths]
+    assert [answer.status_code for answer in answers] == [401, 401, 200, 200, 200]
+    assert (
+        "http" not in answers[3].text.replace("http-equiv", "") and "/v1/chat/completions" in answers[4].json()["paths"]
+    )
+    service.is_healthy = False
+    assert service.http.get("/health").status_code == 503
+
+
+def test_the_openai_client(service):
+    client = openai.OpenAI(base_url=f"{service.url}/v1", api_key=KEY, max_retries=0)
+    png = b64encode(pymupdf.open(stream=strip_pdf("Flood"))[0].get_pixmap(dpi=144).tobytes()).decode()
+
+    def ask(part, **options):
+        content = [{"type": "text", "text": "Parse."}, part]
+        return client.chat.completions.create(
+            model="reader", messages=[{"role": "user", "content": content}], **options
+        )
+
+    assert [model.id for model in client.models.list()] == ["reader"]
+    answer = ask({"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png}"}}, temperature=0)
+    assert (answer.choices[0].message.content, answer.choices[0].finish_reason) == ("Flood\n", "stop")
+    file = {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{b64encode(strip_pdf(*WORDS)).decode()}"}
+    chunks = list(ask({"type": "file", "file": file}, stream=True))
+    assert (
+        "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "Ebb\n\nFlood\n\nNeap\n"
+        and len(chunks) == 5
+    )
+    for url in (f"{service.url}/health", f"file://{__file__}"):
+        with pytest.raises(openai.BadRequestError, match="fetches nothing"):
+            ask({"type": "image_url", "image_url": {"url": url}})

@@ -1,0 +1,139 @@
+"""`pagefork parse` in one process: names, outputs, and what a rerun does."""
+
+import json
+import os
+import re
+from urllib.parse import unquote
+
+import fsspec
+import pyarrow.dataset as ds
+import pytest
+
+from pagefork import Document
+from pagefork.hub import find_model
+from pagefork.pipelines.cli import main
+from pagefork.serving.batch.inputs import Inputs, read_manifest, search
+from pagefork.serving.engines.local import LocalEngine
+from tests.samples import strip_pdf, words_of
+
+
+@pytest.fixture
+def parse(reader_model, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+
+    def parse(*arguments, output="out"):
+        """The counts of parsed, failed and already done, and the error."""
+        error = None
+        try:
+            main(["parse", *arguments, "-o", output, "--model", str(reader_model), "--engine", "local"])
+        except SystemExit as stop:
+            error = stop.code
+        parse.out, parse.err = capsys.readouterr()
+        return (*map(int, re.findall(r"(\d+) (?:parsed|failed|already done)", parse.out)), *filter(None, [error]))
+
+    return parse
+
+
+def save(path, *words):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(strip_pdf(*words))
+
+
+def results(folder):
+    return {re.sub(r"~\w+", "~", file.stem): words_of(Document.load(file)) for file in folder.glob("*.json")}
+
+
+def test_a_file_gets_json_markdown_html_and_its_figures(parse, tmp_path):
+    save(tmp_path / "Tide [1] (é).v2.PDF", "Ebb", "Neap")
+    assert parse("Tide [1] (é).v2.PDF") == (1, 0, 0)
+    assert results(tmp_path / "out") == {"Tide [1] (é).v2": ["Ebb", "Neap"]}
+    (link,) = re.findall(r"^Ebb\n\nNeap\n\n!\[\]\(([^ ()]+)\)\n$", (tmp_path / "out/Tide [1] (é).v2.md").read_text())
+    assert (tmp_path / "out" / unquote(link)).read_bytes().startswith(b"\x89PNG")
+    assert f'<img src="{link}"' in (tmp_path / "out/Tide [1] (é).v2.html").read_text()
+
+
+def test_a_rerun_does_only_what_is_missing_failed_or_changed(parse, tmp_path):
+    for name in "abc":
+        save(tmp_path / f"{name}.pdf", "Neap")
+    (tmp_path / "d.pdf").touch()
+    names = [f"{name}.pdf" for name in "abcdea"]
+    assert parse(*names) == (3, 2, 0, "pagefork parse: 2 of 5 files could not be parsed")
+    assert "d.pdf: the file is empty" in parse.err and "e.pdf: no such file" in parse.err
+    for name in "bde":
+        save(tmp_path / f"{name}.pdf", "Ebb")
+    (tmp_path / "out/c.md").unlink()
+    assert parse(*names) == (4, 0, 1)
+    assert results(tmp_path / "out") == {"a": ["Neap"], "b": ["Ebb"], "c": ["Neap"], "d": ["Ebb"], "e": ["Ebb"]}
+    assert not list((tmp_path / "out/b.figures").iterdir())
+    assert parse("a.pdf", "--layout-only") == (1, 0, 0) and results(tmp_path / "out")["a"] == []
+
+
+def test_a_page_that_the_engine_failed_is_not_recorded_as_done(parse, tmp_path, monkeypatch):
+    save(tmp_path / "a.pdf", "Ebb")
+    with monkeypatch.context() as broken:
+        broken.setattr(LocalEngine, "_step", lambda *_: 1 / 0)
+        assert parse("a.pdf")[:3] == (0, 1, 0)
+    assert parse("a.pdf") == (1, 0, 0)
+
+
+def test_one_stem_is_never_overwritten_by_another_file(parse, tmp_path):
+    save(tmp_path / "one/x.pdf", "Ebb")
+    save(tmp_path / "two/x.pdf", "Flood")
+    assert parse("one/x.pdf") == parse("two/x.pdf") == (1, 0, 0)
+    assert parse("one/x.pdf", "two/x.pdf") == (0, 0, 2)
+    assert results(tmp_path / "out") == {"x": ["Ebb"], "x~": ["Flood"]}
+
+
+def test_a_name_that_is_not_unicode_or_is_very_long(parse, tmp_path):
+    names = [os.fsdecode(b"caf\xe9.pdf"), "é" * 125 + ".pdf"]
+    for name in names:
+        save(tmp_path / name, "Neap")
+    assert parse(*names) == parse(*names, "--parquet", output="shards") == (2, 0, 0)
+    assert list(results(tmp_path / "out").values()) == [["Neap"]] * 2
+
+
+def test_shards_resume_and_refuse_other_settings(parse, tmp_path):
+    names = [f"{number}.pdf" for number in range(20)]
+    for name in names[1:]:
+        save(tmp_path / name, "Flood")
+    assert parse(*names, "--parquet")[:3] == (19, 1, 0)
+    assert ds.dataset(tmp_path / "out/failed").to_table()["reason"].to_pylist() == ["no such file"]
+    save(tmp_path / names[0], "Flood")
+    assert parse(*reversed(names), "--parquet") == (1, 0, 19)
+    rows = ds.dataset(tmp_path / "out/documents").to_table().to_pylist()
+    assert sorted(row["source"] for row in rows) == sorted(str(tmp_path / name) for name in names)
+    assert {(row["markdown"], *words_of(Document.from_json(row["result"]))) for row in rows} == {("Flood\n", "Flood")}
+    assert not (tmp_path / "out/failed").exists()
+    assert "with another layout_only" in parse(*names, "--parquet", "--layout-only")[0]
+
+
+def test_inputs_outputs_and_the_model_may_be_at_a_url(parse, reader_model, tmp_path, monkeypatch):
+    store = fsspec.filesystem("memory")
+    store.pipe("/in/a [1].pdf", strip_pdf("Neap"))
+    assert parse("memory://in/a [1].pdf", output="memory://out") == (1, 0, 0)
+    assert json.loads(store.cat_file("/out/a [1].json"))["pages"][0]["name"] == "a [1]_0"
+    assert parse("memory://in/a [1].pdf", output="memory://out") == (0, 0, 1)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    store.put(str(reader_model), "/model", recursive=True)
+    first = find_model("memory://model")
+    assert first == find_model("memory://model") and first.is_relative_to(tmp_path)
+    store.pipe("/model/pagefork.json", b"{}")
+    assert (find_model("memory://model") / "pagefork.json").read_bytes() == b"{}"
+
+
+def test_a_folder_and_a_manifest_as_people_save_them(tmp_path):
+    for name in ("a/x.PDF", "a/X.png", "b/x.pdf", "b/._x.pdf", "b/notes.txt", "b/x.figures/0.png"):
+        save(tmp_path / name, "Ebb")
+    found = {(item.stem, item.shares_stem) for item in Inputs(search(str(tmp_path)))}
+    assert found == {("a/x", True), ("a/X", True), ("b/x", False)}
+    (tmp_path / "a/list").write_text(f"x.PDF \r\n\r\n../b/x.pdf\r\n{tmp_path}/b/x.pdf\r\ns3://b/c d.pdf", "utf-8-sig")
+    listed = [item.location for item in Inputs(read_manifest(str(tmp_path / "a/list")))]
+    assert listed == [f"{tmp_path}/a/x.PDF", f"{tmp_path}/b/x.pdf", "s3://b/c d.pdf"]
+
+
+def test_serving_beyond_loopback_needs_a_key(monkeypatch):
+    monkeypatch.setenv("PAGEFORK_API_KEY", " ")
+    with pytest.raises(SystemExit, match="set PAGEFORK_API_KEY"):
+        main(["serve", "--host", "0.0.0.0"])
