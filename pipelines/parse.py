@@ -2,6 +2,7 @@
 """Parse PDFs and images into JSON, Markdown and HTML. The same command resumes."""
 
 import argparse
+import os
 import sys
 from collections import Counter
 from contextlib import ExitStack
@@ -12,7 +13,6 @@ from pagefork.client import Client
 from pagefork.errors import PageforkError
 from pagefork.options import Options
 from pagefork.pipelines.cluster import (
-    absolute,
     check_shared,
     joins_a_cluster,
     lasting_output,
@@ -52,8 +52,10 @@ def run(args: argparse.Namespace) -> None:
         raise PageforkError("--server uses the server's model; leave out --model, --engine and --replicas")
     is_parquet = bool(args.parquet or args.manifest)
     options = Options(args.pages, args.sequential, args.layout_only, (args.categories,), figures=not is_parquet)
-    output, locations = lasting_output(args.output).rstrip("/"), list(map(absolute, args.files))
-    inputs = Inputs(chain(*map(search, locations), read_manifest(absolute(args.manifest)) if args.manifest else ()))
+    output, locations = lasting_output(args.output).rstrip("/"), list(map(_absolute_input, args.files))
+    inputs = Inputs(
+        chain(*map(search, locations), read_manifest(_absolute_input(args.manifest)) if args.manifest else ())
+    )
     if not len(inputs):
         raise PageforkError("there is no PDF or image to parse: name files, folders or a --manifest")
     if args.server:
@@ -100,6 +102,11 @@ def run(args: argparse.Namespace) -> None:
     if counts["failed"]:
         listed = f"; {output}/failed has the reasons" * is_parquet
         raise PageforkError(f"{counts['failed']:,} of {total:,} files could not be parsed{listed}")
+
+
+def _absolute_input(location: str) -> str:
+    """A link keeps its own name, which its results take."""
+    return location if "://" in location else os.path.abspath(location)  # noqa: PTH100
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from PIL import Image
+from transformers.utils.logging import disable_progress_bar
 
 from pagefork.events import Event, PageDone, RegionDone
 from pagefork.options import Options
@@ -21,6 +22,7 @@ from pagefork.serving.reader import Drawn
 
 
 def load_engine(name: str | None, folder: Path) -> Engine:
+    disable_progress_bar()
     if choose_engine(name, has_gpu=torch.cuda.is_available()) == "vllm":
         from pagefork.serving.engines.vllm import VllmEngine
 

@@ -85,6 +85,12 @@ def test_one_stem_is_never_overwritten_by_another_file(parse, tmp_path):
     assert results(tmp_path / "out") == {"x": ["Ebb"], "x~": ["Flood"]}
 
 
+def test_a_link_keeps_its_own_name(parse, tmp_path):
+    save(tmp_path / "blobs/5f3a", "Ebb")
+    (tmp_path / "paper.pdf").symlink_to("blobs/5f3a")
+    assert parse("paper.pdf") == (1, 0, 0) and results(tmp_path / "out") == {"paper": ["Ebb"]}
+
+
 def test_a_name_that_is_not_unicode_or_is_very_long(parse, tmp_path):
     names = [os.fsdecode(b"caf\xe9.pdf"), "é" * 125 + ".pdf"]
     for name in names:
@@ -114,6 +120,8 @@ def test_inputs_outputs_and_the_model_may_be_at_a_url(parse, reader_model, tmp_p
     assert parse("memory://in/a [1].pdf", output="memory://out") == (1, 0, 0)
     assert json.loads(store.cat_file("/out/a [1].json"))["pages"][0]["name"] == "a [1]_0"
     assert parse("memory://in/a [1].pdf", output="memory://out") == (0, 0, 1)
+    store.pipe({"/in/b/c.PNG": b"", "/in/b/c.figures/0.png": b""})
+    assert {item.stem for item in search("memory://in/")} == {"a [1]", "b/c"}
 
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
     store.put(str(reader_model), "/model", recursive=True)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import warnings
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -43,16 +44,25 @@ def run_on_ray(job: Job, inputs: Inputs, report: Report, replicas: int, resource
     context.enable_progress_bars = context.enable_rich_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     todo, count = f"{job.output}/.todo-{next(iter(inputs)).tag}-{len(inputs)}", 0
+    size = _chunk_size(inputs, replicas)
+    at_once = min(2 * FILES_AT_ONCE // size, 8)  # so that a chunk's slowest file does not leave the engine idle
     try:
-        for count, chunk in enumerate(_chunks(inputs, _chunk_size(inputs, replicas)), 1):
+        for count, chunk in enumerate(_chunks(inputs, size), 1):
             storage.write(f"{todo}/{count}.json", json.dumps(chunk).encode())
         pool = ray.data.ActorPoolStrategy(
-            size=min(replicas, count), max_tasks_in_flight_per_actor=2, max_concurrent_calls_per_actor=2
+            size=min(replicas, count), max_tasks_in_flight_per_actor=at_once, max_concurrent_calls_per_actor=at_once
         )
         tasks = ray.data.from_items(list(range(1, count + 1)), override_num_blocks=count)
-        results = tasks.map_batches(
-            _Actor, fn_constructor_args=(job, todo), batch_size=None, compute=pool, max_task_retries=3, **resources
-        )
+        # Ray deprecates the only limit on retries. Without it, a chunk that kills its worker would do so for ever.
+        with warnings.catch_warnings(action="ignore"):
+            results = tasks.map_batches(
+                _Actor,
+                fn_constructor_args=(job, todo),
+                batch_size=None,
+                compute=pool,
+                max_task_retries=3,
+                **resources,
+            )
         for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
             for outcome in batch["outcome"]:
                 report(Outcome(*json.loads(outcome)))

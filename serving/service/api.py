@@ -55,9 +55,7 @@ def build_api(
 
     @api.exception_handler(PageforkError)
     async def name_the_cause(_: Request, error: PageforkError) -> Response:
-        return refusal(
-            503 if isinstance(error, NoReplicaError) else 413 if isinstance(error, TooLargeError) else 400, error
-        )
+        return refusal(413 if isinstance(error, TooLargeError) else 400, error)
 
     @api.exception_handler(RequestValidationError)
     async def name_the_field(_: Request, error: RequestValidationError) -> Response:
@@ -118,10 +116,6 @@ def build_api(
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return api
-
-
-class NoReplicaError(PageforkError):
-    """The fault is the service's, so the client may try again."""
 
 
 async def _after(first: Event, rest: AsyncGenerator[Event, None]) -> AsyncIterator[Event]:

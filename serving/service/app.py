@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from logging import getLogger
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from pagefork.hub import find_model
 from pagefork.options import Options
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Drawn, Readers
-from pagefork.serving.service.api import NoReplicaError, Settings, build_api
+from pagefork.serving.service.api import Settings, build_api
 from pagefork.serving.service.metrics import Metrics
 
 _NAME = "pagefork"
@@ -90,7 +91,7 @@ class Gateway:
             except BaseException:
                 events.cancel()
                 raise
-        raise NoReplicaError(f"a replica was lost on each of {_TRIES} tries at page {drawn.page.page_index + 1}")
+        yield PageDone(replace(drawn.page, problems=(f"a replica was lost on each of {_TRIES} tries",)), failed=True)
 
     async def _is_healthy(self) -> bool:
         model = (await asyncio.to_thread(serve.status)).applications[_NAME].deployments["model"]
