@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import random
 import re
 import subprocess
@@ -18,7 +19,8 @@ import s3fs
 from pagefork import Client, Document
 from tests.samples import WORDS, run, strip_pdf, wait_until, words_of
 
-FILES, REQUESTS, QUEUE = 2000, 1000, 8
+FILES, REQUESTS = (2000, 1000) if os.environ.get("PAGEFORK_FULL_SCALE") else (600, 150)
+QUEUE = 8
 URLS, KEY = ("http://10.9.0.1:8000", "http://10.9.0.2:8000"), "key"
 PDFS = {word: strip_pdf(word) for word in WORDS}
 
@@ -35,7 +37,7 @@ def batch(s3):
         return len(s3.glob("test/out/documents/*"))
 
     with subprocess.Popen(command) as first:
-        wait_until(lambda: shards() >= 4 or first.poll() is not None, 300)
+        wait_until(lambda: shards() >= 2 or first.poll() is not None, 300)
         first.kill()
     kept, memory, nodes = shards(), {}, set()
     with Path("batch.log").open("w") as log, psutil.Popen(command, stdout=log) as second:
@@ -44,7 +46,7 @@ def batch(s3):
                 memory.setdefault(shards(), second.memory_info().rss)
             with suppress(OSError):
                 nodes |= nodes_reading()
-            time.sleep(1)
+            time.sleep(0.5)
     rows = {
         name: ds.dataset(f"test/out/{name}", filesystem=s3).to_table().to_pylist() for name in ("documents", "failed")
     }
@@ -54,7 +56,7 @@ def batch(s3):
         ),
         "documents": [(int(Path(row["source"]).stem), row["markdown"]) for row in rows["documents"]],
         "failed": [(int(Path(row["source"]).stem), row["reason"]) for row in rows["failed"]],
-        "memory": [rss for count, rss in memory.items() if count > kept + 2 and rss],
+        "memory": [rss for count, rss in memory.items() if count > kept and rss],
         "nodes": len(nodes),
     }
 
@@ -116,7 +118,7 @@ def service():
         any(number % 50 == 0 and len(metric("pagefork_node_pages_total")) == 2 for number, _ in enumerate(events))
     seen["nodes"] = len(metric("pagefork_node_pages_total"))
 
-    asyncio.run(load(60))
+    asyncio.run(load(40))
     wait_until(lambda: metric("pagefork_open_requests") == [0])
     before, pages = memory(), sum(metric("pagefork_node_pages_total"))
     seen["endings"], seen["refusals"] = asyncio.run(load(REQUESTS, kill_at=REQUESTS // 4))

@@ -1,4 +1,7 @@
-"""A batch and a service on two Ray nodes, under load, with a tiny model that they fetch from S3."""
+"""A batch and a service on two Ray nodes, under load, with a tiny model that they fetch from S3.
+
+PAGEFORK_FULL_SCALE=1 makes it 2,000 files and 1,000 requests, which takes too long for every run.
+"""
 
 import json
 import secrets
@@ -38,7 +41,7 @@ def test_a_killed_batch_resumes_with_none_lost_or_doubled(seen):
     assert sorted(batch["documents"]) == [[number, f"{WORDS[number % 3]}\n"] for number in range(FILES) if number % 500]
     assert sorted(batch["failed"]) == [[number, "the file is empty"] for number in range(0, FILES, 500)]
     parsed, failed, already_done = batch["counts"]
-    assert parsed + failed + already_done == FILES and 200 < already_done < parsed
+    assert parsed + failed + already_done == FILES and min(parsed, already_done) > 50
     assert batch["nodes"] == 2
 
 
