@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What a user types, from papers to a served model. test_pipeline.py runs it in a new network namespace.
 set -euo pipefail
+trap 'kill $(jobs -p) 2>/dev/null || true' EXIT # strace would wait for a server that a failure leaves running
 
 # A network to leak into: an address and a default route, on a cable whose other end leads nowhere.
 ip link set lo up
@@ -30,7 +31,7 @@ for engine in local vllm; do
     kill -9 "$engine_pid"
     python -c '
 import httpx, time
-while httpx.get("http://127.0.0.1:8000/health").status_code != 503: time.sleep(0.2)'
+assert any(time.sleep(0.2) or httpx.get("http://127.0.0.1:8000/health", timeout=60).status_code == 503 for _ in range(300))'
     pagefork parse tall.png -o replaced --server http://127.0.0.1:8000
   fi
   kill $!

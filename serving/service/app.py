@@ -58,7 +58,11 @@ class Model:
 
     async def check_health(self) -> None:
         """Ray Serve replaces a replica for which this raises."""
-        await self._parser.engine.check_health()
+        try:
+            await self._parser.engine.check_health()
+        except Exception as error:
+            # To unpickle an error of vLLM's, Serve's controller would stand still while it imported vLLM.
+            raise RuntimeError(f"the engine is dead: {error}") from None
 
     def __del__(self) -> None:
         if hasattr(self, "_parser"):
