@@ -99,9 +99,11 @@ def _engine(name: str, folder: Path) -> Engine:
     text, vision = _sizes(on_gpu)
     config = Qwen3VLConfig(text_config=text, vision_config=vision, tie_word_embeddings=True, **_SPECIAL)
     if name == "vllm":
+        from pagefork.model.compact import add_tokens
         from pagefork.model.tiny import tiny_qwen3_vl
 
         tiny, processor = tiny_qwen3_vl()
+        add_tokens(tiny, processor.tokenizer)
         config.update({key: getattr(tiny.config, key) for key in _SPECIAL})
     with torch.device("cuda" if on_gpu and name == "local" else "cpu"):
         model = AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16 if on_gpu else torch.float32)
