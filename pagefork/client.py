@@ -5,6 +5,7 @@ import os
 import random
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,40 +46,39 @@ class Client:
         form = {key: value for key, value in asdict(options or Options()).items() if value} | {"stream": True}
         name = os.fsencode(name or Path(path).name).decode(errors="replace")
         deadline = time.monotonic() + self.patience_s
-        try:
-            with self._http() as http, Path(path).open("rb") as file:
-                while True:
-                    with http.stream("POST", "/v1/parse", files={"file": (name, file)}, data=form) as response:
-                        if response.is_success:
-                            yield from _events(response)
-                            return
-                        response.read()
-                    if response.status_code not in (429, 503) or time.monotonic() > deadline:
-                        raise _refusal(response)
-                    wait = response.headers.get("retry-after", "")
-                    time.sleep((int(wait) if wait.isdecimal() else 1) * random.uniform(1, 2))  # not all at once
-        except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise MachineError(f"no answer from {self.url}: {error}") from error
+        with self._http() as http, Path(path).open("rb") as file:
+            while True:
+                with http.stream("POST", "/v1/parse", files={"file": (name, file)}, data=form) as response:
+                    if response.is_success:
+                        yield from _events(response)
+                        return
+                    response.read()
+                if response.status_code not in (429, 503) or time.monotonic() > deadline:
+                    raise _refusal(response)
+                wait = response.headers.get("retry-after", "")
+                time.sleep((int(wait) if wait.isdecimal() else 1) * random.uniform(1, 2))  # not all at once
 
     def model(self) -> dict[str, Any]:
         """The server's entry in `GET /v1/models`."""
-        try:
-            with self._http() as http:
-                response = http.get("/v1/models")
-        except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise MachineError(f"no answer from {self.url}: {error}") from error
+        with self._http() as http:
+            response = http.get("/v1/models")
         if not response.is_success:
             raise _refusal(response)
         return response.json()["data"][0]
 
-    def _http(self) -> httpx.Client:
-        return httpx.Client(
-            base_url=self.url,
-            headers={b"Authorization": f"Bearer {self.api_key.strip()}".encode()} if self.api_key.strip() else {},
-            timeout=httpx.Timeout(self.timeout_s, connect=10),
-            # A proxy named in the environment would take a request for this machine off it.
-            trust_env=httpx.URL(self.url).host not in ("localhost", "127.0.0.1", "::1"),
-        )
+    @contextmanager
+    def _http(self) -> Iterator[httpx.Client]:
+        try:
+            with httpx.Client(
+                base_url=self.url,
+                headers={b"Authorization": f"Bearer {self.api_key.strip()}".encode()} if self.api_key.strip() else {},
+                timeout=httpx.Timeout(self.timeout_s, connect=10),
+                # A proxy named in the environment would take a request for this machine off it.
+                trust_env=httpx.URL(self.url).host not in ("localhost", "127.0.0.1", "::1"),
+            ) as http:
+                yield http
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise MachineError(f"no answer from {self.url}: {error}") from error
 
 
 def _events(response: httpx.Response) -> Iterator[events.Event]:

@@ -52,6 +52,9 @@ class Word(NamedTuple):
     height_pt: float  # of its font's line, whatever its letters
     ends_line: bool
 
+    def is_in(self, box: Box) -> bool:
+        return (self.bbox & box).area > 0.4 * self.bbox.area
+
 
 @dataclass(frozen=True, order=True)
 class Source:

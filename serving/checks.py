@@ -52,7 +52,7 @@ def _check_block(branch: Branch, layer: str | None) -> tuple[Region, list[str]]:
 
 def usable_text(box: Box, words: Sequence[Word], ink: Ink) -> str | None:
     """The layer's lines in a box. None where it has no Unicode for them, or covers little of the ink."""
-    inside = [word for word in words if (word.bbox & box).area > 0.4 * word.bbox.area]
+    inside = [word for word in words if word.is_in(box)]
     text = "".join(word.text + ("\n" if word.ends_line else " ") for word in inside).strip()
     unknown = sum(
         char == "\ufffd" or unicodedata.category(char) in ("Co", "Cn", "Cc") for char in "".join(text.split())

@@ -50,7 +50,7 @@ class Flow:
 
     def _level(self, block: Region, text: str, words: Sequence[Word]) -> int:
         """A model that tells levels apart is believed. Else the number decides, and else the size of the font."""
-        heights = [word.height_pt for word in words if (word.bbox & block.bbox).area > 0.4 * word.bbox.area]
+        heights = [word.height_pt for word in words if word.is_in(block.bbox)]
         height = round(2 * median(heights)) / 2 if heights else None
         level = block.level if (block.level or 1) > 1 else self._by_number(text)
         if height is None:
