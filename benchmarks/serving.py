@@ -7,7 +7,7 @@ import argparse
 import json
 from pathlib import Path
 
-from serving_parts.replay import replay
+from parts.replay import replay
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
     elif not args.papers.is_dir():
         parser.error(f"{args.papers} is not a folder; name a folder of papers with --papers")
     else:
-        from serving_parts import pages, systems  # these need all of pagefork
+        from parts import pages, systems  # these need all of pagefork
 
         if args.save_shapes:
             return pages.save_shapes(args.papers, args.seed)

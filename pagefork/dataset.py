@@ -1,8 +1,10 @@
 """A dataset: Parquet files of pages and of papers, in a folder or at an fsspec URL."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 import fsspec
@@ -13,6 +15,7 @@ from pagefork.errors import PageforkError, require_version
 from pagefork.page import Page
 
 FORMAT_VERSION = 1
+_FILES_AT_ONCE = 8
 
 _REGION = pa.struct(
     {
@@ -67,41 +70,52 @@ class Group(NamedTuple):
     rows: list[int]
 
 
+class Entry(NamedTuple):
+    paper_id: str
+    verified: bool
+
+
 class Dataset:
     def __init__(self, location: str) -> None:
         self.location = location
         self._fs, self._root = fsspec.url_to_fs(location)
 
-    def groups(self, *, verified_only: bool) -> list[Group]:
-        groups = []
-        for file in self._page_files():
-            with self._open(file) as parquet:
-                for number in range(parquet.num_row_groups):
-                    verified = parquet.read_row_group(number, ["verified"])["verified"].to_pylist()
-                    groups.append(Group(file, number, [i for i, ok in enumerate(verified) if ok or not verified_only]))
-        return [group for group in groups if group.rows]
+    def index(self, files: Sequence[str] | None = None) -> Iterator[tuple[Group, list[Entry]]]:
+        """Every row group of `files`, or of all, with an entry for each of its rows."""
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+            for groups in pool.map(self._index, self.page_files() if files is None else files):
+                yield from groups
 
     def read(self, group: Group) -> list[tuple[Page, bytes]]:
         """The group's pages, each with its image file."""
-        with self._open(group.file) as parquet:
+        with self._open(f"{self._root}/pages/{group.file}") as parquet:
             table = parquet.read_row_group(group.number)
         return [(Page.from_dict(row), row["image"]["bytes"]) for row in table.take(group.rows).to_pylist()]
 
     def pages(self) -> Iterator[tuple[Page, bytes]]:
-        for group in self.groups(verified_only=False):
+        for group, _ in self.index():
             yield from self.read(group)
 
     def labels(self) -> Iterator[Page]:
         """Every page, without reading the images."""
-        for file in self._page_files():
-            with self._open(file) as parquet:
+        for file in self.page_files():
+            with self._open(f"{self._root}/pages/{file}") as parquet:
                 table = parquet.read([name for name in PAGES.names if name != "image"])
             yield from map(Page.from_dict, table.to_pylist())
 
-    def _page_files(self) -> list[str]:
+    def page_files(self) -> list[str]:
+        """Their names in `pages/`."""
         if not (files := self._files("pages")):
             raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
-        return files
+        return [file.rpartition("/")[2] for file in files]
+
+    def _index(self, file: str) -> list[tuple[Group, list[Entry]]]:
+        with self._open(f"{self._root}/pages/{file}") as parquet:
+            sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
+            entries = map(Entry, *parquet.read(list(Entry._fields)).to_pydict().values())
+        return [
+            (Group(file, n, list(range(size))), list(islice(entries, size))) for n, size in enumerate(sizes) if size
+        ]
 
     def _files(self, table: str) -> list[str]:
         folder = f"{self._root}/{table}"

@@ -33,11 +33,7 @@ configs:
   data_files: papers/*.parquet
 ---
 
-Pages labelled by pagefork from their LaTeX source. The labels belong to the PDF in `papers/`, which was compiled for
-them, and not to the one that the authors published.
-
-Each paper keeps its own licence, which is in the `licence` column of `papers/` where it is known. arXiv's default
-licence gives no right to redistribute.
+{about}
 
 ## Settings
 
@@ -45,11 +41,17 @@ licence gives no right to redistribute.
 {settings}
 ```
 """
+_FROM_LATEX = """\
+Pages labelled by pagefork from their LaTeX source. The labels belong to the PDF in `papers/`, which was compiled for
+them, and not to the one that the authors published.
+
+Each paper keeps its own licence, which is in the `licence` column of `papers/` where it is known. arXiv's default
+licence gives no right to redistribute."""
 
 
 class LabelledPaper(NamedTuple):
-    pdf: bytes
-    pages: list[tuple[Page, bytes]]  # each with its PNG
+    pdf: bytes | None  # none for an image
+    pages: list[tuple[Page, bytes]]  # each with its PNG or JPEG
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def stage_shard(location: str, outcomes: Iterable[Outcome]) -> str:
 class DatasetWriter(Dataset):
     """Adds to a dataset, which may exist if it was made with the same `settings`. A new writer stops an older one."""
 
-    def __init__(self, location: str, settings: Mapping[str, Any]) -> None:
+    def __init__(self, location: str, settings: Mapping[str, Any], about: str = _FROM_LATEX) -> None:
         super().__init__(location)
         self._fs.invalidate_cache()
         self._check(settings)
@@ -86,7 +88,7 @@ class DatasetWriter(Dataset):
         self._fs.pipe_file(f"{self._root}/.writer", self._token)
         self._roll_back()
         if not self._fs.exists(f"{self._root}/settings.json"):
-            self._describe(json.dumps(settings, indent=2))
+            self._describe(json.dumps(settings, indent=2), about)
 
         self.labelled, self._failed = Spool(), Spool()  # by paper_id: its sha256, and its row
         for file in self._files("papers"):
@@ -147,10 +149,10 @@ class DatasetWriter(Dataset):
                 f"{self.location} was made with other settings: {'; '.join(changes)}. Use those, or give another output"
             )
 
-    def _describe(self, settings: str) -> None:
+    def _describe(self, settings: str, about: str) -> None:
         card = f"{self._root}/README.md"
-        is_users = self._fs.exists(card) and not self._fs.cat_file(card).startswith(_CARD[:200].encode())
-        files = {} if is_users else {"README.md": _CARD.format(settings=settings)}
+        is_users = self._fs.exists(card) and not self._fs.cat_file(card).startswith(_CARD.partition("{")[0].encode())
+        files = {} if is_users else {"README.md": _CARD.format(settings=settings, about=about)}
         for name, content in (files | {"settings.json": settings + "\n"}).items():
             self._fs.pipe_file(f"{self._root}/.staging/{name}", content.encode())
             self._fs.mv(f"{self._root}/.staging/{name}", f"{self._root}/{name}")
@@ -178,8 +180,8 @@ def _write(
 
 
 def _page_rows(outcome: Outcome) -> Iterator[dict[str, Any]]:
-    for page, png in outcome.paper.pages if outcome.paper else ():
-        image = {"bytes": png, "path": f"{page.name}.png"}
+    for page, file in outcome.paper.pages if outcome.paper else ():
+        image = {"bytes": file, "path": page.name + (".jpg" if file.startswith(b"\xff\xd8") else ".png")}
         yield {**page.to_dict(), "paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
 
 

@@ -10,6 +10,8 @@ BLOCKS = (
     "tabular", "graphic", "figure_caption", "table_caption", "code", "footnote", "reference", "header", "footer",
     "page_number",
 )  # fmt: skip
+CONTAINERS = ("section", "abstract", "list", "equation", "figure", "table", "bibliography")
+PARTS = ("table_row", "table_column", "table_cell")  # of a tabular
 MAX_LEVEL = 6
 
 

@@ -19,6 +19,7 @@ MAX_RENDERED_SIDE = 4096  # a poster is rendered at fewer dots an inch
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_PAGES = 10_000
 _MAX_WORDS = 20_000  # of a page's text layer; more than that cannot be legible
+SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
 
 pymupdf.TOOLS.mupdf_display_errors(False)

@@ -6,10 +6,19 @@ import sys
 from collections.abc import Sequence
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines import fetch, parse, score, serve, train, weak_label
+from pagefork.pipelines import fetch, import_pages, parse, score, serve, sweep, train, weak_label
 
-_COMMANDS = {"fetch": fetch, "label": weak_label, "train": train, "serve": serve, "parse": parse, "eval": score}
-_EXTRAS = {"train": "train", "serve": "serve", "parse": "serve"}
+_COMMANDS = {
+    "fetch": fetch,
+    "label": weak_label,
+    "import": import_pages,
+    "train": train,
+    "sweep": sweep,
+    "serve": serve,
+    "parse": parse,
+    "eval": score,
+}
+_EXTRAS = {"train": "train", "sweep": "train", "serve": "serve", "parse": "serve"}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -79,20 +79,34 @@ def replica_resources(count: int | None, needed: int) -> tuple[int, dict[str, fl
 
     Raises if fewer than `needed` fit. Ray gives a replica one thread for each core that it asks for.
     """
-    import ray
-
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    cores, gpus = ([int(node[name]) for node in nodes if node.get(name)] for name in ("CPU", "GPU"))
+    cores, gpus = node_sizes("CPU"), node_sizes("GPU")
     if needed > sum(gpus or cores):
         raise PageforkError(
             f"{needed} replicas need a {'GPU' if gpus else 'core'} each, and there are {sum(gpus or cores)}"
         )
     if gpus:
-        each = min(node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU"))
-        return count or sum(gpus), {"num_gpus": 1, "num_cpus": min(each, 4)}
+        return count or sum(gpus), {"num_gpus": 1, "num_cpus": cores_each(1, "GPU")}
     count = count or max(len(cores), 1)
-    sizes = (size for size in range(max(cores, default=1), 1, -1) if sum(own // size for own in cores) >= count)
-    return count, {"num_cpus": next(sizes, 1)}
+    return count, {"num_cpus": cores_each(count, "CPU")}
+
+
+def node_sizes(resource: str) -> list[int]:
+    """How much of it each node has that has any."""
+    return [int(node[resource]) for node in _nodes() if node.get(resource)]
+
+
+def cores_each(count: int, resource: str) -> float:
+    """The most cores that each of `count` processes can take. Beside a GPU, four are enough."""
+    if resource == "GPU":
+        return min([4, *(node.get("CPU", 0) // node["GPU"] for node in _nodes() if node.get("GPU"))])
+    cores = node_sizes("CPU")
+    return next((size for size in range(max(cores, default=1), 1, -1) if sum(n // size for n in cores) >= count), 1)
+
+
+def _nodes() -> list[dict[str, float]]:
+    import ray
+
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def absolute(location: str) -> str:

@@ -1,37 +1,69 @@
 #!/usr/bin/env python3
-"""Train a model on a dataset's token trees. The same command resumes a run."""
+"""Train a model on labelled pages. The same command resumes a run."""
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines.cluster import absolute, check_shared, joins_a_cluster, lasting_output, ray_cluster
-from pagefork.training.config import Config, read_config
+from pagefork.pipelines import cluster
+from pagefork.training.config import SETTINGS, BranchConfig, Config, read_config
+
+if TYPE_CHECKING:
+    from pagefork.training.launch import MakeTask
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", help="a TOML file, or the name of one of ours, such as tiny")
-    for name, field in Config.model_fields.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar="VALUE", help=field.description)
+    for name, field in SETTINGS.items():
+        action = "append" if name in ("dataset", "weight") else "store"
+        parser.add_argument(f"--{name.replace('_', '-')}", action=action, metavar="VALUE", help=field.description)
 
 
 def run(args: argparse.Namespace) -> None:
-    overrides = {name: value for name in Config.model_fields if (value := getattr(args, name)) is not None}
-    config = read_config(args.config, overrides)
-    if "://" in config.output:
-        raise PageforkError("a run's output must be a folder, on storage that all nodes share")
-    places = {"output": lasting_output(config.output), "dataset": absolute(config.dataset)}
-    if config.model != "tiny" and Path(config.model).is_dir():
-        places["model"] = absolute(config.model)
-    config = config.model_copy(update=places)
-
-    with ray_cluster(dashboard=True):  # Ray Train watches its own processes through it
-        from pagefork.training.launch import launch
-
-        check_shared(config.output, config.resource)
-        launch(config, may_grow=joins_a_cluster())
+    config = configure(args)
+    with cluster.ray_cluster(dashboard=True):  # Ray Train watches its own processes through it
+        train(config)
     print(f"Model: {config.output}/model")
+
+
+def configure(args: argparse.Namespace, **more: Any) -> Config:
+    """With absolute paths, since workers run elsewhere."""
+    overrides = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
+    config = read_config(args.config, overrides | more)
+    folders = {name: place for name in ("output", "feature_cache") if (place := getattr(config, name, None))}
+    for name in (name for name, place in folders.items() if "://" in place):
+        raise PageforkError(f"{name} must be a folder, and not a URL")
+    places: dict[str, Any] = {name: cluster.absolute(place) for name, place in folders.items()}
+    places["dataset"] = list(map(cluster.absolute, config.dataset))
+    if config.model != "tiny" and Path(config.model).expanduser().is_dir():
+        places["model"] = cluster.absolute(config.model)
+    cluster.lasting_output(config.output)
+    return config.model_copy(update=places)
+
+
+def train(config: Config, *, keeps: bool = True, cores: float | None = None) -> None:
+    """Call it in a cluster."""
+    from pagefork.training.launch import launch
+
+    if (found := sum(cluster.node_sizes(config.resource))) < config.workers:
+        shortage = f"workers is {config.workers}, and the {config.resource} count is {found}"
+        if not cluster.joins_a_cluster():
+            raise PageforkError(shortage)
+        print(f"{shortage}: waiting for more nodes", file=sys.stderr)
+    make = make_task(config)
+    cluster.check_shared(config.output, config.resource)
+    launch(config, make, cores or cluster.cores_each(config.workers, config.resource), keeps=keeps)
+
+
+def make_task(config: Config) -> "MakeTask":
+    from pagefork.training.branches.task import BranchTask, check_model
+
+    assert isinstance(config, BranchConfig)
+    check_model(config)
+    return partial(BranchTask, config)
 
 
 if __name__ == "__main__":

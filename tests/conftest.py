@@ -40,14 +40,15 @@ def reader_model(tmp_path_factory):
     import pymupdf
     import torch
 
-    from pagefork.model.backbone import Codec, with_ancestor_attention
+    from pagefork.model.attention import dense
+    from pagefork.model.backbone import Codec, image_features, with_ancestor_attention
     from pagefork.model.card import Card
     from pagefork.model.compact import add_tokens
     from pagefork.model.tiny import tiny_qwen3_vl
     from pagefork.page import Box, Region
     from pagefork.render import render_page
-    from pagefork.training.packing import Example, pack
-    from pagefork.training.step import TreeLoss
+    from pagefork.training.branches.packing import Example, pack
+    from pagefork.training.branches.step import TreeLoss
 
     torch.manual_seed(0)
     model, processor = tiny_qwen3_vl()
@@ -60,11 +61,12 @@ def reader_model(tmp_path_factory):
         blocks = [Region(0, "text", Box(left, 0.1, left + 0.27, 0.9), 0, word)]
         blocks += [Region(1, "graphic", Box(0.6, 0, 0.7, 0.5), 1)] * (word == samples.WORDS[-1])
         examples.append(Example(prompt, codec.markup.tree(prompt.tokens, blocks)))
-    loss, packed = TreeLoss(with_ancestor_attention(model), "dense", torch.device("cpu")), pack(examples)
+    loss, packed = TreeLoss(with_ancestor_attention(model), dense, torch.device("cpu")), pack(examples)
+    features = torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1)
     optimizer, threads = torch.optim.Adam(model.parameters(), 3e-3, betas=(0.9, 0.95)), torch.get_num_threads()
     torch.set_num_threads(1)
     for _ in range(600):
-        (value := loss(packed)).backward()
+        (value := loss(packed, features).sum()).backward()
         optimizer.step()
         optimizer.zero_grad()
         if value < 0.3:

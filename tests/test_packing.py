@@ -1,5 +1,7 @@
 """Each path through a packed tree gives what the unmodified model gives for that path alone."""
 
+import random
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,11 +9,13 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForImageTextToText
 
-from pagefork.model.attention import dense, varlen
-from pagefork.model.backbone import Codec, Prompt, load_model
+from pagefork.model.attention import backend, dense, split, varlen
+from pagefork.model.backbone import Codec, Prompt, image_features, load_model
+from pagefork.model.compact import Compact, SequentialCompact
+from pagefork.model.kernels import Inputs, make_kernel
 from pagefork.model.tree import Branch, TokenTree
-from pagefork.training.packing import NO_TARGET, Example, pack
-from pagefork.training.step import TreeLoss
+from pagefork.training.branches.packing import NO_TARGET, Example, pack
+from pagefork.training.branches.step import TreeLoss
 from tests.samples import BLOCKS, noise
 
 CPU = torch.device("cpu")
@@ -34,12 +38,18 @@ def places(segment):
     return [place for seen in (*segment.ancestors, segment.own) for place in seen]
 
 
-@pytest.mark.parametrize("attention", ["varlen", "dense"])
+def loss_and_features(folder, attention, examples):
+    model = load_model(folder)
+    loss = TreeLoss(model, backend(attention, sum(tree.size for _, tree in examples) + 7), CPU)
+    return loss, torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1)
+
+
+@pytest.mark.parametrize("attention", ["split", "varlen", "flex", "dense"])
 @torch.no_grad()
 def test_every_path_has_the_logits_and_loss_of_the_plain_model(folder, attention):
     examples, plain = two_pages(folder), AutoModelForImageTextToText.from_pretrained(folder)
-    packed, loss = pack(examples), TreeLoss(load_model(folder), attention, CPU)
-    hidden = loss.hidden_states(packed)
+    packed, (loss, features) = pack(examples), loss_and_features(folder, attention, examples)
+    hidden = loss.hidden_states(packed, features)
     paths = [
         (prompt, path, predicted)
         for prompt, tree in examples
@@ -48,25 +58,37 @@ def test_every_path_has_the_logits_and_loss_of_the_plain_model(folder, attention
         )
     ]
     assert len(paths) == 11
-    expected_loss = 0
+    expected = torch.zeros(2)
     for (prompt, path, predicted), segment in zip(paths, packed.segments, strict=True):
         tokens = torch.tensor([path])
         is_image = {"mm_token_type_ids": (tokens == plain.config.image_token_id).int()}
         logits = plain(tokens, **prompt.vision, **(is_image if "image_grid_thw" in prompt.vision else {})).logits[0]
-        torch.testing.assert_close(loss.model.lm_head(hidden[places(segment)]), logits, atol=1e-4, rtol=0)
-        expected_loss += cross_entropy(logits[-predicted - 1 : -1], tokens[0, -predicted:], reduction="sum")
-    torch.testing.assert_close(loss(packed), expected_loss)
+        torch.testing.assert_close(loss.head(hidden[places(segment)]), logits, atol=1e-4, rtol=0)
+        own = cross_entropy(logits[-predicted - 1 : -1], tokens[0, -predicted:], reduction="sum")
+        expected[int(bool(segment.ancestors))] += own
+    torch.testing.assert_close(loss(packed, features), expected)
 
 
-def test_gradients_match_the_dense_masks_and_leave_the_tower_alone(folder):
-    packed, gradients = pack(two_pages(folder)), []
-    for attention in ("varlen", "dense"):
-        loss = TreeLoss(load_model(folder), attention, CPU)
-        (loss(packed) / packed.target_count).backward()
-        gradients.append({name: weight.grad for name, weight in loss.named_parameters() if weight.grad is not None})
-    assert set(gradients[0]) == {n for n, _ in loss.named_parameters() if "language_model" in n or "text_model" in n}
-    assert all(gradient.abs().max() > 1e-4 for gradient in gradients[0].values())
-    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+def test_gradients_match_the_dense_masks(folder):
+    packed, gradients = pack(examples := two_pages(folder)), {}
+    for attention in ("dense", "varlen", "split"):
+        loss, features = loss_and_features(folder, attention, examples)
+        (loss(packed, features).sum() / packed.target_count).backward()
+        gradients[attention] = {name: weight.grad for name, weight in loss.named_parameters()}
+        torch.testing.assert_close(gradients[attention], gradients["dense"], atol=1e-5, rtol=1e-4)
+    assert all(gradient.abs().max() > 1e-4 for gradient in gradients["dense"].values())
+
+
+def test_a_sequence_has_the_trees_content_after_each_box(random_qwen):
+    markup = SequentialCompact(Codec.load(random_qwen).processor.tokenizer)
+    prompt = Prompt((1, 2, 3), torch.arange(3)[None], {})
+    tree, line = (
+        pack([Example(prompt, make(prompt.tokens, BLOCKS))])
+        for make in (Compact(markup._tokenizer).tree, markup.as_sequence)
+    )
+    assert len(line.segments) == 1 and line.target_count == tree.target_count
+    layouts = [p.targets_S[~p.is_content_S & (p.targets_S != NO_TARGET)].tolist() for p in (tree, line)]
+    assert layouts[0] == layouts[1] and len(layouts[0]) == 5 * len(BLOCKS) + 1
 
 
 def test_no_loss_on_the_image_the_prompt_or_a_branchs_opening():
@@ -95,19 +117,51 @@ def test_any_forest_packs_into_its_paths(forest):
     for path, segment in zip(paths, packed.segments, strict=True):
         assert tuple(packed.tokens_S[places(segment)].tolist()) == path
         assert packed.positions_AS[0, places(segment)].tolist() == list(range(len(path)))
+    for fast in (varlen, split):
+        torch.testing.assert_close(*(attended(make, packed.segments) for make in (fast, dense)))
+
+
+def attended(make, segments, device=CPU, dtype=torch.float32, size=8, gradients=True):
+    """The output, and the gradients of its queries, keys and values."""
     torch.manual_seed(0)
-    query, key, value = (torch.randn(heads, len(packed.tokens_S), 8) for heads in (4, 2, 2))
-    torch.testing.assert_close(*(f(packed.segments, CPU)(0, query, key, value, 0.3) for f in (varlen, dense)))
+    leaves = [torch.randn(heads, segments[-1].own.stop, size).bfloat16().to(device, dtype) for heads in (4, 2, 2)]
+    output = make(segments, device)(0, *(leaf.requires_grad_(gradients) for leaf in leaves), size**-0.5).float()
+    if gradients:
+        output.square().sum().backward()
+    return [output, *(leaf.grad.float() for leaf in leaves if gradients)]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="FlashAttention needs a GPU")
-def test_flash_attention_matches_the_dense_mask(random_qwen):
-    segments, device, results = pack(two_pages(random_qwen)).segments, torch.device("cuda"), []
-    inputs = [torch.randn(heads, segments[-1].own.stop, 64, device=device).bfloat16() for heads in (4, 2, 2)]
-    for backend, dtype in ((varlen, torch.bfloat16), (dense, torch.float32)):
-        leaves = [x.to(dtype).detach().requires_grad_() for x in inputs]
-        output = backend(segments, device)(0, *leaves, 0.125)
-        output.float().square().sum().backward()
-        results.append([x.float() for x in (output, *(leaf.grad for leaf in leaves))])
-    for fast, reference in zip(*results, strict=True):
-        assert (fast - reference).norm() < 0.02 * reference.norm()
+def test_flex_is_compiled_once_for_twenty_packs():
+    def random_tree(chance, depth=2):
+        tokens = (0,) * chance.randint(1, 20)
+        forks = [chance.randint(1, len(tokens)) for _ in range(chance.randint(0, 2) if depth else 0)]
+        return TokenTree(tokens, 1, tuple(Branch(fork, random_tree(chance, depth - 1)) for fork in forks))
+
+    graphs = []
+    for chance in map(random.Random, range(20)):
+        segments = pack_of([random_tree(chance) for _ in range(chance.randint(1, 3))]).segments
+        results = (attended(make, segments, gradients=False) for make in (backend("flex", 512), dense))
+        torch.testing.assert_close(*results)
+        graphs.append(torch._dynamo.utils.counters["stats"]["unique_graphs"])
+    assert graphs[0] > 0 and graphs[-1] == graphs[0]
+
+
+def test_torchs_gpu_kernel_takes_our_arguments_and_grouped_keys():
+    """On tensors with no data, which is all that a machine without a GPU can show."""
+    kernel = make_kernel([3, 4], [3, 9], torch.device("meta"), causal=True)
+    inputs = Inputs(*(torch.empty(*sides, 64, device="meta").bfloat16() for sides in ((7, 4), (12, 2), (12, 2))))
+    result = kernel.forward(inputs, 0.125)
+    assert (result.output_QHD.shape, result.lse_HQ.shape) == ((7, 4, 64), (4, 7))
+    assert [x.shape for x in kernel.backward(result.output_QHD, inputs, result, 0.125)] == [x.shape for x in inputs]
+
+
+@pytest.mark.parametrize("attention", ["split", "varlen", "flex"])
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_bf16_kernels_match_the_dense_mask(random_qwen, attention, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    segments, options = pack(two_pages(random_qwen)).segments, {"device": torch.device(device), "size": 64}
+    options["gradients"] = (device, attention) != ("cpu", "flex")
+    fast = attended(backend(attention, 512), segments, dtype=torch.bfloat16, **options)
+    for found, reference in zip(fast, attended(dense, segments, **options), strict=True):
+        assert (found - reference).norm() < 0.02 * reference.norm()

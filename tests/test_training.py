@@ -1,66 +1,105 @@
-"""The training loop under FSDP, in this process. `test_pipeline.py` has it on two Ray workers."""
+"""The training loop under FSDP, on one worker and on several. `test_cluster.py` has it on Ray."""
 
 import json
-from itertools import islice
 from pathlib import Path
 
 import pytest
 import torch
-import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
-from transformers import AutoModelForImageTextToText
+from safetensors.torch import load_file, save_file
 
 from pagefork import PageforkError
-from pagefork.dataset import Group
+from pagefork.labels import read
 from pagefork.model.backbone import Codec
-from pagefork.training import loop
+from pagefork.model.card import Card
+from pagefork.training.branches.sharding import Plan, plan
 from pagefork.training.config import read_config
-from pagefork.training.data import Packs, usable_groups
-from tests.samples import ROOT
+from pagefork.weak_labels.importing import import_files
+from tests.samples import OMNIDOCBENCH
+from tests.workers import train
 
-
-@pytest.fixture(scope="module", autouse=True)
-def process_group():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
-        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-    yield
-    dist.destroy_process_group()
+# Of the three papers, a third keeps out one.
+MIXED = {"steps": 4, "global_batch": 5, "augment": 0.5, "validation_share": 0.34, "validate_every": 2}
+SAME = ("loss", "layout_loss", "content_loss", "validation_loss", "grad_norm", "pages", "tokens", "learning_rate")
 
 
 @pytest.fixture
 def configure(examples_dataset, tmp_path):
     def make(output="run", **overrides):
-        (tmp_path / output).mkdir(exist_ok=True)
-        small = {"sequence_tokens": 2600, "global_batch": 1, "wandb": "disabled"}
-        return read_config(
-            "tiny", {"dataset": str(examples_dataset), "output": str(tmp_path / output)} | small | overrides
-        )
+        places = {"dataset": str(examples_dataset), "output": str(tmp_path / output)}
+        small = {"sequence_tokens": 2600, "image_px": 224, "global_batch": 1, "wandb": "disabled"}
+        return read_config("tiny", places | small | overrides)
 
     return make
 
 
-def train(config):
-    loop.train(config, usable_groups(config), torch.device("cpu"))
-    with Path(config.output, "metrics.jsonl").open() as lines:
-        return [json.loads(line) for line in lines]
+@pytest.fixture(scope="module")
+def alone(examples_dataset, tmp_path_factory):
+    places = {"dataset": str(examples_dataset), "output": str(tmp_path_factory.mktemp("alone"))}
+    config = read_config("tiny", places | {"sequence_tokens": 2600, "image_px": 224} | MIXED)
+    return config, train(config)
 
 
-def test_the_tiny_models_loss_falls_by_a_tenth(configure):
-    metrics = train(configure())
-    assert [line["step"] for line in metrics] == list(range(1, 31))
-    assert metrics[-1]["loss"] < 0.9 * metrics[0]["loss"]
+def assert_same(found, expected):
+    assert [line["step"] for line in found] == [line["step"] for line in expected]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert [ours.get(name, 0) for name in SAME] == pytest.approx([theirs.get(name, 0) for name in SAME], rel=1e-4)
 
 
-def test_a_run_that_dies_resumes_to_the_same_losses(configure, monkeypatch):
-    unbroken = train(configure("unbroken", steps=6))
-    config, step, calls = configure(steps=6, checkpoint_every=2), loop.train_step, iter(range(3))
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):
-        patch.setattr(loop, "train_step", lambda *arguments: (next(calls), step(*arguments))[1])
-        train(config)
-    assert [line["loss"] for line in train(config)] == pytest.approx([line["loss"] for line in unbroken], abs=1e-6)
+def test_the_loss_falls_and_every_figure_is_logged(alone):
+    config, (first, *_, last) = alone
+    assert last["loss"] < 0.9 * first["loss"] and last["validation_loss"] < first["loss"]
+    assert (
+        min(last["layout_loss"], last["content_loss"]) < last["loss"] < max(last["layout_loss"], last["content_loss"])
+    )
+    assert last["fill"] == last["tokens"] / (5 * 2600) and 0 < last["mfu"] < 1
+    assert min(last[name] for name in ("tokens_per_s", "peak_memory_gb", "seconds")) > 0
+    boxes = next(Path(config.output).glob("wandb/offline-run-*/files/media/metadata/boxes2D/*"))
+    assert "heading" in json.loads(boxes.read_text())["class_labels"].values()
+
+
+@pytest.mark.parametrize(
+    ("nodes", "memory_bytes"),
+    [("aa", None), ("aa", 10**7), ("ab", None), ("aabb", 3 * 10**7)],
+    ids=["sharded", "sharded, short of memory", "replicated", "both, short of memory"],
+)
+def test_any_workers_give_the_same_run_though_their_shares_are_unequal(configure, alone, nodes, memory_bytes):
+    assert_same(train(configure(workers=len(nodes), **MIXED), nodes, memory_bytes), alone[1])
+
+
+def test_two_workers_of_which_one_dies_resume_on_one(configure, alone):
+    broken = train(configure(workers=2, checkpoint_every=2, **MIXED), dies_in_step=4)
+    resumed = train(configure(**MIXED))
+    assert_same(resumed, alone[1])
+    assert resumed[:2] == broken[:2] and resumed[2]["seconds"] != broken[2]["seconds"]
     with pytest.raises(PageforkError, match="holds a run with seed = 0"):
-        train(configure(steps=8, seed=1))
+        train(configure(**MIXED, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("sharding", "weights", "nodes", "expected"),
+    [
+        ("auto", 1.7e9, "a" * 8 + "b" * 8, Plan(2, 8, True)),
+        ("full", 1.7e9, "a" * 8 + "b" * 8, Plan(1, 16, True)),
+        ("auto", 8e9, "a" * 8 + "b" * 8, Plan(2, 8, False)),
+        ("auto", 30e9, "a" * 8 + "b" * 8, Plan(1, 16, False)),
+        ("node", 1.7e9, "a" * 8 + "b" * 4, Plan(3, 4, True)),
+    ],
+)
+def test_a_model_that_fits_is_sharded_within_each_node(sharding, weights, nodes, expected):
+    assert plan(sharding, weights, nodes, 80e9, torch.bfloat16) == expected
+
+
+def test_cached_features_are_used_and_change_nothing(configure, alone, tmp_path):
+    settings = MIXED | {"feature_cache": str(tmp_path / "cache")}
+    assert_same(train(configure(**settings)), alone[1])
+    for file in (files := list(tmp_path.glob("cache/*/*/*.safetensors"))):
+        (features,) = load_file(file).values()
+        assert len(features) == 2, "the deepstack layer's are kept too"
+        save_file({"features": -features}, file)
+    assert train(configure("again", **settings))[0]["loss"] != pytest.approx(alone[1][0]["loss"], rel=1e-6)
+    train(configure("other tower", **settings | {"seed": 1, "steps": 1}))
+    assert files and len(list(tmp_path.glob("cache/*"))) == 2
 
 
 def test_bf16_computes_in_bf16_and_keeps_all_state_in_fp32(configure, tmp_path):
@@ -71,14 +110,30 @@ def test_bf16_computes_in_bf16_and_keeps_all_state_in_fp32(configure, tmp_path):
     assert {item.properties.dtype for item in stored.values() if hasattr(item, "properties")} == {torch.float32}
 
 
-def test_a_doctags_model_is_fine_tuned_and_exported_with_its_tower_unchanged(configure, random_idefics, tmp_path):
-    train(configure(model=str(random_idefics), markup="doctags", image_px=1024, steps=1))
-    assert Codec.load(tmp_path / "run/model").card == Codec.load(random_idefics).card
-    before, after = (
-        AutoModelForImageTextToText.from_pretrained(f).state_dict() for f in (random_idefics, tmp_path / "run/model")
-    )
+@pytest.mark.parametrize(("objective", "markup"), [("tree", "doctags"), ("sequential", "doctags-zero-shot")])
+def test_a_doctags_model_is_exported_with_its_tower_unchanged(configure, random_idefics, tmp_path, objective, markup):
+    train(configure(model=str(random_idefics), markup="doctags", objective=objective, image_px=1024, steps=1))
+    assert Codec.load(tmp_path / "run/model").card == Card(markup, 1024)
+    before, after = (load_file(folder / "model.safetensors") for folder in (random_idefics, tmp_path / "run/model"))
     changed = {name for name in before if not torch.equal(before[name], after[name])}
-    assert changed == {name for name in before if "text_model" in name or "lm_head" in name}
+    assert changed == {name for name in before if "text_model" in name}
+
+
+def test_a_run_starts_from_an_earlier_model(configure, alone):
+    config, (first, *_) = alone
+    (line,) = train(configure(**MIXED | {"steps": 1}, model=f"{config.output}/model"))
+    assert line["tokens"] == first["tokens"] and line["loss"] < 0.9 * first["loss"]
+
+
+@pytest.mark.skipif(not OMNIDOCBENCH.exists(), reason="needs OmniDocBench's sample")
+def test_omnidocbenchs_pages_train_beside_labelled_papers(configure, examples_dataset, tmp_path):
+    labels = read(str(OMNIDOCBENCH / "OmniDocBench_demo.json"), is_truth=False)
+    report = import_files([OMNIDOCBENCH / "images"], labels, clean := str(tmp_path / "clean"), "OpenDataLab")
+    assert report.counts == {"imported": 18, "pages": 18, "doubtful": 0} and not report.failures
+    lines = train(configure(dataset=[str(examples_dataset), clean], weight=[1, 1], steps=6, sequence_tokens=4096))
+    (lane,) = json.loads((tmp_path / "run/checkpoints/step-00000006/progress.json").read_text())["lanes"]
+    used = [taken - sum(place[0] == source for place in lane["held"]) for source, taken in enumerate(lane["taken"])]
+    assert min(used) >= 3 and lines[-1]["loss"] < lines[0]["loss"]
 
 
 def test_a_model_from_elsewhere_is_not_overwritten(configure, tmp_path):
@@ -90,33 +145,12 @@ def test_a_model_from_elsewhere_is_not_overwritten(configure, tmp_path):
 def test_a_diverging_run_stops_before_a_checkpoint(configure, tmp_path):
     with pytest.raises(PageforkError, match="lower learning_rate"):
         train(configure(learning_rate=1e30, steps=9))
-    assert not (tmp_path / "run/checkpoints").exists()
+    with pytest.raises(PageforkError, match="step 1 left weights that are not finite"):
+        train(configure(learning_rate=1e30, weight_decay=1e30, steps=9, checkpoint_every=1))
+    assert not list(tmp_path.glob("run/checkpoints/step-*"))
 
 
 def test_pages_that_do_not_fit_are_counted_or_refused(configure):
-    assert train(configure(sequence_tokens=1500, steps=3))[-1]["pages_too_long"] > 0
-    with pytest.raises(PageforkError, match="do not fit in sequence_tokens"):
+    assert train(configure(sequence_tokens=1500, steps=1))[-1]["pages_too_long"] > 0
+    with pytest.raises(PageforkError, match="sequence_tokens is 50"):
         train(configure("none", sequence_tokens=50))
-
-
-def test_workers_share_out_every_page_each_epoch(configure):
-    groups = [Group("file", number, list(range(number + 1))) for number in range(12)]
-    config, pages = configure(workers=4, global_batch=4), 78
-    streams = [Packs(config, None, groups, rank)._places() for rank in range(4)]
-    epochs = [[place for stream in streams for _, place in islice(stream, 20)] for _ in range(2)]
-    assert [len(set(epoch)) for epoch in epochs] == [pages, pages]
-    assert epochs[0] != epochs[1]
-
-
-@pytest.mark.parametrize("file", sorted((ROOT / "training/configs").iterdir()), ids=lambda file: file.stem)
-def test_shipped_configurations_are_valid(file):
-    assert read_config(str(file), {"dataset": "d", "output": "o", "steps": "7"}).steps == 7
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [({"lr": 1}, "lr: no such setting"), ({"workers": 3}, "multiple of workers"), ({"steps": "0"}, "steps: ")],
-)
-def test_a_wrong_setting_is_named(configure, settings, message):
-    with pytest.raises(PageforkError, match=message):
-        configure(**settings)

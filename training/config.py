@@ -1,50 +1,57 @@
 """A run's settings: a TOML file, and what the command line says over it."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from pagefork.errors import PageforkError
 
 _SHIPPED = Path(__file__).with_name("configs")
+_ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 class Config(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    """What every run has."""
 
-    model: str = Field(description="a folder, a name on the Hugging Face Hub, or tiny")
-    markup: Literal["compact", "doctags"] = Field(description="how the model spells a page: compact or doctags")
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+
+    model: str = Field(description="a folder, such as an earlier OUTPUT/model, or a name on the Hugging Face Hub")
     image_px: int = Field(ge=64, le=4096, description="the longer side of a page's image")
 
-    dataset: str = Field(description="a folder or a URL that `pagefork label` wrote")
+    dataset: Annotated[list[str], _ONE_OR_MORE] = Field(min_length=1, description="a folder or a URL; repeat it to mix")
+    weight: Annotated[list[PositiveFloat], _ONE_OR_MORE] = Field(
+        [], description="each dataset's share of the pages, in their order; by default, its size"
+    )
     verified_only: bool = Field(True, description="leave out pages that have problems")
+    augment: float = Field(0, ge=0, le=1, description="the share of pages that are made to look scanned")
+    validation_share: float = Field(0.02, ge=0, lt=1, description="the share of papers that are kept out")
+    validation_pages: int = Field(256, ge=1, description="how many of their pages are scored")
+    validate_every: int = Field(100, ge=1, description="steps between validations")
     output: str = Field(description="a folder for metrics, checkpoints and the model")
 
     device: Literal["cpu", "cuda"] = Field(description="cpu or cuda")
-    workers: int = Field(1, ge=1, description="FSDP ranks; with cuda, one a GPU")
-    precision: Literal["fp32", "bf16"] = Field("fp32", description="of compute only: fp32 or bf16")
-    attention: Literal["varlen", "dense"] = Field("varlen", description="varlen, or its reference, dense")
-
-    sequence_tokens: int = Field(ge=16, description="the budget of one packed sequence")
-    global_batch: int = Field(ge=1, description="sequences a step, over all workers")
+    workers: int = Field(1, ge=1, description="processes over all nodes; with cuda, one a GPU")
+    global_batch: int = Field(ge=1, description="packed sequences a step, over all workers")
     steps: int = Field(ge=1, description="optimiser steps")
     learning_rate: float = Field(gt=0, description="the peak; a cosine takes it to a tenth")
     warmup_steps: int = Field(0, ge=0, description="steps to reach the peak")
-    weight_decay: float = Field(0, ge=0, description="AdamW's, on matrices only")
+    weight_decay: float = Field(0, ge=0, description="on matrices only")
     max_grad_norm: float = Field(1, gt=0, description="gradients are clipped to this norm")
-    seed: int = Field(0, ge=0, description="of new weights and of the order of pages")
+    seed: int = Field(0, ge=0, lt=2**63, description="of new weights, of the order of pages and of their augmentation")
 
     checkpoint_every: int = Field(500, ge=1, description="steps between checkpoints; the last two are kept")
+    restarts: int = Field(3, ge=0, description="how often lost workers are replaced before one checkpoint is reached")
     wandb: Literal["offline", "online", "disabled"] = Field("offline", description="offline, online or disabled")
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        if self.global_batch % self.workers:
-            raise ValueError(f"global_batch ({self.global_batch}) must be a multiple of workers ({self.workers})")
-        if (self.device, self.attention, self.precision) == ("cuda", "varlen", "fp32"):
-            raise ValueError("FlashAttention has no fp32: on cuda, set precision to bf16 or attention to dense")
+        if self.global_batch < self.workers:
+            raise ValueError(f"global_batch ({self.global_batch}) must be at least workers ({self.workers})")
+        if self.weight and len(self.weight) != len(self.dataset):
+            raise ValueError(f"weight has {len(self.weight)} values and dataset {len(self.dataset)}; give one for each")
         return self
 
     @property
@@ -53,15 +60,40 @@ class Config(BaseModel):
         return "GPU" if self.device == "cuda" else "CPU"
 
 
-def read_config(name: str, overrides: dict[str, str]) -> Config:
+class BranchConfig(Config):
+    markup: Literal["compact", "doctags"] = Field(description="how the model spells a page: compact or doctags")
+    objective: Literal["tree", "sequential"] = Field("tree", description="tree, or the baseline, sequential")
+    sequence_tokens: int = Field(ge=16, le=2**20, description="the budget of one packed sequence")
+    precision: Literal["fp32", "bf16"] = Field("fp32", description="of compute only: fp32 or bf16")
+    attention: Literal["split", "varlen", "flex", "dense"] = Field("split", description="split, varlen, flex or dense")
+    sharding: Literal["auto", "node", "full"] = Field(
+        "auto", description="within each node, or in full over all; auto takes node if the model fits"
+    )
+    feature_cache: str | None = Field(None, description="a folder that keeps the frozen tower's features")
+
+    @model_validator(mode="after")
+    def _has_a_kernel(self) -> Self:
+        if (self.device, self.precision) == ("cuda", "fp32") and self.attention in ("split", "varlen"):
+            raise ValueError("FlashAttention has no fp32: on cuda, set precision to bf16, or attention to flex")
+        if (self.device, self.attention) == ("cpu", "flex"):
+            raise ValueError("attention cannot be flex on a cpu, where torch has no gradients for it")
+        return self
+
+
+SETTINGS = BranchConfig.model_fields
+
+
+def read_config(name: str, overrides: Mapping[str, Any]) -> Config:
     shipped = {file.stem: file for file in _SHIPPED.glob("*.toml")}
     file = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".toml"))
     if file is None:
         raise PageforkError(f"{name} is not a file, nor one of {', '.join(sorted(shipped))}")
     try:
-        return Config.model_validate(tomllib.loads(file.read_text("utf-8-sig")) | overrides)
+        settings = tomllib.loads(file.read_text("utf-8-sig")) | dict(overrides)
+        return BranchConfig.model_validate(settings)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise PageforkError(f"{file} is not TOML in UTF-8: {error}") from error
     except ValidationError as error:
         faults = (": ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
-        raise PageforkError("; ".join(faults).replace("Extra inputs are not permitted", "no such setting")) from error
+        message = "; ".join(faults).replace("Extra inputs are not permitted", "no such setting")
+        raise PageforkError(message.replace("Value error, ", "")) from error

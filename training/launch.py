@@ -1,8 +1,12 @@
-"""Starts the workers with Ray Train, after every check that needs none."""
+"""Starts the workers with Ray Train, after every check that needs none, and starts them again if one is lost."""
 
+import os
 import socket
+import sys
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
+import psutil
 import ray
 import ray.train
 import torch
@@ -11,72 +15,65 @@ from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
-from pagefork.dataset import Group
 from pagefork.errors import PageforkError
-from pagefork.hub import find_model
-from pagefork.model.backbone import load_config
-from pagefork.model.card import writes_doctags
 from pagefork.training import checkpoint
+from pagefork.training.collectives import gathered
 from pagefork.training.config import Config
-from pagefork.training.data import usable_groups
+from pagefork.training.data.corpus import Source, count, read_sources
 from pagefork.training.loop import train
+from pagefork.training.task import Task
 
 _TIMEOUT = timedelta(minutes=30)
 
-
-def launch(config: Config, *, may_grow: bool) -> None:
-    """`may_grow` says that the cluster could still gain the workers that it lacks."""
-    cluster = ray.cluster_resources()
-    if not may_grow and (found := int(cluster.get(config.resource, 0))) < config.workers:
-        raise PageforkError(f"workers is {config.workers}, and this machine's {config.resource} count is {found}")
-    checkpoint.latest(config)
-    groups = usable_groups(config)
-    _check_model(config)
-
-    # Ray gives a worker one thread for each core that it asks for.
-    largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
-    cores = max(min(cluster.get("CPU", 0) // config.workers, largest), 1)
-    trainer = TorchTrainer(
-        lambda: _worker(config, groups),
-        torch_config=_OwnRendezvous(),
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=config.workers,
-            use_gpu=config.device == "cuda",
-            resources_per_worker={"GPU": 1, "CPU": min(cores, 4)} if config.device == "cuda" else {"CPU": cores},
-        ),
-        run_config=ray.train.RunConfig(name="ray", storage_path=config.output),
-    )
-    try:
-        trainer.fit()
-    except ray.train.WorkerGroupError as error:
-        ours = [fault for fault in error.worker_failures.values() if isinstance(fault, PageforkError)]
-        if ours:
-            raise ours[0] from None
-        raise
+MakeTask = Callable[[torch.device, Sequence[str]], Task]  # from its device, and each worker's node
 
 
-def _check_model(config: Config) -> None:
-    folder = None if config.model == "tiny" else find_model(config.model)
-    if folder:
-        load_config(folder)
-    if config.markup == "doctags" and not (folder and writes_doctags(folder)):
-        raise PageforkError(f"{config.model} has no DocTags tokens; set markup to compact")
+def launch(config: Config, make_task: MakeTask, cores: float, *, keeps: bool = True) -> None:
+    """Each worker takes `cores`, and Ray gives it as many threads."""
+    resources = {"CPU": cores} | ({"GPU": 1} if config.device == "cuda" else {})
+    progress, failures = checkpoint.latest(config), 0
+    sources = read_sources(config, progress.files)
+    for source in sources:
+        print(f"{source.location}: {count(source.training):,} pages train, {count(source.validation):,} validate")
+    while True:
+        try:
+            TorchTrainer(
+                lambda: _worker(config, sources, make_task, keeps),
+                torch_config=_OwnRendezvous(),
+                scaling_config=ray.train.ScalingConfig(
+                    num_workers=config.workers, use_gpu=config.device == "cuda", resources_per_worker=resources
+                ),
+                run_config=ray.train.RunConfig(name="ray", storage_path=config.output),
+            ).fit()
+            return
+        except ray.train.WorkerGroupError as error:
+            faults = list(error.worker_failures.values())
+            for ours in (fault for fault in faults if isinstance(fault, PageforkError)):
+                raise ours from None
+            before, progress = progress, checkpoint.latest(config)
+            failures = 1 if progress.step > before.step else failures + 1
+            if failures > config.restarts:
+                raise
+            cause = str(faults[0]).strip().partition("\n")[0]
+            print(f"A worker failed, so the run goes on from step {progress.step}: {cause}", file=sys.stderr)
 
 
-def _worker(config: Config, groups: list[Group]) -> None:
-    device = get_device()
+def _worker(config: Config, sources: list[Source], make_task: MakeTask, keeps: bool) -> None:
+    device, rank, host = get_device(), ray.train.get_context().get_world_rank(), ray.util.get_node_ip_address()
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    rank = ray.train.get_context().get_world_rank()
+    # gloo would look up the host's name, which on many machines gives loopback.
+    for interface, addresses in psutil.net_if_addrs().items():
+        if any(address.address == host for address in addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     backend = "nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, store=_store(rank), rank=rank, world_size=config.workers, timeout=_TIMEOUT)
-    train(config, groups, device)
+    dist.init_process_group(backend, store=_store(rank, host), rank=rank, world_size=config.workers, timeout=_TIMEOUT)
+    train(config, sources, make_task(device, gathered(ray.get_runtime_context().get_node_id())), keeps=keeps)
     dist.destroy_process_group()
 
 
-def _store(rank: int) -> dist.Store:
+def _store(rank: int, host: str) -> dist.Store:
     """Left to itself, torch's store listens on every interface. This one listens where Ray does."""
-    host = ray.util.get_node_ip_address()
     if rank > 0:
         host, port = broadcast_from_rank_zero(None)
         return dist.TCPStore(host, port, timeout=_TIMEOUT)

@@ -3,37 +3,73 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
+from itertools import islice
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from pagefork.training.config import Config
+from pagefork.training.data.augment import Sample
+from pagefork.training.task import Figures
 
-Log = Callable[[dict[str, float]], None]
+_SHOWN = {
+    "loss": "loss {:.4f}",
+    "validation_loss": "validation {:.4f}",
+    "validation_map_50": "validation mAP {:.3f}",
+    "tokens_per_s": "{:,.0f} tokens/s",
+    "mfu": "MFU {:.0%}",
+    "seconds": "{:.1f} s",
+    "pages_too_long": "({} pages left out as longer than sequence_tokens)",
+    "pages_without_content": "({} pages left out for a block with no content)",
+}
 
 
 @contextmanager
-def open_log(config: Config, resumed_at: int) -> Iterator[Log]:
+def open_log(config: Config, resumed_at: int) -> Iterator[Callable[[Figures, Sequence[Sample]], None]]:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
-    file = Path(config.output, "metrics.jsonl")
-    # Steps after the checkpoint are about to run again.
-    kept = file.read_text().splitlines(keepends=True)[:resumed_at] if file.exists() else []
-    file.write_text("".join(kept))
-    settings = wandb.Settings(console="off", silent=True)
-    project = os.environ.get("WANDB_PROJECT", "pagefork")
     run = wandb.init(
-        project=project, dir=config.output, mode=config.wandb, config=config.model_dump(), settings=settings
+        project=os.environ.get("WANDB_PROJECT", "pagefork"),
+        group=Path(config.output).name,  # each resumption is a wandb run of its own
+        dir=config.output,
+        mode=config.wandb,
+        config=config.model_dump(),
+        settings=wandb.Settings(console="off", silent=True),
     )
-    with run, file.open("a", buffering=1) as lines:
+    with run, Path(config.output, "metrics.jsonl").open("a+b", buffering=0) as lines:
+        lines.seek(0)
+        lines.truncate(sum(map(len, islice(lines, resumed_at))))  # steps after the checkpoint are about to run again
+        recent_s: deque[float] = deque(maxlen=20)
 
-        def log(figures: dict[str, float]) -> None:
-            lines.write(json.dumps(figures) + "\n")
-            run.log(figures, step=int(figures["step"]))
-            line = "step {step}/{steps}  loss {loss:.4f}  {seconds:.1f} s".format(steps=config.steps, **figures)
-            too_long = figures["pages_too_long"]
-            line += f"  (pages left out as longer than sequence_tokens: {too_long})" * bool(too_long)
-            sys.stderr.write(line + "\n")  # Ray Train would show a `print` twice
+        def log(figures: Figures, shown: Sequence[Sample]) -> None:
+            step = int(figures["step"])
+            lines.write(json.dumps(figures).encode() + b"\n")
+            run.log(figures | ({"validation_pages": list(map(_with_boxes, shown))} if shown else {}), step=step)
+            recent_s.append(figures["seconds"])
+            left = timedelta(seconds=round(median(recent_s) * (config.steps - step)))
+            parts = (form.format(figures[name]) for name, form in _SHOWN.items() if name in figures)
+            # Ray Train would show a `print` twice.
+            sys.stderr.write(f"step {step}/{config.steps}  {'  '.join(parts)}  {left} left\n")
 
         yield log
+
+
+def _with_boxes(sample: Sample) -> Any:
+    import wandb
+
+    names = sorted({region.category for region in sample.page.regions})
+    boxes = [
+        {
+            "position": dict(zip(("minX", "minY", "maxX", "maxY"), region.bbox, strict=True)),
+            "class_id": names.index(region.category),
+            "box_caption": region.category,
+        }
+        for region in sample.page.regions
+    ]
+    drawn = {"regions": {"box_data": boxes, "class_labels": dict(enumerate(names))}} if boxes else None
+    return wandb.Image(sample.image().convert("RGB"), caption=sample.page.name, boxes=drawn)

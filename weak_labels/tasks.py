@@ -96,6 +96,6 @@ def _label(order: Order) -> tuple[Outcome | None, Tally | Fault]:
         pages=len(pages),
         verified=sum(not page.problems for page in pages),
         problems=Counter(problem for page in pages for problem in page.problems),
-        size=len(paper.pdf) + sum(len(png) for _, png in paper.pages),
+        size=len(paper.pdf or b"") + sum(len(png) for _, png in paper.pages),
     )
     return replace(row, seconds=time.monotonic() - began, paper=paper), tally

@@ -12,7 +12,7 @@ from PIL import Image
 
 from pagefork.page import BLOCKS, Box, Page, Region
 
-_CATEGORIES = {
+CATEGORIES = {
     "content_block": "text", "bib_block": "reference", "itemize": "list", "figure_graphic": "graphic",
     "equation_formula": "formula", "equation_label": "formula_number", "head": "header", "foot": "footer",
     "page_nr": "page_number", "subject": "keywords", "table_col": "table_column",
@@ -52,8 +52,8 @@ def _regions(children: dict[Any, list[Entity]], page: int, width: int, height: i
     def visit(entity: Entity, parent: int | None) -> Iterator[Region]:
         """The roots, and entities such as lines that have no category of ours, pass their children up."""
         inside = children[entity["id"]]
-        if (category := _CATEGORIES.get(entity["category"])) and (own := list(boxes(entity))):
-            is_leaf = not any(child["category"] in _CATEGORIES for child in inside)
+        if (category := CATEGORIES.get(entity["category"])) and (own := list(boxes(entity))):
+            is_leaf = not any(child["category"] in CATEGORIES for child in inside)
             category = "formula" if category == "equation" and is_leaf else category
             rows, columns = (
                 tuple(span) if (span := entity.get(key)) and None not in span else None

@@ -4,17 +4,20 @@ A backbone's decoder layers hand their queries, keys and values to the `attend` 
 model's own code is not changed. Tensors are named by shape: H heads, K key heads, S tokens, D head size.
 """
 
-from collections.abc import Callable, Sequence
-from importlib.util import find_spec
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from pagefork.model.kernels import Inputs, Result, make_kernel
+
 IMPLEMENTATION = "pagefork"
+DEFAULT_BACKEND = "split"
 
 # (layer, query_HSD, key_KSD, value_KSD, scale) -> output_SHD
 Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
@@ -27,6 +30,9 @@ class Segment(NamedTuple):
     ancestors: tuple[range, ...] = ()
 
 
+Backend = Callable[[Sequence[Segment], torch.device], Attend]
+
+
 def _delegate(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, attend: Attend, **_: Any
 ) -> tuple[Tensor, None]:
@@ -34,6 +40,12 @@ def _delegate(
 
 
 AttentionInterface.register(IMPLEMENTATION, _delegate)
+
+
+def backend(name: str, budget: int) -> Backend:
+    """For sequences of at most `budget` tokens."""
+    backends: dict[str, Backend] = {"dense": dense, "varlen": varlen, "split": split}
+    return partial(flex, budget=budget) if name == "flex" else backends[name]
 
 
 def dense(segments: Sequence[Segment], device: torch.device) -> Attend:
@@ -47,68 +59,136 @@ def dense(segments: Sequence[Segment], device: torch.device) -> Attend:
     return lambda _, query, key, value, scale: fused(query, key, value, scale, attn_mask=mask_SS)
 
 
-def varlen(segments: Sequence[Segment], device: torch.device) -> Attend:
-    """Each segment is a sequence of its own, whose keys are its ancestors' followed by its own.
+def flex(segments: Sequence[Segment], device: torch.device, budget: int) -> Attend:
+    """FlexAttention. Every pack is padded to `budget` and described by two tensors, so it is compiled once."""
+    first_S, end_S = (torch.tensor(numbers, device=device) for numbers in _subtrees(segments, budget))
 
-    With more keys than queries, a causal mask that is aligned at the bottom right is then exactly the ancestor mask.
-    """
-    seen = [torch.cat([torch.arange(r.start, r.stop) for r in (*ancestors, own)]) for own, ancestors in segments]
-    query_lengths, key_lengths = [len(own) for own, _ in segments], list(map(len, seen))
-    gather = torch.cat(seen).to(device)
-    make = flash_varlen if device.type == "cuda" else _looped_varlen
-    kernel = make(query_lengths, key_lengths, device)
+    def sees(batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
+        return (first_S[key] <= first_S[query]) & (first_S[query] < end_S[key])
+
+    mask = _compiled(create_block_mask, device.type)(sees, None, None, budget, budget, device)
 
     def attend(_: int, query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float) -> Tensor:
-        return kernel(query_HSD, key_KSD.index_select(1, gather), value_KSD.index_select(1, gather), scale)
+        length = query_HSD.shape[1]
+        padded = (pad(x, (0, 0, 0, budget - length)).contiguous()[None] for x in (query_HSD, key_KSD, value_KSD))
+        output = _compiled(flex_attention, device.type)(*padded, block_mask=mask, scale=scale, enable_gqa=True)
+        return output[0, :, :length].transpose(0, 1)
 
     return attend
 
 
-BACKENDS = {"varlen": varlen, "dense": dense}
+def varlen(segments: Sequence[Segment], device: torch.device) -> Attend:
+    """PaDoc's: each segment is a sequence of its own, whose keys are a copy of its ancestors' followed by its own.
 
-_Kernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
-
-
-def flash_varlen(query_lengths: list[int], key_lengths: list[int], device: torch.device) -> _Kernel:
-    """FlashAttention: flash-attn's where it is installed, and else the copy in torch."""
-    starts = [
-        torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device)
-        for lengths in (query_lengths, key_lengths)
-    ]
-    layout = (starts[0], starts[1], max(query_lengths), max(key_lengths))
-    has_flash_attn = find_spec("flash_attn") is not None
-
-    def kernel(query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float) -> Tensor:
-        query, key, value = (x.transpose(0, 1).contiguous() for x in (query_HSD, key_KSD, value_KSD))
-        if has_flash_attn:
-            from flash_attn import flash_attn_varlen_func
-
-            return flash_attn_varlen_func(query, key, value, *layout, softmax_scale=scale, causal=True)
-        from torch.nn.attention.varlen import varlen_attn
-
-        # Not every torch that we support takes grouped keys here.
-        key, value = (x.repeat_interleave(len(query_HSD) // len(key_KSD), dim=1) for x in (key, value))
-        output = varlen_attn(query, key, value, *layout, scale=scale, window_size=(-1, 0))
-        assert isinstance(output, Tensor)
-        return output
-
-    return kernel
+    With more keys than queries, a causal mask that is aligned at the bottom right is then exactly the ancestor mask.
+    """
+    return _merging(_Part([(own, (*ancestors, own)) for own, ancestors in segments], device, causal=True))
 
 
-def _looped_varlen(query_lengths: list[int], key_lengths: list[int], device: torch.device) -> _Kernel:
-    """A CPU has no varlen kernel, so its fused kernel is called once a segment."""
-    masks = [
-        {"is_causal": True} if q == k else {"attn_mask": torch.ones(q, k, dtype=torch.bool, device=device).tril(k - q)}
-        for q, k in zip(query_lengths, key_lengths, strict=True)
-    ]
+def split(segments: Sequence[Segment], device: torch.device) -> Attend:
+    """As `varlen`, but with no copy of the prefix that all of a page's paths share, which holds its image.
 
-    def kernel(query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float) -> Tensor:
-        parts = query_HSD.split(query_lengths, 1), key_KSD.split(key_lengths, 1), value_KSD.split(key_lengths, 1)
-        return torch.cat([fused(q, k, v, scale, **mask) for q, k, v, mask in zip(*parts, masks, strict=True)])
+    All later tokens attend to that prefix at once and with no mask, and the two results are merged.
+    """
+    near: list[_Sequence] = []
+    far: list[_Sequence] = []
+    for trunk, *branches in pages(segments):
+        fork = min((ancestors[0].stop for _, ancestors in branches), default=trunk.own.stop)
+        prefix, rest = range(trunk.own.start, fork), range(fork, trunk.own.stop)
+        near += [(piece, (piece,)) for piece in (prefix, rest) if piece]
+        near += [(own, (range(fork, above[0].stop), *above[1:], own)) for own, above in branches]
+        if branches:
+            far.append((range(fork, branches[-1].own.stop), (prefix,)))
+    return _merging(_Part(near, device, causal=True), _Part(far, device, causal=False) if far else None)
 
-    return kernel
+
+def pages(segments: Iterable[Segment]) -> list[list[Segment]]:
+    """Each trunk, followed by its branches."""
+    grouped: list[list[Segment]] = []
+    for segment in segments:
+        grouped[-1].append(segment) if segment.ancestors else grouped.append([segment])
+    return grouped
 
 
 def fused(query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float, **mask: Any) -> Tensor:
     batched = query_HSD[None], key_KSD[None], value_KSD[None]
     return scaled_dot_product_attention(*batched, scale=scale, enable_gqa=True, **mask)[0].transpose(0, 1)
+
+
+def _subtrees(segments: Sequence[Segment], length: int) -> tuple[list[int], list[int]]:
+    """Numbers the tokens depth first. A token is seen by those from its own number up to its second number."""
+    parents, sizes = [-1] * length, [1] * (length + 1)  # the last entry stands above all trunks and the padding
+    for own, ancestors in segments:
+        parents[own.start : own.stop] = [ancestors[-1][-1] if ancestors else -1, *own[:-1]]
+    for token in reversed(range(length)):
+        sizes[parents[token]] += sizes[token]
+    firsts, free = [0] * length, [0] * (length + 1)
+    for token, parent in enumerate(parents):
+        firsts[token], free[token] = free[parent], free[parent] + 1
+        free[parent] += sizes[token]
+    return firsts, [first + size for first, size in zip(firsts, sizes, strict=False)]
+
+
+@cache
+def _compiled(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
+    """On a CPU it is only traced: torch has a fused kernel for few of them, and a backward pass for none."""
+    return torch.compile(function, dynamic=False, backend="inductor" if device_type == "cuda" else "eager")
+
+
+_Sequence = tuple[range, tuple[range, ...]]  # its queries, and its keys
+
+
+class _Part:
+    """One call of a kernel, and where in the pack its queries and keys are."""
+
+    def __init__(self, sequences: Sequence[_Sequence], device: torch.device, *, causal: bool) -> None:
+        def places(spans: Iterable[range]) -> Tensor:
+            return torch.cat([torch.arange(span.start, span.stop) for span in spans]).to(device)
+
+        self.queries = places(own for own, _ in sequences)
+        self.keys = places(span for _, seen in sequences for span in seen)
+        lengths = [len(own) for own, _ in sequences], [sum(map(len, seen)) for _, seen in sequences]
+        self.kernel = make_kernel(*lengths, device, causal=causal)
+
+    def gather(self, query_SHD: Tensor, key_SKD: Tensor, value_SKD: Tensor) -> Inputs:
+        has_all = len(self.queries) == len(query_SHD)
+        return Inputs(query_SHD if has_all else query_SHD[self.queries], key_SKD[self.keys], value_SKD[self.keys])
+
+
+def _merging(near: _Part, far: _Part | None = None) -> Attend:
+    def attend(_: int, query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float) -> Tensor:
+        return _Merged.apply(
+            *(x.transpose(0, 1).contiguous() for x in (query_HSD, key_KSD, value_KSD)), scale, near, far
+        )
+
+    return attend
+
+
+class _Merged(torch.autograd.Function):
+    """`near` has every query, and `far` has more keys for some. No copy of a key is kept for the backward pass."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, query: Tensor, key: Tensor, value: Tensor, scale: float, near: _Part, far: _Part | None
+    ) -> Tensor:
+        output_SHD, lse_HS = near.kernel.forward(near.gather(query, key, value), scale)
+        if far:
+            other_QHD, other_HQ = far.kernel.forward(far.gather(query, key, value), scale)
+            own_HQ = lse_HS[:, far.queries]
+            share_QH1 = (other_HQ - own_HQ).sigmoid().T[..., None]
+            output_SHD[far.queries] = output_SHD[far.queries].float().lerp(other_QHD.float(), share_QH1).to(query.dtype)
+            lse_HS[:, far.queries] = own_HQ.logaddexp(other_HQ)
+        ctx.save_for_backward(query, key, value, output_SHD, lse_HS)
+        ctx.settings = scale, near, far
+        return output_SHD
+
+    @staticmethod
+    def backward(ctx: Any, grad_SHD: Tensor) -> tuple[Tensor | None, ...]:
+        (*inputs, output_SHD, lse_HS), (scale, *parts) = ctx.saved_tensors, ctx.settings
+        totals = [torch.zeros_like(x, dtype=torch.float32) for x in inputs]  # a key's copies may be hundreds
+        for part in filter(None, parts):
+            merged = Result(output_SHD[part.queries], lse_HS[:, part.queries].contiguous())
+            grads = part.kernel.backward(grad_SHD[part.queries], part.gather(*inputs), merged, scale)
+            for total, places, grad in zip(totals, (part.queries, part.keys, part.keys), grads, strict=True):
+                total.index_add_(0, places, grad.float())
+        return *(total.to(grad_SHD.dtype) for total in totals), None, None, None

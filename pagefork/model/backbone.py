@@ -1,26 +1,32 @@
 """The two architectures, Qwen3-VL and Idefics3, behind one interface."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
-from PIL import Image
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from pagefork.errors import PageforkError
 from pagefork.model.attention import IMPLEMENTATION, Attend
 from pagefork.model.card import Card
-from pagefork.model.compact import Compact
+from pagefork.model.compact import Compact, SequentialCompact
 from pagefork.model.doctags import DocTags, ZeroShotDocTags
 from pagefork.model.markup import Markup
 from pagefork.model.tree import Tokens
 
-MARKUPS: dict[str, type[Markup]] = {"compact": Compact, "doctags": DocTags, "doctags-zero-shot": ZeroShotDocTags}
+if TYPE_CHECKING:  # a machine that only times the model may lack it
+    from PIL import Image
+
+MARKUPS: dict[str, type[Markup]] = {
+    "compact": Compact,
+    "compact-sequential": SequentialCompact,
+    "doctags": DocTags,
+    "doctags-zero-shot": ZeroShotDocTags,
+}
 _ARCHITECTURES = ("qwen3_vl", "idefics3")
 
 Vision = dict[str, Tensor]  # the keyword arguments that give a model its images
@@ -62,16 +68,18 @@ class Codec:
         content = [{"type": "image"}, {"type": "text", "text": self.markup.instruction}]
         return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
 
-    def fit(self, image: Image.Image) -> Image.Image:
+    def fit(self, image: "Image.Image") -> "Image.Image":
+        from PIL.Image import Resampling
+
         scale = self.card.image_px / max(image.size)
         # Qwen's processor refuses a strip more than 200 times as long as it is wide.
         width, height = (max(round(side * scale), self.card.image_px // 100) for side in image.size)
         if tile := getattr(self.processor.image_processor, "max_image_size", {}).get("longest_edge"):
             # Idefics3 would stretch a side up to whole tiles. A slight squeeze takes US Letter from 17 tiles to 13.
             width, height = (side - side % tile if side % tile <= side // 20 else side for side in (width, height))
-        return image.convert("RGB").resize((width, height), Image.Resampling.LANCZOS)
+        return image.convert("RGB").resize((width, height), Resampling.LANCZOS)
 
-    def prompt(self, image: Image.Image) -> Prompt:
+    def prompt(self, image: "Image.Image") -> Prompt:
         inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt")
         tokens = tuple(inputs["input_ids"][0].tolist())
         if "image_grid_thw" not in inputs:
@@ -85,12 +93,6 @@ def mrope_positions(length: int, start: int, rows: int, columns: int) -> Tensor:
     image = torch.cartesian_prod(torch.arange(1), torch.arange(rows), torch.arange(columns)).T
     after = max(rows, columns) + torch.arange(length - start - rows * columns)
     return torch.cat([torch.arange(start).expand(3, -1), start + image, start + after.expand(3, -1)], dim=1)
-
-
-def join_vision(images: Sequence[Vision]) -> Vision:
-    """Qwen3-VL lists patches along the first axis. Idefics3 lists tiles along the second, after a batch of one."""
-    axis = 0 if "image_grid_thw" in images[0] else 1
-    return {name: torch.cat([image[name] for image in images], axis) for name in images[0]}
 
 
 def load_config(folder: Path) -> dict[str, Any]:
@@ -121,10 +123,27 @@ def vision_modules(model: Any) -> list[torch.nn.Module]:
     return [module for module in model.model.children() if module is not model.get_decoder()]
 
 
-def hidden_states(model: Any, tokens_S: Tensor, positions_AS: Tensor, vision: Vision, attend: Attend) -> Tensor:
+def image_features(model: Any, vision: Vision) -> Tensor:
+    """For each of the T image tokens, its embedding, and then what is added to it after each of L - 1 first layers."""
+    pixels = vision["pixel_values"].to(model.device, next(vision_modules(model)[0].parameters()).dtype)
+    if "image_grid_thw" not in vision:
+        return model.model.get_image_features(pixels, return_dict=True).pooler_output.flatten(0, 1)[None]
+    output = model.model.visual(pixels, grid_thw=vision["image_grid_thw"].to(model.device), return_dict=True)
+    return torch.stack([output.pooler_output, *output.deepstack_features])
+
+
+def hidden_states(
+    model: Any, tokens_S: Tensor, positions_AS: Tensor, features_LTD: Tensor | None, attend: Attend
+) -> Tensor:
     """The decoder's last states for one sequence, in which `attend` decides who sees whom."""
     tokens_S, positions_AS = tokens_S.to(model.device), positions_AS.to(model.device)
-    vision = {name: tensor.to(model.device) for name, tensor in vision.items()}
+    embeddings_SD, deepstack = model.get_input_embeddings()(tokens_S), {}
+    if features_LTD is not None:
+        is_image_S, (first_TD, *later) = tokens_S == model.config.image_token_id, features_LTD.to(embeddings_SD)
+        embeddings_SD = embeddings_SD.index_put((is_image_S,), first_TD)
+        deepstack = {"visual_pos_masks": is_image_S[None], "deepstack_visual_embeds": later} if later else {}
     position_ids = positions_AS if len(positions_AS) == 1 else positions_AS[:, None]
-    output = model.model(input_ids=tokens_S[None], position_ids=position_ids, use_cache=False, attend=attend, **vision)
+    output = model.get_decoder()(
+        inputs_embeds=embeddings_SD[None], position_ids=position_ids, use_cache=False, attend=attend, **deepstack
+    )
     return output.last_hidden_state[0]

@@ -40,11 +40,12 @@ class Compact(Markup):
         return edges_from(self._edge_tokens, self._edges[trunk[-2]] if place > 2 else 0) if place else self._starts
 
     def advance(self, trunk: Sequence[int]) -> Move:
-        if len(trunk) % 5:
-            return Move()
+        return Move() if len(trunk) % 5 else Move(self._fork(trunk))
+
+    def _fork(self, trunk: Sequence[int]) -> Fork:
         region = Region(0, self._categories[trunk[-5]], from_grid([self._edges[token] for token in trunk[-4:]], GRID))
         opening = () if region.category == "graphic" else (self._ids[_BRANCH],)
-        return Move(Fork(region, len(trunk), opening, self.trunk_stops))
+        return Fork(region, len(trunk), opening, self.trunk_stops)
 
     def read(self, region: Region, branch: Tokens) -> Region:
         level = next((self._levels[token] for token in branch[:1] if token in self._levels), None)
@@ -58,6 +59,21 @@ class Compact(Markup):
     def _content(self, block: Region) -> Tokens:
         names = ([_LEVELS[min(block.level, MAX_LEVEL)]] if block.level else []) + [_CONTINUES] * block.continues
         return (*(self._ids[name] for name in names), *self._encode_body(block), self._trunk_end)
+
+
+class SequentialCompact(Compact):
+    """The baseline: each block's content follows its box, and `<|branch|>` ends it."""
+
+    writes_trees, writes_sequences = False, True
+
+    def advance(self, trunk: Sequence[int]) -> Move:
+        if len(trunk) < 5 or trunk[-5] not in self._categories or not self._edges.keys() >= set(trunk[-4:]):
+            return Move()
+        closing = self._ids[_BRANCH]
+        return Move(self._fork(trunk)._replace(stops=self.trunk_stops | {closing}, closing=closing))
+
+    def _inline(self, block: Region) -> Tokens:
+        return () if block.category == "graphic" else (*self._content(block)[:-1], self._ids[_BRANCH])
 
 
 @torch.no_grad()

@@ -119,14 +119,10 @@ class DocTags(Markup):
 
 
 class ZeroShotDocTags(DocTags):
-    """For granite-docling as it was published. It has never seen an empty element, and those in the trunk mislead
-    it, so each branch forks right after `<doctag>`, as if its block were the first on the page."""
+    """For granite-docling as it was published, or trained on sequences. It has never seen an empty element, and those
+    in the trunk mislead it, so each branch forks right after `<doctag>`, as if its block were the first on the page."""
 
     writes_sequences = True
-
-    def sequence(self, blocks: Sequence[Region]) -> Tokens:
-        written = ((*self._layout(block), *self._content(block), *self._encode("\n")) for block in blocks)
-        return (*self.trunk_opening, *(token for tokens in written for token in tokens))
 
     def read(self, region: Region, branch: Tokens) -> Region:
         """The trunk is made to find a caption for each table. Where there is none, it takes the next paragraph."""
@@ -140,6 +136,9 @@ class ZeroShotDocTags(DocTags):
             return self._tags("><ched>A<nl><fcel>1<nl></otsl>\n<caption><loc_")
         # A picture stays open, since its caption goes inside it.
         return () if _CATEGORIES[tag] == "graphic" else super()._close(tag)
+
+    def _inline(self, block: Region) -> Tokens:
+        return (*self._content(block), *self._encode("\n"))
 
     def _place(self, fork: Fork) -> Fork:
         return fork._replace(visible=len(self.trunk_opening), rejoin=self._encode("\n"))

@@ -36,7 +36,8 @@ class Markup(ABC):
     trunk_opening: Tokens = ()
     trunk_stops: frozenset[int]
     forces_tokens = False  # whether `advance` ever does, so that the trunk must be asked for a token at a time
-    writes_sequences = False  # whether the model can also write content straight after each box
+    writes_trees = True
+    writes_sequences = False  # whether the model can write content straight after each box
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
@@ -64,7 +65,17 @@ class Markup(ABC):
 
     def sequence(self, blocks: Sequence[Region]) -> Tokens:
         """The blocks as an ordinary parser writes them, each with its content, for a model that `writes_sequences`."""
-        raise NotImplementedError
+        return self.as_sequence((), blocks).tokens[:-1]
+
+    def as_sequence(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
+        """What the sequential baseline is taught to write: a tree with no branch."""
+        tokens, inline = [*prompt, *self.trunk_opening], []
+        for block in blocks:
+            tokens += self._layout(block)
+            start = len(tokens)
+            tokens += self._inline(block)
+            inline.append(range(start, len(tokens)))
+        return TokenTree((*tokens, self._trunk_end), len(prompt) + len(self.trunk_opening), inline=tuple(inline))
 
     def spell(self, tokens: Sequence[int]) -> str:
         """The text, without the markup's own tokens."""
@@ -90,6 +101,10 @@ class Markup(ABC):
     @abstractmethod
     def _content(self, block: Region) -> Tokens:
         """A branch after its opening, with its stop token."""
+
+    def _inline(self, block: Region) -> Tokens:
+        """What follows a block's box in a sequence."""
+        raise NotImplementedError
 
     _trunk_end: int
 

@@ -18,6 +18,7 @@ class TokenTree:
     # at its fork already predicts its parent's next.
     forced: int = 1
     branches: tuple["Branch", ...] = ()
+    inline: tuple[range, ...] = ()  # of a page written as one sequence: the tokens that a tree would have in branches
 
     def paths(self) -> Iterator[Tokens]:
         """Every root-to-leaf sequence: what an ordinary causal model would see."""

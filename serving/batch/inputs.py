@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pagefork.errors import PageforkError
+from pagefork.render import SUFFIXES
 from pagefork.serving.batch import storage
 from pagefork.spool import Spool
 
-SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 FIGURES = ".figures"  # the end of the name of a folder that we wrote
 
 

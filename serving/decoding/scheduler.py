@@ -27,7 +27,7 @@ class Decoded(NamedTuple):
 async def decode_page(
     markup: Markup, streams: OpenPage, ink: Ink, options: Options, on_region: Callable[[Region], object]
 ) -> Decoded:
-    if options.sequential and markup.writes_sequences:
+    if markup.writes_sequences and (options.sequential or not markup.writes_trees):
         decoded = Decoded([], [])
         async for branch in write_sequence(markup, streams, ink, decoded.problems):
             if not options.wants(branch.region.category):

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from pagefork.model.attention import fused
-from pagefork.model.backbone import Prompt, hidden_states
+from pagefork.model.backbone import Prompt, hidden_states, image_features
 from pagefork.model.tree import Tokens
 
 _ROOT = -1
@@ -41,7 +41,8 @@ class Lane:
             self.unplaced.append(torch.stack([key_KSD, value_KSD]))
             return fused(query_HSD, key_KSD, value_KSD, scale, is_causal=True)
 
-        hidden_states(model, torch.tensor(prompt.tokens[:-1]), prompt.positions_AS[:, :-1], prompt.vision, attend)
+        features_LTD = image_features(model, prompt.vision)
+        hidden_states(model, torch.tensor(prompt.tokens[:-1]), prompt.positions_AS[:, :-1], features_LTD, attend)
 
 
 class Path:
@@ -154,7 +155,7 @@ class TreeCache:
             return output_SHD
 
         positions_AS = torch.tensor([row.position for row in rows]).expand(self._lanes[0].axes, -1)
-        return hidden_states(self._model, torch.tensor([row.token for row in rows]), positions_AS, {}, attend)
+        return hidden_states(self._model, torch.tensor([row.token for row in rows]), positions_AS, None, attend)
 
     def _band(self, rows: list[_Row], indexes: list[int]) -> "_Band":
         numbers = [rows[index].lane for index in indexes]

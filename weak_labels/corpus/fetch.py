@@ -6,9 +6,9 @@ from pathlib import Path
 import httpx
 import tenacity
 
+from pagefork.arxiv import ArxivId
 from pagefork.errors import PageforkError
 from pagefork.weak_labels.compiling.unpack import check_size
-from pagefork.weak_labels.corpus.arxiv import ArxivId
 
 SERVER = "https://export.arxiv.org"
 INTERVAL_S = 3.0

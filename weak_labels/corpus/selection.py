@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import fsspec
 from tqdm import tqdm
 
+from pagefork.arxiv import same_paper_key
 from pagefork.errors import PageforkError
 from pagefork.spool import Spool
-from pagefork.weak_labels.corpus.arxiv import same_paper_key
 from pagefork.weak_labels.corpus.inputs import Input, without_suffix
 
 LICENCES = ("arxiv", "cc0", "cc-by", "cc-by-sa", "cc-by-nc-sa", "cc-by-nc-nd", "public-domain")

@@ -6,40 +6,29 @@ which shows that the replay runs, and says nothing of the real ratio.
 """
 
 import asyncio
-import json
 import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
-from pagefork.model.backbone import Prompt, mrope_positions, with_ancestor_attention
+from pagefork.model.backbone import Prompt, with_ancestor_attention
 from pagefork.model.card import Card
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
-
-SHAPES = Path(__file__).with_name("tree_shapes.jsonl")
-PAGES = 384
-_IMAGE_PX, _TOKEN_PX = 1600, 32
-
-
-class Shape(NamedTuple):
-    width: int
-    height: int
-    branches: list[int]  # the tokens of each block's, and 0 for a graphic
+from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, prompt_for, qwen_sizes, saved_shapes
 
 
 def replay(engine_name: str, count: int | None) -> dict[str, Any]:
     on_gpu = torch.cuda.is_available()
-    shapes = [Shape(*json.loads(line)) for line in SHAPES.read_text().splitlines()][
-        : count or (PAGES if on_gpu else 32)
-    ]
+    shapes = saved_shapes()[: count or (None if on_gpu else 32)]
     levels = [level for level in (16, 32, 64, 128, 256) if level <= max(len(shapes) * 2 // 3, 16)]
     rows = asyncio.run(_replay(engine_name, shapes, levels))
     ratios = [row["speedup"] for row in rows]
@@ -89,22 +78,21 @@ async def _write(streams: OpenPage, request: Request) -> None:
 
 def _image(shape: Shape, seed: int) -> Image.Image:
     """Each is new, so that no cache knows it."""
-    scale = _IMAGE_PX / max(shape.width, shape.height) / _TOKEN_PX
-    size = round(shape.width * scale) * _TOKEN_PX, round(shape.height * scale) * _TOKEN_PX
-    return Image.new("RGB", size, tuple(seed.to_bytes(3)))
+    rows, columns = shape.grid
+    return Image.new("RGB", (columns * TOKEN_PX, rows * TOKEN_PX), tuple(seed.to_bytes(3)))
 
 
 def _engine(name: str, folder: Path) -> Engine:
     on_gpu = torch.cuda.is_available()
-    text, vision = _sizes(on_gpu)
-    config = Qwen3VLConfig(text_config=text, vision_config=vision, tie_word_embeddings=True, **_SPECIAL)
+    text, vision = qwen_sizes(on_gpu)
+    config = Qwen3VLConfig(text_config=text, vision_config=vision, tie_word_embeddings=True, **SPECIAL)
     if name == "vllm":
         from pagefork.model.compact import add_tokens
         from pagefork.model.tiny import tiny_qwen3_vl
 
         tiny, processor = tiny_qwen3_vl()
         add_tokens(tiny, processor.tokenizer)
-        config.update({key: getattr(tiny.config, key) for key in _SPECIAL})
+        config.update({key: getattr(tiny.config, key) for key in SPECIAL})
     with torch.device("cuda" if on_gpu and name == "local" else "cpu"):
         model = AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16 if on_gpu else torch.float32)
     if name == "local":
@@ -113,43 +101,17 @@ def _engine(name: str, folder: Path) -> Engine:
 
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
-    Card("compact", _IMAGE_PX).save(folder)
+    Card("compact", IMAGE_PX).save(folder)
     engine = VllmEngine(folder)
     engine.pages_at_once = 256  # its budget of keys and values decides
     return engine
-
-
-_SPECIAL = {"image_token_id": 1, "video_token_id": 2, "vision_start_token_id": 3, "vision_end_token_id": 4}
-
-
-def _sizes(is_full: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    text = {
-        "vocab_size": (151_936, 2048),
-        "num_hidden_layers": (28, 2),
-        "hidden_size": (2048, 256),
-        "intermediate_size": (6144, 768),
-        "num_attention_heads": (16, 2),
-        "num_key_value_heads": (8, 1),
-    }
-    vision = {
-        "depth": (24, 1),
-        "hidden_size": (1024, 32),
-        "intermediate_size": (4096, 128),
-        "num_heads": (16, 1),
-        "out_hidden_size": (2048, 256),
-        "deepstack_visual_indexes": ([5, 11, 17], [0]),
-    }
-    rope = {"rope_type": "default", "rope_theta": 5e6, "mrope_section": [24, 20, 20], "mrope_interleaved": True}
-    chosen = ({name: both[not is_full] for name, both in sizes.items()} for sizes in (text, vision))
-    return next(chosen) | {"head_dim": 128, "rope_parameters": rope}, next(chosen) | {"num_position_embeddings": 2304}
 
 
 class _Codec:
     """Makes a prompt with no processor, which would need torchvision."""
 
     def prompt(self, image: Image.Image) -> Prompt:
-        columns, rows = (side // _TOKEN_PX for side in image.size)
-        tokens = (*[0] * 4, *[_SPECIAL["image_token_id"]] * (rows * columns), *[0] * 10)
+        columns, rows = (side // TOKEN_PX for side in image.size)
         patches = torch.zeros(4 * rows * columns, 3 * 2 * 16 * 16)
         vision = {"pixel_values": patches, "image_grid_thw": torch.tensor([[1, 2 * rows, 2 * columns]])}
-        return Prompt(tokens, mrope_positions(len(tokens), 4, rows, columns), vision)
+        return replace(prompt_for(rows, columns), vision=vision)

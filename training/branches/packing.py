@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pagefork.model.attention import Segment
-from pagefork.model.backbone import Prompt, Vision, join_vision
+from pagefork.model.backbone import Prompt
 from pagefork.model.tree import TokenTree
 
 NO_TARGET = -100
@@ -24,17 +24,26 @@ class Pack:
     tokens_S: Tensor
     positions_AS: Tensor
     targets_S: Tensor  # the token that each predicts, or NO_TARGET
+    is_content_S: Tensor  # whether that target is a block's content, and not the layout
     segments: tuple[Segment, ...]
-    vision: Vision
 
     @property
     def target_count(self) -> int:
         return int((self.targets_S != NO_TARGET).sum())
 
 
+# For a worker with nothing to do. It must still go through the model, or the others would wait for it for ever.
+IDLE = Pack(
+    torch.tensor([0]), torch.tensor([[0]]), torch.tensor([NO_TARGET]), torch.tensor([False]), (Segment(range(1)),)
+)
+
+
 def pack(examples: Sequence[Example]) -> Pack:
+    if not examples:
+        return IDLE
     tokens: list[int] = []
     targets: list[int] = []
+    is_content: list[bool] = []
     positions: list[Tensor] = []
     segments: list[Segment] = []
 
@@ -43,6 +52,9 @@ def pack(examples: Sequence[Example]) -> Pack:
         start = len(tokens)
         tokens.extend(tree.tokens)
         targets.extend([NO_TARGET] * (tree.forced - 1) + [*tree.tokens[tree.forced :], NO_TARGET])
+        is_content.extend([bool(ancestors)] * len(tree.tokens))
+        for span in tree.inline:
+            is_content[start + span.start - 1 : start + span.stop - 1] = [True] * len(span)
         positions.append(along_AS[:, : len(tree.tokens)])
         segments.append(Segment(range(start, len(tokens)), ancestors))
         for fork, branch in tree.branches:
@@ -51,5 +63,5 @@ def pack(examples: Sequence[Example]) -> Pack:
     for prompt, tree in examples:
         after = prompt.next_position + torch.arange(tree.size).expand(len(prompt.positions_AS), -1)
         lay(tree, (), torch.cat([prompt.positions_AS, after], dim=1))
-    vision = join_vision([prompt.vision for prompt, _ in examples])
-    return Pack(torch.tensor(tokens), torch.cat(positions, dim=1), torch.tensor(targets), tuple(segments), vision)
+    tokens_S, targets_S, is_content_S = map(torch.tensor, (tokens, targets, is_content))
+    return Pack(tokens_S, torch.cat(positions, dim=1), targets_S, is_content_S, tuple(segments))

@@ -13,9 +13,10 @@ from pagefork.model.card import DEFAULT_MODEL
 from pagefork.page import Page
 from pagefork.weak_labels.corpus.inputs import find_inputs, read_paper
 from pagefork.weak_labels.paper import label_paper
-from serving_parts.replay import PAGES, SHAPES
+from parts.shapes import SHAPES, Shape
 
 Labelled = tuple[Page, bytes]
+_SAVED = 384
 
 
 def draw(papers: Path, count: int, seed: int) -> list[Labelled]:
@@ -26,15 +27,20 @@ def draw(papers: Path, count: int, seed: int) -> list[Labelled]:
     raise SystemExit(f"{papers} has no paper with a verified page")
 
 
-def save_shapes(papers: Path, seed: int) -> None:
-    """A line a page: its sides, and the tokens of each block's branch in the default model's tokenizer."""
+def shapes(papers: Path, seed: int) -> list[Shape]:
+    """Of every verified page, shuffled. Tokens are the default model's."""
     chance, markup = random.Random(seed), Codec.load(find_model(DEFAULT_MODEL)).markup
-    pages = [page for own in _verified(papers, chance) for page, _ in own]
-    with SHAPES.open("w") as file:
-        for page in chance.sample(pages, min(PAGES, len(pages))):
-            trees = ([tree for _, tree in markup.tree((), [block]).branches] for block in page.blocks)
-            lengths = [sum(len(tree.tokens) - tree.forced for tree in own) for own in trees]
-            print(json.dumps([round(page.width), round(page.height), lengths], separators=(",", ":")), file=file)
+    pages, found = [page for own in _verified(papers, chance) for page, _ in own], []
+    for page in chance.sample(pages, len(pages)):
+        trees = ([tree for _, tree in markup.tree((), [block]).branches] for block in page.blocks)
+        lengths = [sum(len(tree.tokens) - tree.forced for tree in own) for own in trees]
+        found.append(Shape(round(page.width), round(page.height), lengths))
+    return found
+
+
+def save_shapes(papers: Path, seed: int) -> None:
+    lines = (json.dumps(shape, separators=(",", ":")) + "\n" for shape in shapes(papers, seed)[:_SAVED])
+    SHAPES.write_text("".join(lines))
 
 
 def _verified(papers: Path, chance: random.Random) -> Iterator[list[Labelled]]:

@@ -29,7 +29,7 @@ from pagefork.pipelines.privacy import private_home
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.page_parser import PageParser, load_engine
 from pagefork.serving.reader import Drawn
-from serving_parts.pages import Labelled
+from parts.pages import Labelled
 
 Read = Callable[[Drawn], Awaitable[Page]]
 

@@ -1,0 +1,57 @@
+"""The sizes of real pages' token trees, and of Qwen3-VL-2B. A token costs the same whichever it is."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pagefork.model.backbone import Prompt, mrope_positions
+
+SHAPES = Path(__file__).with_name("tree_shapes.jsonl")
+IMAGE_PX, TOKEN_PX = 1600, 32
+
+
+class Shape(NamedTuple):
+    width: int
+    height: int
+    branches: list[int]  # the tokens of each block's, and 0 for a graphic
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of its image's tokens."""
+        scale = IMAGE_PX / max(self.width, self.height) / TOKEN_PX
+        return round(self.height * scale), round(self.width * scale)
+
+
+def saved_shapes() -> list[Shape]:
+    return [Shape(*json.loads(line)) for line in SHAPES.read_text().splitlines()]
+
+
+def prompt_for(rows: int, columns: int) -> Prompt:
+    tokens = (*[0] * 4, *[SPECIAL["image_token_id"]] * (rows * columns), *[0] * 10)
+    return Prompt(tokens, mrope_positions(len(tokens), 4, rows, columns), {})
+
+
+SPECIAL = {"image_token_id": 1, "video_token_id": 2, "vision_start_token_id": 3, "vision_end_token_id": 4}
+
+
+def qwen_sizes(is_full: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Of its text model and its tower, or of narrow ones."""
+    text = {
+        "vocab_size": (151_936, 2048),
+        "num_hidden_layers": (28, 2),
+        "hidden_size": (2048, 256),
+        "intermediate_size": (6144, 768),
+        "num_attention_heads": (16, 2),
+        "num_key_value_heads": (8, 1),
+    }
+    vision = {
+        "depth": (24, 1),
+        "hidden_size": (1024, 32),
+        "intermediate_size": (4096, 128),
+        "num_heads": (16, 1),
+        "out_hidden_size": (2048, 256),
+        "deepstack_visual_indexes": ([5, 11, 17], [0]),
+    }
+    rope = {"rope_type": "default", "rope_theta": 5e6, "mrope_section": [24, 20, 20], "mrope_interleaved": True}
+    chosen = ({name: both[not is_full] for name, both in sizes.items()} for sizes in (text, vision))
+    return next(chosen) | {"head_dim": 128, "rope_parameters": rope}, next(chosen) | {"num_position_embeddings": 2304}

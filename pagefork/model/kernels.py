@@ -1,0 +1,119 @@
+"""Attention over many sequences that lie end to end, with its log-sum-exp, so that partial results can be merged.
+
+A causal mask is aligned at the bottom right: a sequence's last query sees all of its keys. Tensors are named by shape:
+Q queries, T keys, H heads, K key heads, D head size. Grouped keys and values are never expanded.
+"""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+
+class Inputs(NamedTuple):
+    query_QHD: Tensor
+    key_TKD: Tensor
+    value_TKD: Tensor
+
+
+class Result(NamedTuple):
+    output_QHD: Tensor
+    lse_HQ: Tensor  # in fp32
+
+
+class Kernel(Protocol):
+    def forward(self, inputs: Inputs, scale: float) -> Result: ...
+
+    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+        """`result` may be merged from several kernels'. The gradients are then this kernel's share."""
+
+
+def make_kernel(query_lengths: list[int], key_lengths: list[int], device: torch.device, *, causal: bool) -> Kernel:
+    if device.type == "cpu":
+        return _Looped(query_lengths, key_lengths, causal)
+    return (_FlashAttn if find_spec("flash_attn") else _TorchFlash)(query_lengths, key_lengths, device, causal)
+
+
+class _Flash:
+    def __init__(self, query_lengths: list[int], key_lengths: list[int], device: torch.device, causal: bool) -> None:
+        sides = (query_lengths, key_lengths)
+        starts = [torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device) for lengths in sides]
+        self._layout, self._causal = (*starts, *map(max, sides)), causal
+
+
+class _TorchFlash(_Flash):
+    """What `torch.nn.attention.varlen` calls. That module's own backward takes no merged result."""
+
+    def forward(self, inputs: Inputs, scale: float) -> Result:
+        flash = torch.ops.aten._flash_attention_forward
+        output, lse, *self._no_dropout, _ = flash(*inputs, *self._layout, 0.0, self._causal, False, scale=scale)
+        return Result(output, lse)
+
+    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+        flash = torch.ops.aten._flash_attention_backward
+        arguments = (grad_QHD, *inputs, *result, *self._layout, 0.0, self._causal, *self._no_dropout)
+        return Inputs(*flash(*arguments, scale=scale))
+
+
+class _FlashAttn(_Flash):
+    """flash-attn 2.8's functions below its autograd wrapper."""
+
+    def forward(self, inputs: Inputs, scale: float) -> Result:
+        from flash_attn.flash_attn_interface import _flash_attn_varlen_forward
+
+        return Result(*_flash_attn_varlen_forward(*inputs, *self._layout, 0.0, scale, self._causal)[:2])
+
+    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+        from flash_attn.flash_attn_interface import _flash_attn_varlen_backward
+
+        grads = Inputs(*map(torch.empty_like, inputs))
+        plain = {"window_size_left": -1, "window_size_right": -1, "softcap": 0.0, "alibi_slopes": None}
+        arguments = (grad_QHD, *inputs, *result, *grads, *self._layout, 0.0, scale, self._causal)
+        _flash_attn_varlen_backward(*arguments, **plain, deterministic=False)
+        return grads
+
+
+class _Looped:
+    """A CPU has no varlen kernel, so its fused kernel is called once a sequence: in fp32, as bf16 is far slower."""
+
+    def __init__(self, query_lengths: list[int], key_lengths: list[int], causal: bool) -> None:
+        sides = (query_lengths, key_lengths)
+        self._spans = [[slice(*ends) for ends in pairwise([0, *accumulate(lengths)])] for lengths in sides]
+        self._causal = causal
+
+    def forward(self, inputs: Inputs, scale: float) -> Result:
+        output_QHD = torch.empty_like(inputs.query_QHD)
+        lse_HQ = torch.empty(output_QHD.shape[1], len(output_QHD))
+        for queries, _, own, mask in self._sequences(inputs):
+            output, lse = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(*own, 0.0, scale=scale, **mask)
+            output_QHD[queries], lse_HQ[:, queries] = output[0].transpose(0, 1), lse[0]
+        return Result(output_QHD, lse_HQ)
+
+    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+        backward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
+        grads = Inputs(*map(torch.empty_like, inputs))
+        for queries, keys, own, mask in self._sequences(inputs):
+            merged = _batched(result.output_QHD[queries]), result.lse_HQ[None, :, queries]
+            parts = backward(_batched(grad_QHD[queries]), *own, *merged, 0.0, scale=scale, **mask)
+            for grad, span, part in zip(grads, (queries, keys, keys), parts, strict=True):
+                grad[span] = part[0].transpose(0, 1)
+        return grads
+
+    def _sequences(self, inputs: Inputs) -> Iterator[tuple[slice, slice, list[Tensor], dict[str, Any]]]:
+        for queries, keys in zip(*self._spans, strict=True):
+            own = [_batched(whole[span]) for whole, span in zip(inputs, (queries, keys, keys), strict=True)]
+            rows, columns = queries.stop - queries.start, keys.stop - keys.start
+            mask: dict[str, Any] = {"is_causal": self._causal}
+            if self._causal and rows < columns:  # this kernel's own mask is aligned at the top left
+                mask = {
+                    "is_causal": False,
+                    "attn_mask": torch.full((rows, columns), -torch.inf).triu(columns - rows + 1),
+                }
+            yield queries, keys, own, mask
+
+
+def _batched(tensor_SHD: Tensor) -> Tensor:
+    return tensor_SHD.float().transpose(0, 1)[None]

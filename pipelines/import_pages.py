@@ -1,0 +1,47 @@
+#!/usr/bin/env python3
+"""Make a dataset from your own PDFs and images, and their labels. A rerun adds the files that are new."""
+
+import argparse
+import sys
+
+from pagefork.errors import PageforkError
+from pagefork.pipelines.cluster import absolute, lasting_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="PDFs, images, or folders of them")
+    parser.add_argument(
+        "--labels",
+        required=True,
+        help="a file or a folder: pagefork's results, OmniDocBench's JSON, DoclingDocument, COCO, "
+        "DocParser's annotations or ICDAR's XML",
+    )
+    parser.add_argument("--credit", metavar="TEXT", help="who or what made the labels, for the dataset's card")
+    parser.add_argument("-o", "--output", required=True, metavar="DATASET", help="a folder or a URL")
+
+
+def run(args: argparse.Namespace) -> None:
+    from pagefork.labels import read
+    from pagefork.weak_labels.importing import import_files
+
+    output, labels = lasting_output(args.output), read(absolute(args.labels), is_truth=False)
+    for name, reason in labels.unreadable.items():
+        print(f"{name} cannot be read: {reason}", file=sys.stderr)
+    report = import_files(args.files, labels, output, args.credit)
+    for file, reason in report.failures.items():
+        print(f"{file}: {reason}", file=sys.stderr)
+    counts = report.counts
+    print(
+        f"{counts['imported']:,} files imported, {len(report.failures):,} failed, {counts['already']:,} already there; "
+        f"{counts['pages']:,} pages, of which {counts['doubtful']:,} have problems and will not train by default"
+    )
+    if report.failures or labels.unreadable:
+        sys.exit(1)
+    if not counts:
+        raise PageforkError("no PDF or image was found")
+
+
+if __name__ == "__main__":
+    from pagefork.pipelines.cli import main
+
+    main(["import", *sys.argv[1:]])

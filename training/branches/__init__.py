@@ -1,0 +1,1 @@
+"""Training the vision-language model: token trees in packs, under FSDP."""

@@ -1,0 +1,48 @@
+"""The frozen tower's features for a page, and a folder that keeps them for later epochs and runs."""
+
+import hashlib
+import uuid
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from pagefork.model.backbone import Vision, image_features, vision_modules
+from pagefork.training.data.augment import Sample
+
+_FORMAT_VERSION = 1
+
+
+class Tower:
+    def __init__(self, model: Any, compute: torch.dtype, cache: str | None, image_settings: object) -> None:
+        """The cache is by all that the features depend on, so runs with one tower share it, and no others."""
+        self._model, self._compute, self._folder = model, compute, None
+        if cache:
+            key = hashlib.sha256(repr((_FORMAT_VERSION, compute, image_settings)).encode())
+            for weight in (weight for module in vision_modules(model) for weight in module.parameters()):
+                key.update(weight.detach().cpu().contiguous().numpy().data)
+            self._folder = Path(cache, key.hexdigest()[:16])
+
+    def cached(self, sample: Sample) -> Tensor | None:
+        file = self._file(sample)
+        return load_file(file)["features"] if file and file.exists() else None
+
+    @torch.no_grad()
+    def encode(self, sample: Sample, vision: Vision) -> Tensor:
+        on_gpu = self._model.device.type == "cuda"  # a CPU runs a tower slower in bf16 than in fp32
+        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu and self._compute == torch.bfloat16):
+            features_LTD = image_features(self._model, vision).to(self._compute)
+        if file := self._file(sample):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            save_file({"features": features_LTD.contiguous()}, partial := file.with_name(f".{uuid.uuid4().hex}"))
+            partial.rename(file)
+        return features_LTD
+
+    def _file(self, sample: Sample) -> Path | None:
+        """An augmented page never comes again."""
+        if not self._folder or sample.scan:
+            return None
+        name = hashlib.sha256(sample.file).hexdigest()
+        return self._folder / name[:2] / f"{name[2:32]}.safetensors"

@@ -1,0 +1,46 @@
+"""How much arithmetic a page needs, and how much a device can do."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from pagefork.model.tree import TokenTree
+
+# Dense bf16, from the makers' data sheets. The first name that a device's name holds counts.
+_PEAK_TFLOPS = {"A100": 312, "A800": 312, "H100 PCIe": 756, "H800 PCIe": 756, "H100 NVL": 835}
+_PEAK_TFLOPS |= {"H100": 989, "H800": 989, "H200 NVL": 835, "H200": 989}
+
+
+class Flops:
+    """The decoder's and the head's, forward and backward. Recomputation and the frozen tower are not counted."""
+
+    def __init__(self, model: Any) -> None:
+        config, layers = model.config.text_config, model.get_decoder().layers
+        self._a_token = 6 * sum(weight.numel() for weight in layers.parameters())
+        self._a_target = 6 * model.lm_head.weight.numel()
+        self._a_pair = 12 * len(layers) * config.num_attention_heads * config.head_dim
+
+    def __call__(self, trees: Sequence[TokenTree]) -> int:
+        return sum(self._of(tree, 0) for tree in trees)
+
+    def _of(self, tree: TokenTree, above: int) -> int:
+        length = len(tree.tokens)
+        pairs = length * above + length * (length + 1) // 2
+        own = self._a_token * length + self._a_target * (length - tree.forced) + self._a_pair * pairs
+        return own + sum(self._of(branch, above + fork) for fork, branch in tree.branches)
+
+
+def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
+    """A second. For a device that is not listed, the best rate of a large matrix product."""
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else ""
+    if dtype == torch.bfloat16 and (listed := next((v for k, v in _PEAK_TFLOPS.items() if k in name), None)):
+        return listed * 1e12
+    side, seconds = 8192 if name else 1024, []
+    matrix = torch.ones(side, side, device=device, dtype=dtype)
+    for _ in range(5):
+        began = time.perf_counter()
+        (matrix @ matrix.T)[0, 0].item()
+        seconds.append(time.perf_counter() - began)
+    return 2 * side**3 / min(seconds)

@@ -1,0 +1,102 @@
+"""One optimiser step on packed trees, under FSDP. Needs only torch and transformers."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.utils.checkpoint import checkpoint
+
+from pagefork.model.attention import Backend
+from pagefork.model.backbone import hidden_states, vision_modules
+from pagefork.training.branches.packing import NO_TARGET, Pack
+from pagefork.training.branches.sharding import Plan, before_pack
+from pagefork.training.collectives import require_finite, summed
+
+_LOGITS_AT_ONCE = 1024  # rows; all 16K of Qwen3-VL's would take 9 GiB
+
+Batch = tuple[Pack, Tensor | None]  # with the features of its images
+
+
+class TreeLoss(nn.Module):
+    """A pack's summed next-token loss: on the layout, and on the content. Decoder layers are checkpointed."""
+
+    def __init__(self, model: Any, backend: Backend, device: torch.device) -> None:
+        super().__init__()
+        self.decoder, self.head = model.get_decoder(), model.lm_head  # the tower is no part of this module
+        self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+        self.train()
+        for module in vision_modules(model):
+            module.requires_grad_(False).eval().to(device)
+        self.hidden_states: Callable[[Pack, Tensor | None], Tensor] = lambda pack, features_LTD: hidden_states(
+            model, pack.tokens_S, pack.positions_AS, features_LTD, backend(pack.segments, device)
+        )
+
+    def forward(self, pack: Pack, features_LTD: Tensor | None) -> Tensor:
+        places = (pack.targets_S != NO_TARGET).nonzero()[:, 0]
+        hidden = self.hidden_states(pack, features_LTD)[places]
+        targets, is_content = (x[places].to(hidden.device) for x in (pack.targets_S, pack.is_content_S))
+        chunks = zip(hidden.split(_LOGITS_AT_ONCE), targets.split(_LOGITS_AT_ONCE), strict=True)
+        losses = torch.cat([checkpoint(self._losses, *chunk, use_reentrant=False) for chunk in chunks])
+        return torch.stack([(losses * ~is_content).sum(), (losses * is_content).sum()])
+
+    def _losses(self, hidden: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(self.head(hidden).float(), targets, reduction="none")
+
+
+class Tally:
+    """Losses and counts over packs."""
+
+    def __init__(self) -> None:
+        self._rows: list[Tensor] = []
+
+    def add(self, pack: Pack, losses: Tensor) -> None:
+        content = int(pack.is_content_S[pack.targets_S != NO_TARGET].sum())
+        counts = [pack.target_count - content, content, len(pack.tokens_S) * bool(pack.target_count)]
+        self._rows.append(torch.cat([losses.detach().double().cpu(), torch.tensor(counts)]))
+
+    def of_all_workers(self) -> dict[str, float]:
+        layout, content, layout_targets, content_targets, tokens = summed(sum(self._rows, torch.zeros(5)).tolist())
+        targets = layout_targets + content_targets
+        return {
+            "loss": (layout + content) / max(targets, 1),
+            "layout_loss": layout / max(layout_targets, 1),
+            "content_loss": content / max(content_targets, 1),
+            "tokens": int(tokens),
+            "targets": int(targets),
+        }
+
+
+def make_optimizer(loss: TreeLoss, weight_decay: float) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [weight for weight in loss.parameters() if weight.ndim > 1], "weight_decay": weight_decay},
+        {"params": [weight for weight in loss.parameters() if weight.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)  # unfused, it makes a copy of every weight
+
+
+def train_step(
+    loss: TreeLoss,
+    optimizer: torch.optim.Optimizer,
+    layout: Plan,
+    batches: Iterable[Batch],
+    count: int,
+    max_grad_norm: float,
+) -> dict[str, float]:
+    """The loss is the mean over the targets of all workers' packs, however they are shared out."""
+    tally = Tally()
+    for turn, (pack, features_LTD) in enumerate(batches, 1):
+        before_pack(loss, layout, is_last=turn == count)
+        (losses := loss(pack, features_LTD)).sum().backward()
+        tally.add(pack, losses)
+    figures = tally.of_all_workers()
+    grads = [weight.grad for weight in loss.parameters() if weight.grad is not None]
+    torch._foreach_mul_(grads, dist.get_world_size() / figures["targets"])  # FSDP took the mean over workers
+    norm: Any = nn.utils.clip_grad_norm_(loss.parameters(), max_grad_norm)
+    figures["grad_norm"] = norm.full_tensor().item()
+    require_finite(figures["loss"], figures["grad_norm"])
+    optimizer.step()
+    optimizer.zero_grad()
+    return figures

@@ -1,0 +1,194 @@
+"""The vision-language model's side of the training loop."""
+
+import copy
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed as dist
+from PIL import Image
+from torch import Tensor
+from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_state_dict
+
+from pagefork.errors import PageforkError
+from pagefork.hub import find_model
+from pagefork.model.attention import backend
+from pagefork.model.backbone import (
+    Codec,
+    Prompt,
+    Vision,
+    load_config,
+    load_model,
+    load_processor,
+    with_ancestor_attention,
+)
+from pagefork.model.card import Card, writes_doctags
+from pagefork.model.compact import add_tokens
+from pagefork.model.tiny import tiny_qwen3_vl
+from pagefork.training.branches import sharding
+from pagefork.training.branches.features import Tower
+from pagefork.training.branches.flops import Flops, peak_flops
+from pagefork.training.branches.packing import Example, Pack, pack
+from pagefork.training.branches.step import Batch, Tally, TreeLoss, make_optimizer, train_step
+from pagefork.training.collectives import gathered, summed
+from pagefork.training.config import BranchConfig
+from pagefork.training.data.augment import Sample
+from pagefork.training.data.lanes import LeftOut
+from pagefork.training.schedule import cosine
+from pagefork.training.task import Figures, Validation
+
+_SEQUENTIAL = {"compact": "compact-sequential", "doctags": "doctags-zero-shot"}
+_SHOWN = 4
+
+
+class Item(NamedTuple):
+    sample: Sample
+    example: Example  # whose prompt has no pixels yet
+
+    @property
+    def size(self) -> int:
+        return self.example.tree.size
+
+
+class Loaded(NamedTuple):
+    pack: Pack
+    images: list[tuple[Sample, Tensor | Vision]]  # each page's features if they are cached, and else its pixels
+    flops: int
+
+
+class Reader:
+    """Pages to tokens and pixels. A tokenizer is not safe under threads, so each thread has a reader of its own."""
+
+    def __init__(self, codec: Codec, config: BranchConfig) -> None:
+        self.codec, self._config = codec, config
+        self._blank_prompt = lru_cache(1024)(self._prompt_for)
+
+    def prepare(self, sample: Sample) -> Item:
+        page, markup = sample.page, self.codec.markup
+        if blank := next((b for b in page.blocks if b.content is None and b.category != "graphic"), None):
+            raise LeftOut("pages_without_content", f"{page.name} has a {blank.category} with a box and no content")
+        prompt = self._blank_prompt(sample.size)
+        tree = (markup.tree if self._config.objective == "tree" else markup.as_sequence)(prompt.tokens, page.blocks)
+        if tree.size > (budget := self._config.sequence_tokens):
+            raise LeftOut("pages_too_long", f"{page.name} needs {tree.size} tokens, and sequence_tokens is {budget}")
+        return Item(sample, Example(prompt, tree))
+
+    def _prompt_for(self, size: tuple[int, int]) -> Prompt:
+        return replace(self.codec.prompt(Image.new("RGB", size)), vision={})
+
+
+class BranchTask:
+    def __init__(self, config: BranchConfig, device: torch.device, nodes: Sequence[str]) -> None:
+        self._config, self.budget = config, config.sequence_tokens
+        model, codec = initial_model(config)
+        self._feeder, self._validator = Reader(copy.deepcopy(codec), config), Reader(codec, config)
+        compute = torch.bfloat16 if config.precision == "bf16" else torch.float32
+        image_settings = config.image_px, codec.processor.image_processor.to_json_string()
+        self._tower = Tower(model, compute, config.feature_cache, image_settings)
+        self._flops, (self._peak,) = Flops(model), summed([peak_flops(device, compute)])
+        self._loss = TreeLoss(model, backend(config.attention, self.budget), device)
+        memory = min(gathered(sharding.device_memory(device, nodes.count(nodes[dist.get_rank()]))))
+        weights = sum(weight.numel() for weight in self._loss.parameters())
+        self.layout = sharding.plan(config.sharding, weights, nodes, memory, compute)
+        sharding.shard(self._loss, self.layout, device, compute)
+        self.state, self.optimizer = model, make_optimizer(self._loss, config.weight_decay)
+
+    def prepare(self, sample: Sample) -> Item:
+        return self._feeder.prepare(sample)
+
+    def cost(self, items: Sequence[Item]) -> int:
+        return self._flops([item.example.tree for item in items])
+
+    def load(self, items: Sequence[Item]) -> Loaded:
+        return self._load(items, self._feeder.codec)
+
+    def step(self, number: int, batches: Iterator[Loaded], count: int) -> Figures:
+        config, began, pages, flops = self._config, time.monotonic(), 0, 0
+
+        def encoded() -> Iterator[Batch]:
+            nonlocal pages, flops
+            for batch in batches:
+                pages, flops = pages + len(batch.images), flops + batch.flops
+                yield self._encode(batch)
+
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate = config.learning_rate * cosine(number, config.warmup_steps, config.steps)
+        figures = train_step(self._loss, self.optimizer, self.layout, encoded(), count, config.max_grad_norm)
+        (all_pages, all_flops), seconds = summed([pages, flops]), time.monotonic() - began
+        return figures | {
+            "learning_rate": rate,
+            "pages": int(all_pages),
+            "fill": figures["tokens"] / (config.global_batch * self.budget),
+            "tokens_per_s": figures["tokens"] / seconds,
+            "mfu": all_flops / seconds / self._peak,
+        }
+
+    @torch.no_grad()
+    def validate(self, samples: Iterable[Sample]) -> Validation:
+        items, tally = list(self._usable(samples)), Tally()
+        for turn in range(max(gathered(len(items)))):
+            packed, features_LTD = self._encode(self._load(items[turn : turn + 1], self._validator.codec))
+            tally.add(packed, self._loss(packed, features_LTD))
+        for module in (*self._loss.decoder.layers, self._loss):
+            module.reshard()
+        figures = tally.of_all_workers()
+        losses = {name: value for name, value in figures.items() if name.endswith("loss") and figures["targets"]}
+        return Validation(losses, [item.sample for item in islice(items, _SHOWN)])
+
+    def export(self, folder: Path) -> None:
+        """An ordinary transformers model, with a card that says how to talk to it."""
+        model: Any = self.state
+        weights = get_model_state_dict(model, options=StateDictOptions(full_state_dict=True, cpu_offload=True))
+        if dist.get_rank() == 0:
+            if model.config.tie_word_embeddings:
+                del weights["lm_head.weight"]
+            model.save_pretrained(folder, state_dict=weights)
+            self._validator.codec.processor.save_pretrained(folder)
+            self._validator.codec.card.save(folder)
+
+    def _usable(self, samples: Iterable[Sample]) -> Iterator[Item]:
+        for sample in samples:
+            try:
+                yield self._validator.prepare(sample)
+            except LeftOut:
+                continue
+
+    def _load(self, items: Sequence[Item], codec: Codec) -> Loaded:
+        known = ((item.sample, self._tower.cached(item.sample)) for item in items)
+        images = [(sample, codec.prompt(sample.image()).vision if found is None else found) for sample, found in known]
+        return Loaded(pack([item.example for item in items]), images, self.cost(items))
+
+    def _encode(self, batch: Loaded) -> Batch:
+        features = [
+            (image if isinstance(image, Tensor) else self._tower.encode(sample, image)).to(self.state.device)
+            for sample, image in batch.images
+        ]
+        return batch.pack, torch.cat(features, dim=1) if features else None
+
+
+def check_model(config: BranchConfig) -> None:
+    """What can be known of the model before any worker starts."""
+    folder = None if config.model == "tiny" else find_model(config.model)
+    if folder:
+        load_config(folder)
+    if config.markup == "doctags" and not (folder and writes_doctags(folder)):
+        raise PageforkError(f"{config.model} has no DocTags tokens; set markup to compact")
+
+
+def initial_model(config: BranchConfig) -> tuple[Any, Codec]:
+    torch.manual_seed(config.seed)  # every worker must make the same new weights
+    if config.model == "tiny":
+        model, processor = tiny_qwen3_vl()
+        with_ancestor_attention(model)
+    else:
+        folder = find_model(config.model)
+        model, processor = load_model(folder), load_processor(folder)
+    if config.markup == "compact":
+        add_tokens(model, processor.tokenizer)
+    markup = config.markup if config.objective == "tree" else _SEQUENTIAL[config.markup]
+    return model, Codec(processor, Card(markup, config.image_px))

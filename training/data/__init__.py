@@ -1,0 +1,1 @@
+"""From datasets to each worker's batches: the split by paper, lanes, augmentation and loading ahead."""

@@ -1,0 +1,83 @@
+"""Which pages of a run's datasets train, and which are kept out to validate it."""
+
+import hashlib
+import random
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from pagefork.arxiv import same_paper_key
+from pagefork.dataset import Dataset, Group
+from pagefork.errors import PageforkError
+from pagefork.page import Page
+from pagefork.training.config import Config
+
+
+class Source(NamedTuple):
+    """One dataset, as a run uses it."""
+
+    location: str
+    files: list[str]  # a resumed run keeps to these, however the dataset has grown
+    weight: float
+    training: list[Group]
+    validation: list[Group]
+
+
+@lru_cache(4096)
+def is_held_out(paper_id: str, share: float) -> bool:
+    """By its name alone, so a paper and all its versions are on one side in every dataset and every run."""
+    key = same_paper_key(re.sub(r"~[0-9a-f]+$", "", paper_id))
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) < share * 2**48
+
+
+def read_sources(config: Config, files: Sequence[list[str]] | None = None) -> list[Source]:
+    """`files` are each dataset's, as they were when the run began."""
+    sources = []
+    for number, location in enumerate(config.dataset):
+        present = Dataset(location).page_files()
+        if files and (lost := set(files[number]) - set(present)):
+            raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
+        own = files[number] if files else present
+        training, validation = _split(config, location, own)
+        sources.append(
+            Source(location, own, config.weight[number] if config.weight else count(training), training, validation)
+        )
+    room = -(-config.validation_pages // max(sum(bool(source.validation) for source in sources), 1))
+    return [source._replace(validation=_sample(source.validation, room)) for source in sources]
+
+
+def count(groups: Sequence[Group]) -> int:
+    return sum(len(group.rows) for group in groups)
+
+
+def validation_pages(sources: Sequence[Source], rank: int, workers: int) -> Iterator[tuple[Page, bytes]]:
+    """One worker's share."""
+    groups = [(source.location, group) for source in sources for group in source.validation]
+    for location, group in groups[rank::workers]:
+        yield from Dataset(location).read(group)
+
+
+def _split(config: Config, location: str, files: list[str]) -> tuple[list[Group], list[Group]]:
+    training, validation = list[Group](), list[Group]()
+    for group, entries in Dataset(location).index(files):
+        usable = [row for row, entry in enumerate(entries) if entry.verified or not config.verified_only]
+        for side, is_out in ((training, False), (validation, True)):
+            if rows := [row for row in usable if is_held_out(entries[row].paper_id, config.validation_share) == is_out]:
+                side.append(group._replace(rows=rows))
+    if not training:
+        raise PageforkError(
+            f"every paper of {location} is kept out for validation; `--validation-share 0` trains on them"
+            if validation
+            else f"{location} has no verified page; `--verified-only false` takes the others"
+        )
+    return training, validation
+
+
+def _sample(groups: list[Group], most: int) -> list[Group]:
+    pages = [(index, row) for index, group in enumerate(groups) for row in group.rows]
+    chosen = sorted(random.Random(0).sample(pages, min(most, len(pages))))
+    return [
+        groups[index]._replace(rows=[row for _, row in own]) for index, own in groupby(chosen, lambda page: page[0])
+    ]

@@ -1,0 +1,41 @@
+"""How well a run uses more nodes. The global batch stays the same, so every count does the same work."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from pagefork.training.config import Config
+
+STEPS, WARMUP_STEPS = 12, 2
+
+
+def seconds_a_step(config: Config) -> float | None:
+    """None until a run with these very settings has ended."""
+    settings = Path(config.output, "settings.json")
+    if not settings.exists() or settings.read_text() != config.model_dump_json():
+        settings.unlink(missing_ok=True)
+        return None
+    lines = Path(config.output, "metrics.jsonl").read_text().splitlines()
+    return median(json.loads(line)["seconds"] for line in lines[WARMUP_STEPS:])
+
+
+def compare(seconds: Mapping[int, float]) -> list[dict[str, Any]]:
+    """`efficiency` is 1 when twice the nodes halve a step. Between other counts, it is the mean for a doubling."""
+    rows: list[dict[str, Any]] = []
+    for nodes, own in sorted(seconds.items()):
+        row = {"nodes": nodes, "seconds": own, "speedup": seconds[min(seconds)] / own, "efficiency": None}
+        if rows:
+            row["efficiency"] = (rows[-1]["seconds"] / own) ** (1 / math.log2(nodes / rows[-1]["nodes"])) / 2
+        rows.append(row)
+    return rows
+
+
+def as_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    lines = ["nodes  seconds a step  speedup  efficiency of the doubling"]
+    for row in rows:
+        efficiency = f"{row['efficiency']:.0%}" if row["efficiency"] else ""
+        lines.append("{nodes:5}  {seconds:14.2f}  {speedup:7.2f}  ".format(**row) + efficiency)
+    return "\n".join(lines)

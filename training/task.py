@@ -1,0 +1,41 @@
+"""What the training loop asks of a model. Data, checkpoints, logs and the launcher are the same for all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+from pagefork.training.data.augment import Sample
+
+Figures = dict[str, float]
+
+
+class Validation(NamedTuple):
+    figures: Figures
+    shown: Sequence[Sample] = ()  # a few of this worker's pages, to look at
+    should_stop: bool = False
+
+
+class Task(Protocol):
+    """All workers call `step`, `validate` and `export` together. The feed's thread calls the other three."""
+
+    state: torch.nn.Module  # all that a checkpoint holds beside the optimiser
+    optimizer: torch.optim.Optimizer
+    budget: int  # of a batch, in the unit of an item's size
+
+    def prepare(self, sample: Sample) -> Any:
+        """An item with a `size`, made without decoding the image. Raises LeftOut."""
+
+    def cost(self, items: Sequence[Any]) -> float: ...
+
+    def load(self, items: Sequence[Any]) -> Any:
+        """A batch. With no items, one that teaches nothing."""
+
+    def step(self, number: int, batches: Iterator[Any], count: int) -> Figures:
+        """One optimiser step on this worker's `count` batches. The figures are of all workers."""
+
+    def validate(self, samples: Iterable[Sample]) -> Validation: ...
+
+    def export(self, folder: Path) -> None:
+        """The first worker writes."""
