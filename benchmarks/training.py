@@ -40,9 +40,7 @@ BUDGET, RANKS = 16384, 32
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--papers", type=Path, default=ROOT.parent / "shared/data/papers")
-    parser.add_argument(
-        "--shapes", action="store_true", help="use the saved trees of 384 pages, and label nothing"
-    )
+    parser.add_argument("--shapes", action="store_true", help="use the saved trees of 384 pages, and label nothing")
     parser.add_argument("--full", action="store_true", help="add 8K, every backend, and dense attention page by page")
     parser.add_argument("--tokens", type=int, default=BUDGET, help="the budget of a pack")
     parser.add_argument("--json", action="store_true", help="print one object as the last line")

@@ -11,11 +11,11 @@ import numpy as np
 
 from pagefork.evaluation.pairs import Pair
 from pagefork.evaluation.scores import Scores, each_page, f1, ratio
+from pagefork.hierarchy.outline import UNRELATED
 from pagefork.page import BLOCKS, Page, Region
 
 THRESHOLDS = {"map_50": 0.5, "map_65": 0.65}
 _RELATIONS = ("parent_of", "followed_by")
-_UNRELATED = {"header", "footer", "page_number", "keywords", "table_row", "table_column", "table_cell"}
 
 
 class _PageResult(NamedTuple):
@@ -34,6 +34,12 @@ def score_structure(pairs: Sequence[Pair], workers: int | None = None) -> Scores
         for page in by_page
     ]
     return Scores([pair.truth.name for pair in pairs], shown, _Totals(pages))
+
+
+def mean_average_precision(pairs: Sequence[tuple[Page, Page]]) -> float:
+    """At IoU 0.5, of truth and prediction, in this process."""
+    kinds = {region.category for truth, _ in pairs for region in truth.regions}
+    return _Totals([_score_page(truth, predicted, kinds) for truth, predicted in pairs])(np.ones(len(pairs)))["map_50"]
 
 
 class _Totals:
@@ -128,7 +134,7 @@ def _match(true: list[Region], found: list[Region], threshold: float) -> dict[in
 
 def _relations(entities: list[Region]) -> Iterator[tuple[str, int, int]]:
     siblings = defaultdict(list)
-    for region in sorted((r for r in entities if r.category not in _UNRELATED), key=lambda r: r.order or 0):
+    for region in sorted((r for r in entities if r.category not in UNRELATED), key=lambda r: r.order or 0):
         siblings[region.parent].append(region.id)
     for parent, children in siblings.items():
         yield from (("parent_of", parent, child) for child in children if parent is not None)

@@ -1,7 +1,7 @@
 """A dataset: Parquet files of pages and of papers, in a folder or at an fsspec URL."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
@@ -102,6 +102,14 @@ class Dataset:
             with self._open(f"{self._root}/pages/{file}") as parquet:
                 table = parquet.read([name for name in PAGES.names if name != "image"])
             yield from map(Page.from_dict, table.to_pylist())
+
+    def pdfs(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+        """Of the papers that have one, each with its id."""
+        for file in self._files("papers"):
+            with self._open(file) as parquet:
+                for batch in parquet.iter_batches(8, columns=["paper_id", "pdf"]):
+                    rows = zip(*batch.to_pydict().values(), strict=True)
+                    yield from ((paper_id, pdf) for paper_id, pdf in rows if pdf and wanted(paper_id))
 
     def page_files(self) -> list[str]:
         """Their names in `pages/`."""

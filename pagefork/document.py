@@ -3,14 +3,21 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from pagefork.errors import require_version
+from pagefork.formats.coco import to_coco
+from pagefork.formats.docling import to_document
+from pagefork.formats.docparser import to_annotations
+from pagefork.formats.entity import Entity
 from pagefork.formats.html import to_html
 from pagefork.formats.markdown import to_markdown
 from pagefork.formats.passages import Figures, passages
-from pagefork.page import Page
+from pagefork.hierarchy.outline import Heading, Relation, document_tree, outline, relations
+from pagefork.hierarchy.tree import Hierarchy
+from pagefork.page import CONTAINERS, Page
 
 FORMAT_VERSION = 1
 
@@ -24,6 +31,32 @@ class Document:
 
     def to_html(self, figures: Figures | None = None) -> str:
         return to_html(passages(self.pages, figures or {}))
+
+    @cached_property
+    def tree(self) -> Entity:
+        """The root, under which a section or a paragraph that runs over several pages is one entity."""
+        return document_tree(self._nested)
+
+    def outline(self) -> list[Heading]:
+        return list(outline(self.tree.children))
+
+    def relations(self) -> list[Relation]:
+        return list(relations(self.tree))
+
+    def to_coco(self, pixels_per_unit: float = 1) -> dict[str, Any]:
+        return to_coco(self._nested, pixels_per_unit)
+
+    def to_docparser(self, pixels_per_unit: float = 1) -> list[dict[str, Any]]:
+        return to_annotations(self.tree, self.pages, pixels_per_unit)
+
+    def to_docling(self, name: str = "document") -> dict[str, Any]:
+        return to_document(self.tree, self.pages, name)
+
+    @cached_property
+    def _nested(self) -> tuple[Page, ...]:
+        """Pages that are only blocks get the containers that those imply."""
+        is_flat = not any(region.category in CONTAINERS for page in self.pages for region in page.regions)
+        return tuple(map(Hierarchy().add, self.pages)) if is_flat else self.pages
 
     def to_json(self, **more: object) -> str:
         result = {"format_version": FORMAT_VERSION, **more, "pages": [page.to_dict() for page in self.pages]}

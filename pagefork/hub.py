@@ -36,10 +36,15 @@ def find_model(model: str) -> Path:
 
 def _is_whole(folder: Path) -> bool:
     """False after a download that was interrupted."""
+    if (card := folder / "pagefork.json").exists() and (detectors := json.loads(card.read_bytes()).get("detectors")):
+        return all((folder / f"{design['subject']}.safetensors").exists() for design in detectors)
+    if not (folder / "config.json").exists():
+        return False
+    is_timms = "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())  # a ResNet, with no tokenizer
     needed = {"model.safetensors"}
     if (index := folder / "model.safetensors.index.json").exists():
         needed = set(json.loads(index.read_bytes())["weight_map"].values())
-    return all((folder / name).exists() for name in (*needed, "config.json", "tokenizer.json"))
+    return all((folder / name).exists() for name in (*needed, *["tokenizer.json"] * (not is_timms)))
 
 
 def fingerprint(model: str) -> str:

@@ -41,6 +41,10 @@ class Box(NamedTuple):
     def __or__(self, other: "Box") -> "Box":
         return Box(min(self.x0, other.x0), min(self.y0, other.y0), max(self.x1, other.x1), max(self.y1, other.y1))
 
+    def cover(self, other: "Box") -> float:
+        """The share of this box that lies in the other."""
+        return (self & other).area / self.area if self.area else float(self | other == other)
+
     def iou(self, other: "Box") -> float:
         shared = (self & other).area
         return shared / (self.area + other.area - shared) if shared else 0.0

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines import fetch, import_pages, parse, score, serve, sweep, train, weak_label
+from pagefork.pipelines import compare, fetch, import_pages, parse, score, serve, sweep, train, weak_label
 
 _COMMANDS = {
     "fetch": fetch,
@@ -14,11 +14,12 @@ _COMMANDS = {
     "import": import_pages,
     "train": train,
     "sweep": sweep,
+    "compare": compare,
     "serve": serve,
     "parse": parse,
     "eval": score,
 }
-_EXTRAS = {"train": "train", "sweep": "train", "serve": "serve", "parse": "serve"}
+_EXTRAS = {"train": "train", "sweep": "train", "compare": "train", "serve": "serve", "parse": "serve"}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

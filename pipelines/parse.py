@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         client = Client(args.server)
         job = Job(output, options, client.model()["fingerprint"], client=client)
     else:
-        model = checked_model(args.model)
+        model = checked_model(args.model, args.engine)
         job = Job(output, options, fingerprint(model), model, args.engine)
     is_batch = args.manifest or args.replicas or any(fs.isdir(path) for fs, path in map(storage.locate, locations))
     counts, total = Counter[str](), len(inputs)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pagefork.client import KEY_VARIABLE
 from pagefork.errors import PageforkError
-from pagefork.model.card import DEFAULT_MODEL, Card
+from pagefork.model.card import DEFAULT_MODEL, Card, Detectors
 from pagefork.pipelines.cluster import absolute, joins_a_cluster, ray_cluster, replica_resources
 
 
@@ -37,12 +37,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def checked_model(model: str | None) -> str:
+def checked_model(model: str | None, engine: str | None) -> str:
     """As any node can find it. Raises if it is not there, or if its markup is unknown."""
     from pagefork.hub import find_model
 
     model = model or DEFAULT_MODEL
-    Card.load(find_model(model))
+    if not Detectors.load(folder := find_model(model)):
+        Card.load(folder)
+    elif engine:
+        raise PageforkError(f"{model} is a detector, which has its own engine; leave out --engine")
     return absolute(model) if Path(model).is_dir() else model
 
 
@@ -51,18 +54,19 @@ def run(args: argparse.Namespace) -> None:
         return _stop()
     key = os.environ.get(KEY_VARIABLE, "").strip()
     _check_key(args.host, key)
-    model, (least, most) = checked_model(args.model), args.replicas
+    model, (least, most) = checked_model(args.model, args.engine), args.replicas
     if not (is_shared := joins_a_cluster()):
         _check_port(args.host, args.port)
     with ray_cluster(), ExitStack() as stack:
-        from pagefork.hub import fingerprint
+        from pagefork.hub import find_model, fingerprint
         from pagefork.serving.engines.interface import choose_engine
         from pagefork.serving.service import app
         from pagefork.serving.service.api import Settings
         from pagefork.serving.service.door import key_digest
 
         _, resources = replica_resources(most, needed=0 if is_shared else least)
-        engine = choose_engine(args.engine, has_gpu="num_gpus" in resources)
+        is_detector = Detectors.load(find_model(model))
+        engine = "detector" if is_detector else choose_engine(args.engine, has_gpu="num_gpus" in resources)
         host, port = app.listen(args.host, args.port)
         _check_key(host, key)
         if not is_shared:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pagefork.errors import PageforkError
 from pagefork.pipelines import cluster
-from pagefork.training.config import SETTINGS, BranchConfig, Config, read_config
+from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, DetectorConfig, read_config
 
 if TYPE_CHECKING:
     from pagefork.training.launch import MakeTask
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", help="a TOML file, or the name of one of ours, such as tiny")
     for name, field in SETTINGS.items():
-        action = "append" if name in ("dataset", "weight") else "store"
+        action = "append" if name in LISTS else "store"
         parser.add_argument(f"--{name.replace('_', '-')}", action=action, metavar="VALUE", help=field.description)
 
 
@@ -38,8 +38,9 @@ def configure(args: argparse.Namespace, **more: Any) -> Config:
         raise PageforkError(f"{name} must be a folder, and not a URL")
     places: dict[str, Any] = {name: cluster.absolute(place) for name, place in folders.items()}
     places["dataset"] = list(map(cluster.absolute, config.dataset))
-    if config.model != "tiny" and Path(config.model).expanduser().is_dir():
-        places["model"] = cluster.absolute(config.model)
+    for name in ("model", "table_model"):
+        if (model := getattr(config, name, None)) not in (None, "tiny", "coco") and Path(model).expanduser().is_dir():
+            places[name] = cluster.absolute(model)
     cluster.lasting_output(config.output)
     return config.model_copy(update=places)
 
@@ -59,11 +60,17 @@ def train(config: Config, *, keeps: bool = True, cores: float | None = None) -> 
 
 
 def make_task(config: Config) -> "MakeTask":
-    from pagefork.training.branches.task import BranchTask, check_model
+    if isinstance(config, DetectorConfig):
+        from pagefork.evaluation.structure import mean_average_precision
+        from pagefork.training.detector import task as detector
+
+        detector.check_model(config)
+        return partial(detector.DetectorTask, config, mean_average_precision)
+    from pagefork.training.branches import task as branches
 
     assert isinstance(config, BranchConfig)
-    check_model(config)
-    return partial(BranchTask, config)
+    branches.check_model(config)
+    return partial(branches.BranchTask, config)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pagefork.page import Box, Page, Region, Word
 from pagefork.serving.decoding.branch import Branch
 from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.serving.decoding.scheduler import Decoded
+from pagefork.serving.text_layer import as_content, usable_text
 
 _CELL_PX = 12  # loose ink in cells that touch is one patch
 _MIN_LETTERS, _MIN_AGREEMENT = 20, 0.85
@@ -28,14 +29,16 @@ def check_page(page: Page, decoded: Decoded, ink: Ink, words: Sequence[Word]) ->
         region, found = _check_block(branch, usable_text(branch.region.bbox, printed, ink))
         regions.append(region)
         problems += [f"block {region.id} {problem}" for problem in found]
-    if not regions:
-        problems.append("the page has ink, and the model found no block")
-    else:
-        places = (", ".join(f"{edge:.2f}" for edge in box) for box in loose_ink(ink, [r.bbox for r in regions]))
-        problems += [f"ink at ({place}) is in no block" for place in places]
-    if lies_sideways(ink):
-        problems.append("the lines run down the page, as in a scan that lies on its side")
+    problems += page_problems(ink, [region.bbox for region in regions])
     return replace(page, regions=tuple(regions), problems=tuple(problems))
+
+
+def page_problems(ink: Ink, blocks: Sequence[Box]) -> list[str]:
+    problems = ["the page has ink, and the model found no block"]
+    if blocks:
+        places = (", ".join(f"{edge:.2f}" for edge in box) for box in loose_ink(ink, blocks))
+        problems = [f"ink at ({place}) is in no block" for place in places]
+    return problems + ["the lines run down the page, as in a scan that lies on its side"] * lies_sideways(ink)
 
 
 def _check_block(branch: Branch, layer: str | None) -> tuple[Region, list[str]]:
@@ -43,36 +46,11 @@ def _check_block(branch: Branch, layer: str | None) -> tuple[Region, list[str]]:
     if not branch.is_whole:
         if layer is None:
             return region, [f"{branch.fault}, and is incomplete"]
-        return replace(region, content=_as_content(region, layer)), [f"{branch.fault}, and has the text layer's text"]
+        return replace(region, content=as_content(region, layer)), [f"{branch.fault}, and has the text layer's text"]
     found = [f"{branch.fault}, and was written again"] if branch.fault else []
     if layer and region.content is not None and region.category != "formula" and _disagrees(region, layer):
         found.append("disagrees with the text layer")
     return region, found
-
-
-def usable_text(box: Box, words: Sequence[Word], ink: Ink) -> str | None:
-    """The layer's lines in a box. None where it has no Unicode for them, or covers little of the ink."""
-    inside = [word for word in words if word.is_in(box)]
-    text = "".join(word.text + ("\n" if word.ends_line else " ") for word in inside).strip()
-    unknown = sum(
-        char == "\ufffd" or unicodedata.category(char) in ("Co", "Cn", "Cc") for char in "".join(text.split())
-    )
-    if not text or unknown > 0.05 * len(text) or sum(ink.marks(word.bbox) for word in inside) < 0.6 * ink.marks(box):
-        return None
-    return text
-
-
-def _as_content(region: Region, layer: str) -> str:
-    layer = re.sub("[\ufb00-\ufb06]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), layer)
-    match region.category:
-        case "code":
-            return layer
-        case "tabular":
-            return table.to_html([table.Cell(line.replace("$", r"\$"))] for line in layer.splitlines())
-        case "formula":
-            plain = re.sub(r"[{}$%#&_]", r"\\\g<0>", " ".join(re.sub(r"[\\^~]", " ", layer).split()))
-            return rf"\text{{{plain}}}"
-    return " ".join(re.sub(r"(?<=[^\W\d_])-\n(?=[a-z])", "", layer).split()).replace("$", r"\$")
 
 
 def _disagrees(region: Region, layer: str) -> bool:

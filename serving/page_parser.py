@@ -12,17 +12,22 @@ from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
 from pagefork.events import Event, PageDone, RegionDone
+from pagefork.model.card import Detectors
 from pagefork.options import Options
 from pagefork.page import Box, Region
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.ink import Ink
 from pagefork.serving.decoding.scheduler import decode_page
+from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, choose_engine
 from pagefork.serving.reader import Drawn
 
 
-def load_engine(name: str | None, folder: Path) -> Engine:
+def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
+    """A detector has only its own engine."""
     disable_progress_bar()
+    if designs := Detectors.load(folder):
+        return DetectorEngine(folder, designs)
     if choose_engine(name, has_gpu=torch.cuda.is_available()) == "vllm":
         from pagefork.serving.engines.vllm import VllmEngine
 
@@ -33,7 +38,7 @@ def load_engine(name: str | None, folder: Path) -> Engine:
 
 
 class PageParser:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine | DetectorEngine) -> None:
         self.engine = engine
         self._room = asyncio.Semaphore(engine.pages_at_once)
 
@@ -60,9 +65,14 @@ class PageParser:
         ink = await asyncio.to_thread(Ink, image)
         if ink.is_blank(Box(0, 0, 1, 1)):
             return PageDone(drawn.page)
-        async with self._room, self.engine.open(image) as streams:
-            decoded = await decode_page(self.engine.codec.markup, streams, ink, options, on_region)
-        page = await asyncio.to_thread(check_page, drawn.page, decoded, ink, drawn.words)
+        if isinstance(self.engine, DetectorEngine):
+            page = await self.engine.parse(drawn.page, image, ink, drawn.words, options)
+            for block in page.blocks:
+                on_region(replace(block, parent=None))
+        else:
+            async with self._room, self.engine.open(image) as streams:
+                decoded = await decode_page(self.engine.codec.markup, streams, ink, options, on_region)
+            page = await asyncio.to_thread(check_page, drawn.page, decoded, ink, drawn.words)
         graphics = [region for region in page.regions if region.category == "graphic" and options.figures]
         return PageDone(page, {region.id: await asyncio.to_thread(_crop, image, region.bbox) for region in graphics})
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 
 from pagefork.errors import MachineError, PageforkError
 from pagefork.events import Event, PageDone
+from pagefork.hierarchy.tree import Hierarchy
 from pagefork.options import Options
 from pagefork.page import Page, Word
 from pagefork.serving.flow import Flow
@@ -30,7 +31,7 @@ class Parser:
         indexes, is_one_image = await self._readers.select(path, options.pages)
         stem = PurePath(os.fsencode(file_name).decode(errors="replace")).stem
         news: asyncio.Queue[Event | None] = asyncio.Queue()
-        turn, flow, lost_readers = asyncio.Lock(), Flow(), 0
+        turn, flow, hierarchy, lost_readers = asyncio.Lock(), Flow(), Hierarchy(), 0
 
         async def parse_page(index: int) -> tuple[PageDone, Sequence[Word]]:
             nonlocal lost_readers
@@ -63,7 +64,7 @@ class Parser:
                     tasks[-1].add_done_callback(lambda _: news.put_nowait(None))
                 if news.empty() and tasks[0].done():
                     done, words = tasks.popleft().result()
-                    yield done._replace(page=flow.add(done.page, words))
+                    yield done._replace(page=hierarchy.add(flow.add(done.page, words)))
                 elif event := await news.get():
                     yield event
         finally:

@@ -1,6 +1,10 @@
+import io
+
 import pytest
 from hypothesis import settings
 
+from pagefork.dataset_writer import LabelledPaper
+from pagefork.page import Box, Page, Region
 from tests import samples
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -45,7 +49,6 @@ def reader_model(tmp_path_factory):
     from pagefork.model.card import Card
     from pagefork.model.compact import add_tokens
     from pagefork.model.tiny import tiny_qwen3_vl
-    from pagefork.page import Box, Region
     from pagefork.render import render_page
     from pagefork.training.branches.packing import Example, pack
     from pagefork.training.branches.step import TreeLoss
@@ -105,3 +108,17 @@ def random_idefics(tmp_path_factory, granite):
 def examples_dataset(tmp_path_factory):
     papers = {path.name: samples.label(path, name=path.name) for path in sorted(samples.EXAMPLES.iterdir())}
     return samples.write_dataset(tmp_path_factory.mktemp("dataset"), papers)
+
+
+@pytest.fixture(scope="session")
+def small_dataset(tmp_path_factory):
+    """Three papers of short pages of noise, in two shapes. A `validation_share` of a third keeps `tides` out."""
+    papers = {}
+    for seed, name in enumerate(("pendulum", "sorting", "tides")):
+        pages = []
+        for index in range(5):
+            size = (96, 128) if index % 2 else (128, 64)
+            samples.noise(*size, seed=10 * seed + index).save(png := io.BytesIO(), "PNG")
+            pages.append((Page(f"{name}_{index}", index, *size, samples.BLOCKS[: index + seed + 1]), png.getvalue()))
+        papers[name] = LabelledPaper(None, pages)
+    return samples.write_dataset(tmp_path_factory.mktemp("small"), papers)

@@ -2,16 +2,19 @@
 
 import io
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pymupdf
+import pytest
 from PIL import Image
 
 from pagefork.dataset_writer import DatasetWriter, Outcome, stage_shard
@@ -114,7 +117,8 @@ def free_port():
 
 def run(*command, check=True, env=None, **options):
     """Returns the finished process, with both its outputs in `stdout`."""
-    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"} | (env or {})
+    wanted = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"} | (env or {})
+    env = {name: value for name, value in wanted.items() if value is not None}
     words = list(map(str, command))
     done = subprocess.run(words, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
     assert not check or done.returncode == 0, done.stdout[-3000:]
@@ -126,3 +130,20 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
+
+
+def on_two_nodes(folder, *command, **variables):
+    """Runs it in `folder`, under `two_nodes.sh`."""
+    if run(*NAMESPACES, "ip", "link", "add", "type", "veth", check=False).returncode:
+        pytest.skip("this user cannot make network namespaces")
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = {
+            "HOME": str(folder),
+            "HF_HOME": str(folder / "hub"),
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
+            "RAY_USAGE_STATS_REPORT_URL": "disabled",
+            "RAY_TMPDIR": scratch,
+        }
+        return run(*NAMESPACES, "bash", ROOT / "tests/two_nodes.sh", *command, cwd=folder, env=environment | variables)

@@ -17,7 +17,18 @@ import psutil
 import pyarrow.dataset as ds
 import pytest
 
-from tests.samples import BIN, CORPUS, EXAMPLES, NAMESPACES, ROOT, document, free_port, run, tar, wait_until
+from tests.samples import (
+    BIN,
+    CORPUS,
+    EXAMPLES,
+    ROOT,
+    document,
+    free_port,
+    on_two_nodes,
+    run,
+    tar,
+    wait_until,
+)
 
 
 def rows(dataset):
@@ -194,15 +205,10 @@ def test_a_node_without_tex_is_left_out(cluster, tmp_path):
 
 
 def test_two_nodes_and_an_object_store_give_the_same_pages_as_one(cluster, tmp_path):
-    if run(*NAMESPACES, "ip", "link", "add", "type", "veth", check=False).returncode:
-        pytest.skip("this user cannot make network namespaces")
     (inputs := tmp_path / "in").mkdir()
     shard(inputs / "shard.tar", 6)
     shutil.copytree(EXAMPLES, inputs / "folders")
-    environment = {name: value for name, value in cluster.items() if "ADDRESS" not in name}
-    with tempfile.TemporaryDirectory() as scratch:
-        scripts = ["bash", ROOT / "tests/two_nodes.sh", "bash", ROOT / "tests/label_on_two_nodes.sh"]
-        run(*NAMESPACES, *scripts, cwd=tmp_path, env=environment | {"RAY_TMPDIR": scratch})
+    on_two_nodes(tmp_path, "bash", ROOT / "tests/label_on_two_nodes.sh")
     assert {"10.9.0.1", "10.9.0.2"} == set((tmp_path / "nodes-that-ran-tex").read_text().split())
     run("pagefork", "label", inputs, "-o", tmp_path / "one", env=cluster)
     one, two = (ds.dataset(tmp_path / name / "pages").to_table().sort_by("name") for name in ("one", "two"))

@@ -4,35 +4,20 @@ PAGEFORK_FULL_SCALE=1 makes it 2,000 files and 1,000 requests, which takes too l
 """
 
 import json
-import secrets
-import tempfile
 from collections import Counter
 
 import pytest
 
 from tests.at_scale import FILES, REQUESTS
-from tests.samples import NAMESPACES, ROOT, WORDS, run
+from tests.samples import ROOT, WORDS, on_two_nodes
 
 pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory, reader_model):
-    if run(*NAMESPACES, "ip", "link", "add", "type", "veth", check=False).returncode:
-        pytest.skip("this user cannot make network namespaces")
     folder = tmp_path_factory.mktemp("scale")
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    with tempfile.TemporaryDirectory() as scratch:
-        environment = {
-            "HOME": str(folder),
-            "HF_HOME": str(folder / "hub"),
-            "RAY_AUTH_TOKEN": secrets.token_hex(),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
-            "RAY_USAGE_STATS_REPORT_URL": "disabled",
-            "RAY_TMPDIR": scratch,
-        }
-        script = ["env", f"PYTHONPATH={ROOT}", "python", "-m", "tests.at_scale", reader_model]
-        run(*NAMESPACES, "bash", ROOT / "tests/two_nodes.sh", *script, cwd=folder, env=environment)
+    on_two_nodes(folder, "env", f"PYTHONPATH={ROOT}", "python", "-m", "tests.at_scale", reader_model)
     return {name: json.loads((folder / f"{name}.json").read_text()) for name in ("batch", "service")}
 
 

@@ -3,47 +3,43 @@
 import json
 from pathlib import Path
 
+import pymupdf
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
 from safetensors.torch import load_file, save_file
 
-from pagefork import PageforkError
+from pagefork import Document, PageforkError
+from pagefork.dataset_writer import LabelledPaper
 from pagefork.labels import read
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
+from pagefork.page import Box, Page, Region
+from pagefork.pipelines.cli import main
 from pagefork.training.branches.sharding import Plan, plan
 from pagefork.training.config import read_config
 from pagefork.weak_labels.importing import import_files
-from tests.samples import OMNIDOCBENCH
-from tests.workers import train
+from tests.samples import OMNIDOCBENCH, WORDS, strip_pdf, write_dataset
+from tests.workers import assert_same, train
 
-# Of the three papers, a third keeps out one.
 MIXED = {"steps": 4, "global_batch": 5, "augment": 0.5, "validation_share": 0.34, "validate_every": 2}
-SAME = ("loss", "layout_loss", "content_loss", "validation_loss", "grad_norm", "pages", "tokens", "learning_rate")
 
 
 @pytest.fixture
-def configure(examples_dataset, tmp_path):
+def configure(small_dataset, tmp_path):
     def make(output="run", **overrides):
-        places = {"dataset": str(examples_dataset), "output": str(tmp_path / output)}
-        small = {"sequence_tokens": 2600, "image_px": 224, "global_batch": 1, "wandb": "disabled"}
+        places = {"dataset": str(small_dataset), "output": str(tmp_path / output)}
+        small = {"sequence_tokens": 400, "image_px": 128, "global_batch": 1, "wandb": "disabled"}
         return read_config("tiny", places | small | overrides)
 
     return make
 
 
 @pytest.fixture(scope="module")
-def alone(examples_dataset, tmp_path_factory):
-    places = {"dataset": str(examples_dataset), "output": str(tmp_path_factory.mktemp("alone"))}
-    config = read_config("tiny", places | {"sequence_tokens": 2600, "image_px": 224} | MIXED)
+def alone(small_dataset, tmp_path_factory):
+    places = {"dataset": str(small_dataset), "output": str(tmp_path_factory.mktemp("alone"))}
+    config = read_config("tiny", places | {"sequence_tokens": 400, "image_px": 128} | MIXED)
     return config, train(config)
-
-
-def assert_same(found, expected):
-    assert [line["step"] for line in found] == [line["step"] for line in expected]
-    for ours, theirs in zip(found, expected, strict=True):
-        assert [ours.get(name, 0) for name in SAME] == pytest.approx([theirs.get(name, 0) for name in SAME], rel=1e-4)
 
 
 def test_the_loss_falls_and_every_figure_is_logged(alone):
@@ -52,7 +48,7 @@ def test_the_loss_falls_and_every_figure_is_logged(alone):
     assert (
         min(last["layout_loss"], last["content_loss"]) < last["loss"] < max(last["layout_loss"], last["content_loss"])
     )
-    assert last["fill"] == last["tokens"] / (5 * 2600) and 0 < last["mfu"] < 1
+    assert last["fill"] == last["tokens"] / (5 * 400) and 0 < last["mfu"] < 1
     assert min(last[name] for name in ("tokens_per_s", "peak_memory_gb", "seconds")) > 0
     boxes = next(Path(config.output).glob("wandb/offline-run-*/files/media/metadata/boxes2D/*"))
     assert "heading" in json.loads(boxes.read_text())["class_labels"].values()
@@ -112,7 +108,16 @@ def test_bf16_computes_in_bf16_and_keeps_all_state_in_fp32(configure, tmp_path):
 
 @pytest.mark.parametrize(("objective", "markup"), [("tree", "doctags"), ("sequential", "doctags-zero-shot")])
 def test_a_doctags_model_is_exported_with_its_tower_unchanged(configure, random_idefics, tmp_path, objective, markup):
-    train(configure(model=str(random_idefics), markup="doctags", objective=objective, image_px=1024, steps=1))
+    train(
+        configure(
+            model=str(random_idefics),
+            markup="doctags",
+            objective=objective,
+            image_px=1024,
+            steps=1,
+            sequence_tokens=700,
+        )
+    )
     assert Codec.load(tmp_path / "run/model").card == Card(markup, 1024)
     before, after = (load_file(folder / "model.safetensors") for folder in (random_idefics, tmp_path / "run/model"))
     changed = {name for name in before if not torch.equal(before[name], after[name])}
@@ -130,8 +135,8 @@ def test_omnidocbenchs_pages_train_beside_labelled_papers(configure, examples_da
     labels = read(str(OMNIDOCBENCH / "OmniDocBench_demo.json"), is_truth=False)
     report = import_files([OMNIDOCBENCH / "images"], labels, clean := str(tmp_path / "clean"), "OpenDataLab")
     assert report.counts == {"imported": 18, "pages": 18, "doubtful": 0} and not report.failures
-    lines = train(configure(dataset=[str(examples_dataset), clean], weight=[1, 1], steps=6, sequence_tokens=4096))
-    (lane,) = json.loads((tmp_path / "run/checkpoints/step-00000006/progress.json").read_text())["lanes"]
+    lines = train(configure(dataset=[str(examples_dataset), clean], weight=[1, 1], steps=4, sequence_tokens=4096))
+    (lane,) = json.loads((tmp_path / "run/checkpoints/step-00000004/progress.json").read_text())["lanes"]
     used = [taken - sum(place[0] == source for place in lane["held"]) for source, taken in enumerate(lane["taken"])]
     assert min(used) >= 3 and lines[-1]["loss"] < lines[0]["loss"]
 
@@ -151,6 +156,34 @@ def test_a_diverging_run_stops_before_a_checkpoint(configure, tmp_path):
 
 
 def test_pages_that_do_not_fit_are_counted_or_refused(configure):
-    assert train(configure(sequence_tokens=1500, steps=1))[-1]["pages_too_long"] > 0
-    with pytest.raises(PageforkError, match="sequence_tokens is 50"):
-        train(configure("none", sequence_tokens=50))
+    assert train(configure(sequence_tokens=150, steps=1))[-1]["pages_too_long"] > 0
+    with pytest.raises(PageforkError, match="sequence_tokens is 20"):
+        train(configure("none", sequence_tokens=20))
+
+
+def test_the_sequential_baseline_learns_the_same_pages_and_reads_them_in_one_stream(configure, tmp_path):
+    pdf, papers = pymupdf.open(stream=strip_pdf(*WORDS[:2])), {}
+    for place, (word, page) in enumerate(zip(WORDS, pdf, strict=False)):
+        left = 0.04 + 0.3 * place
+        blocks = (
+            Region(0, "graphic", Box(left, 0.1, left + 0.1, 0.9), 0),
+            Region(1, "text", Box(left + 0.1, 0.1, left + 0.27, 0.9), 1, word),
+        )
+        papers[word] = LabelledPaper(None, [(Page(word, 0, 200, 16, blocks), page.get_pixmap(dpi=144).tobytes())])
+    dataset, settings = write_dataset(tmp_path / "d", papers), {"sequence_tokens": 200, "validation_share": 0}
+    train(configure(dataset=str(dataset), objective="sequential", steps=120, **settings))
+    pdf.save(tmp_path / "a.pdf")
+    main(
+        [
+            "parse",
+            str(tmp_path / "a.pdf"),
+            "-o",
+            str(tmp_path / "out"),
+            "--model",
+            str(tmp_path / "run/model"),
+            "--engine",
+            "local",
+        ]
+    )
+    pages = Document.load(tmp_path / "out/a.json").pages
+    assert [[block.content for block in page.blocks] for page in pages] == [[None, "Ebb"], [None, "Flood"]]

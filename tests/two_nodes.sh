@@ -16,7 +16,7 @@ ip link set lo up && ip address add 10.9.0.1/24 dev one && ip link set one up
 moto_server --host 10.9.0.1 --port 9000 >s3.log 2>&1 &
 node=(ray start --num-cpus=1 --object-store-memory=300000000 --disable-usage-stats)
 mkdir 10.9.0.1 10.9.0.2 # each node's temporary folder
-TMPDIR=$PWD/10.9.0.1 "${node[@]}" --head --node-ip-address=10.9.0.1 --port=6379 --include-dashboard=false
+TMPDIR=$PWD/10.9.0.1 "${node[@]}" --head --node-ip-address=10.9.0.1 --port=6379 --include-dashboard="${DASHBOARD:-false}"
 TMPDIR=$PWD/10.9.0.2 "${on_other[@]}" "${node[@]}" --address=10.9.0.1:6379 --node-ip-address=10.9.0.2
 
 RAY_ADDRESS=10.9.0.1:6379 "$@"

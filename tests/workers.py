@@ -6,6 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import pytest
 import torch
 import torch.distributed as dist
 
@@ -14,8 +15,11 @@ from pagefork.pipelines.train import make_task
 from pagefork.training import checkpoint, loop
 from pagefork.training.data.corpus import read_sources
 
+SAME = ("loss", "layout_loss", "content_loss", "validation_loss", "grad_norm", "pages", "tokens", "learning_rate")
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.workers", "pagefork.training.branches.task", "wandb"])
+_CONTEXT.set_forkserver_preload(
+    ["tests.workers", "wandb", *(f"pagefork.training.{t}.task" for t in ("branches", "detector"))]
+)
 
 
 def train(config, nodes=None, memory_bytes=None, dies_in_step=None):
@@ -36,6 +40,14 @@ def train(config, nodes=None, memory_bytes=None, dies_in_step=None):
 
 def metrics(output):
     return [json.loads(line) for line in Path(output, "metrics.jsonl").read_text().splitlines()]
+
+
+def assert_same(found, expected, tolerance=1e-4):
+    assert [line["step"] for line in found] == [line["step"] for line in expected]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert [ours.get(name, 0) for name in SAME] == pytest.approx(
+            [theirs.get(name, 0) for name in SAME], rel=tolerance
+        )
 
 
 def _work(rank, config, folder, nodes, memory_bytes, dies_in_step):

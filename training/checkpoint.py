@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 _KEPT = 2
 _MAY_CHANGE = {
     "steps", "workers", "sharding", "attention", "feature_cache", "checkpoint_every", "validate_every",
-    "validation_pages", "restarts", "wandb", "output",
+    "validation_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 
 

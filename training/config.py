@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from pagefork.errors import PageforkError
+from pagefork.page import BLOCKS, CONTAINERS
 
 _SHIPPED = Path(__file__).with_name("configs")
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -18,6 +19,7 @@ class Config(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
+    task: Literal["branches", "detector"] = Field("branches", description="branches, or detector")
     model: str = Field(description="a folder, such as an earlier OUTPUT/model, or a name on the Hugging Face Hub")
     image_px: int = Field(ge=64, le=4096, description="the longer side of a page's image")
 
@@ -26,6 +28,7 @@ class Config(BaseModel):
         [], description="each dataset's share of the pages, in their order; by default, its size"
     )
     verified_only: bool = Field(True, description="leave out pages that have problems")
+    papers: int | None = Field(None, ge=1, description="train on only this many papers of each dataset")
     augment: float = Field(0, ge=0, le=1, description="the share of pages that are made to look scanned")
     validation_share: float = Field(0.02, ge=0, lt=1, description="the share of papers that are kept out")
     validation_pages: int = Field(256, ge=1, description="how many of their pages are scored")
@@ -34,9 +37,10 @@ class Config(BaseModel):
 
     device: Literal["cpu", "cuda"] = Field(description="cpu or cuda")
     workers: int = Field(1, ge=1, description="processes over all nodes; with cuda, one a GPU")
-    global_batch: int = Field(ge=1, description="packed sequences a step, over all workers")
+    global_batch: int = Field(ge=1, description="packs a step, or a detector's images, over all workers")
     steps: int = Field(ge=1, description="optimiser steps")
-    learning_rate: float = Field(gt=0, description="the peak; a cosine takes it to a tenth")
+    learning_rate: float = Field(gt=0, description="the peak")
+    decay_to: float = Field(0.1, gt=0, le=1, description="the share of the peak that a cosine ends at")
     warmup_steps: int = Field(0, ge=0, description="steps to reach the peak")
     weight_decay: float = Field(0, ge=0, description="on matrices only")
     max_grad_norm: float = Field(1, gt=0, description="gradients are clipped to this norm")
@@ -80,7 +84,32 @@ class BranchConfig(Config):
         return self
 
 
-SETTINGS = BranchConfig.model_fields
+class DetectorConfig(Config):
+    subject: Literal["pages", "tables"] = Field("pages", description="a detector's: pages, or tables' structure")
+    backbone: Literal["resnet18", "resnet50"] = Field(description="resnet18 with small heads, or resnet50")
+    categories: Annotated[list[str], _ONE_OR_MORE] = Field(
+        list(BLOCKS), min_length=1, description="what a detector of pages finds; repeat it. By default, every block"
+    )
+    squeeze: float = Field(1, ge=0.25, le=1, description="a detector's image is narrowed by this")
+    sampled: int = Field(100, ge=4, description="proposals that an image trains on")
+    mask_weight: float = Field(0.5, ge=0, description="of the loss on masks")
+    optimizer: Literal["sgd", "adamw"] = Field("sgd", description="a detector's: sgd with momentum, or adamw")
+    frozen_until: int = Field(0, ge=0, description="the last step with the whole backbone frozen")
+    partly_frozen_until: int = Field(0, ge=0, description="the last step with its first three stages frozen")
+    patience: int = Field(0, ge=0, description="stop after this many validations with no better mAP; 0 never does")
+    table_model: str | None = Field(None, description="a detector of tables, to export beside this one of pages")
+
+    @model_validator(mode="after")
+    def _is_a_detector(self) -> Self:
+        if unknown := sorted(set(self.categories) - {*BLOCKS, *CONTAINERS}):
+            raise ValueError(f"categories has {unknown[0]!r}, which is neither a block nor a container")
+        if self.table_model and self.subject == "tables":
+            raise ValueError("table_model goes with subject = pages")
+        return self
+
+
+SETTINGS = BranchConfig.model_fields | DetectorConfig.model_fields
+LISTS = ("dataset", "weight", "categories")
 
 
 def read_config(name: str, overrides: Mapping[str, Any]) -> Config:
@@ -90,7 +119,7 @@ def read_config(name: str, overrides: Mapping[str, Any]) -> Config:
         raise PageforkError(f"{name} is not a file, nor one of {', '.join(sorted(shipped))}")
     try:
         settings = tomllib.loads(file.read_text("utf-8-sig")) | dict(overrides)
-        return BranchConfig.model_validate(settings)
+        return (DetectorConfig if settings.get("task") == "detector" else BranchConfig).model_validate(settings)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise PageforkError(f"{file} is not TOML in UTF-8: {error}") from error
     except ValidationError as error:

@@ -3,8 +3,8 @@
 import math
 
 
-def cosine(step: int, warmup_steps: int, steps: int) -> float:
-    """Steps count from 1. After the warm-up it falls to a tenth."""
+def cosine(step: int, warmup_steps: int, steps: int, floor: float) -> float:
+    """Steps count from 1."""
     if step <= warmup_steps:
         return step / warmup_steps
-    return 0.55 + 0.45 * math.cos(math.pi * (step - 1 - warmup_steps) / (steps - warmup_steps))
+    return floor + (1 - floor) * (1 + math.cos(math.pi * (step - 1 - warmup_steps) / (steps - warmup_steps))) / 2

@@ -6,6 +6,7 @@ from functools import partial
 
 import pymupdf
 
+from pagefork.formats.grid import table_parts
 from pagefork.page import Box, Page, Region
 from pagefork.weak_labels.compiling.compile import Compiled
 from pagefork.weak_labels.compiling.marks import Marks, Step
@@ -15,7 +16,7 @@ from pagefork.weak_labels.content.formulas import Formulas
 from pagefork.weak_labels.content.macros import expand
 from pagefork.weak_labels.content.prose import Prose
 from pagefork.weak_labels.content.source import read_source
-from pagefork.weak_labels.content.tables import read_grid, table_html, table_parts
+from pagefork.weak_labels.content.tables import read_grid, table_html
 from pagefork.weak_labels.layout.blocks import Block, find_blocks
 from pagefork.weak_labels.layout.containers import Outline
 from pagefork.weak_labels.layout.front import FrontMatter

@@ -1,17 +1,20 @@
 """DoclingDocument's JSON. Its items lie in lists and point to each other, and its pages count from 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pagefork.formats.table import Cell, from_places, to_html
-from pagefork.page import MAX_LEVEL, Box, Page, Region
+from pagefork.formats.entity import Entity
+from pagefork.formats.table import Cell, from_html, from_places, to_html, to_places
+from pagefork.page import CONTAINERS, MAX_LEVEL, Box, Page, Region
 
 _CATEGORIES = {
     "title": "title", "section_header": "heading", "list_item": "item", "formula": "formula", "code": "code",
     "table": "tabular", "document_index": "tabular", "picture": "graphic", "chart": "graphic", "footnote": "footnote",
     "caption": "figure_caption", "reference": "reference", "page_header": "header", "page_footer": "footer",
 }  # fmt: skip
+_LABELS = {ours: theirs for theirs, ours in reversed(_CATEGORIES.items())}
+_LABELS |= {"table_caption": "caption", "page_number": "page_footer"}
 
 Item = dict[str, Any]
 
@@ -70,3 +73,70 @@ def _content(item: Item, category: str, piece: int) -> str | None:
     text = item["text"][slice(*item["prov"][piece]["charspan"])] if len(item["prov"]) > 1 else item["text"]
     marker = item.get("marker") if category == "item" and not piece else None
     return (f"{marker} {text}" if marker and text else text).strip() or None
+
+
+def to_document(root: Entity, pages: Sequence[Page], name: str) -> Item:
+    """Containers are groups. A float's captions belong to its first picture or table."""
+    sizes = {page.page_index: page for page in pages}
+    body = {"self_ref": "#/body", "children": [], "name": "_root_", "label": "unspecified"}
+    document: Item = {"schema_name": "DoclingDocument", "version": "1.7.0", "name": name, "body": body}
+    document |= {"groups": [], "texts": [], "pictures": [], "tables": []}
+    document["pages"] = {
+        str(index + 1): {"page_no": index + 1, "size": {"width": page.width, "height": page.height}}
+        for index, page in sizes.items()
+    }
+
+    def add(kind: str, parent: Item, **fields: Any) -> Item:
+        own = {"self_ref": f"#/{kind}/{len(document[kind])}", "parent": {"$ref": parent["self_ref"]}, "children": []}
+        document[kind].append(item := own | fields)
+        parent["children"].append({"$ref": item["self_ref"]})
+        return item
+
+    def visit(entity: Entity, parent: Item) -> Item:
+        if entity.category == "item" and parent["label"] != "list":
+            parent = add("groups", parent, label="list", name="list")
+        elif entity.category != "item" and parent["label"] == "list" and parent["children"]:
+            parent = document["texts"][int(parent["children"][-1]["$ref"].rpartition("/")[2])]  # it takes only items
+        if entity.category not in CONTAINERS:
+            kind = {"graphic": "pictures", "tabular": "tables"}.get(entity.category, "texts")
+            return add(kind, parent, **_fields(entity, sizes))
+        is_list = entity.category == "list" and entity.children and entity.children[0].category == "item"
+        label = "list" if is_list else "section" if entity.category == "section" else "unspecified"
+        group = add("groups", parent, label=label, name=entity.category)
+        children = [visit(child, group) for child in entity.children]
+        for shown in [child for child in children if child["label"] in ("picture", "table")][:1]:
+            shown["captions"] = [{"$ref": child["self_ref"]} for child in children if child["label"] == "caption"]
+        return group
+
+    for entity in root.children:
+        visit(entity, body)
+    return document
+
+
+def _fields(entity: Entity, pages: dict[int, Page]) -> Item:
+    label, places, texts = _LABELS.get(entity.category, "text"), [], list[str]()
+    for index, region in entity.pieces:
+        edges = (
+            edge * side for edge, side in zip(region.bbox, (pages[index].width, pages[index].height) * 2, strict=True)
+        )
+        start, text = sum(len(text) + 1 for text in texts), "" if label == "table" else region.content or ""
+        box = dict(zip("ltrb", edges, strict=True), coord_origin="TOPLEFT")
+        places.append({"page_no": index + 1, "bbox": box, "charspan": [start, start + len(text)]})
+        texts.append(text)
+    fields: Item = {"label": label, "prov": places, "content_layer": "furniture" if "page_" in label else "body"}
+    if label == "table":
+        return fields | {"data": _table_data(entity.content or "")}
+    fields |= {} if label == "picture" else dict.fromkeys(("text", "orig"), " ".join(texts))
+    fields |= {"marker": ""} if label == "list_item" else {}  # its text begins with its own
+    return fields | ({"level": entity.pieces[0].region.level or 1} if label == "section_header" else {})
+
+
+def _table_data(html: str) -> Item:
+    cells = [
+        {"text": cell.text, "row_span": cell.rowspan, "col_span": cell.colspan}
+        | {"start_row_offset_idx": row, "end_row_offset_idx": row + cell.rowspan}
+        | {"start_col_offset_idx": column, "end_col_offset_idx": column + cell.colspan}
+        for (row, column), cell in to_places(from_html(html)).items()
+    ]
+    rows, columns = (max((cell[f"end_{axis}_offset_idx"] for cell in cells), default=0) for axis in ("row", "col"))
+    return {"table_cells": cells, "num_rows": rows, "num_cols": columns}

@@ -1,7 +1,7 @@
-"""Reads DocParser's annotation files: a flat list of entities, whose geometry is in children of category `box`."""
+"""DocParser's annotation files: a flat list of entities, whose geometry is in children of category `box`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import count
 from operator import or_
@@ -10,19 +10,22 @@ from typing import Any
 
 from PIL import Image
 
-from pagefork.page import BLOCKS, Box, Page, Region
+from pagefork.formats.entity import Entity
+from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page, Region
 
 CATEGORIES = {
     "content_block": "text", "bib_block": "reference", "itemize": "list", "figure_graphic": "graphic",
     "equation_formula": "formula", "equation_label": "formula_number", "head": "header", "foot": "footer",
     "page_nr": "page_number", "subject": "keywords", "table_col": "table_column",
-    **{name: name for name in (*BLOCKS, "abstract", "equation", "figure", "table", "table_row", "table_cell")},
+    **{name: name for name in (*BLOCKS, *CONTAINERS, *PARTS)},
 }  # fmt: skip
+_THEIRS = {ours: theirs for theirs, ours in reversed(CATEGORIES.items())}
+_META = ("header", "footer", "page_number", "keywords")
 
-Entity = dict[str, Any]
+Item = dict[str, Any]
 
 
-def read_annotations(entities: list[Entity], file: Path) -> Iterator[Page]:
+def read_annotations(entities: list[Item], file: Path) -> Iterator[Page]:
     """`ID/ID-VERSION.json` has its pages' images beside it, as `ID-PAGE.png`. Where one is missing, that page's size
     is 0 and its boxes stay in pixels."""
     document = file.parent.name if file.stem.startswith(f"{file.parent.name}-") else file.stem
@@ -39,17 +42,17 @@ def read_annotations(entities: list[Entity], file: Path) -> Iterator[Page]:
         )
 
 
-def _regions(children: dict[Any, list[Entity]], page: int, width: int, height: int) -> Iterator[Region]:
+def _regions(children: dict[Any, list[Item]], page: int, width: int, height: int) -> Iterator[Region]:
     ids, orders = count(), count()
 
-    def boxes(entity: Entity) -> Iterator[Box]:
+    def boxes(entity: Item) -> Iterator[Box]:
         if entity["category"] == "box" and entity["page"] == page:
             x, y, across, down = entity["bbox"]
             yield Box(x / width, y / height, (x + across) / width, (y + down) / height)
         for child in children[entity["id"]]:
             yield from boxes(child)
 
-    def visit(entity: Entity, parent: int | None) -> Iterator[Region]:
+    def visit(entity: Item, parent: int | None) -> Iterator[Region]:
         """The roots, and entities such as lines that have no category of ours, pass their children up."""
         inside = children[entity["id"]]
         if (category := CATEGORIES.get(entity["category"])) and (own := list(boxes(entity))):
@@ -76,3 +79,28 @@ def _regions(children: dict[Any, list[Entity]], page: int, width: int, height: i
 
     for root in children[None]:
         yield from visit(root, None)
+
+
+def to_annotations(root: Entity, pages: Sequence[Page], pixels_per_unit: float = 1) -> list[Item]:
+    """A category that DocParser lacks keeps our name. Only a block or a part has boxes of its own."""
+    sizes = {page.page_index: (page.width * pixels_per_unit, page.height * pixels_per_unit) for page in pages}
+    items: list[Item] = []
+
+    def add(category: str, parent: int | None, **more: Any) -> int:
+        items.append({"id": len(items) + 1, "category": category, "parent": parent, **more})
+        return len(items)
+
+    def visit(entity: Entity, parent: int) -> None:
+        first = entity.pieces[0].region
+        spans = {key: list(span) for key, span in (("row_range", first.rows), ("col_range", first.columns)) if span}
+        own = add(_THEIRS.get(entity.category, "unk"), parent, **spans)
+        for index, region in () if entity.category in CONTAINERS and entity.children else entity.pieces:
+            box, (width, height) = region.bbox, sizes[index]
+            add("box", own, page=index, bbox=[box.x0 * width, box.y0 * height, box.width * width, box.height * height])
+        for child in entity.children:
+            visit(child, own)
+
+    _, meta, document = (add(name, None) for name in ("unk", "meta", "document"))
+    for entity in root.children:
+        visit(entity, meta if entity.category in _META else document)
+    return items

@@ -10,29 +10,36 @@ from xml.etree import ElementTree
 
 import pymupdf
 
+from pagefork.formats.grid import Slot, filled, table_parts
 from pagefork.formats.table import Cell, from_places, to_html
 from pagefork.page import Box, Page, Region
 
-_A4 = (595.0, 842.0)
+_A4 = (595.0, 842.0, 842.0)
 
 
 def read_structure(file: Path) -> Iterator[Page]:
     """Boxes are points from the bottom left, so a page's size comes from the PDF beside the file. Without it, A4."""
     name = re.sub(r"-str$", "", file.stem, flags=re.IGNORECASE)
     pdfs = (file.with_name(f"{stem}.pdf") for stem in (name, re.sub("b$", "a", name)))  # a `b` file is of its `a`
-    sizes = [tuple(page.rect.br) for pdf in [pdf for pdf in pdfs if pdf.exists()][:1] for page in pymupdf.open(pdf)]
+    pages = (page for pdf in [pdf for pdf in pdfs if pdf.exists()][:1] for page in pymupdf.open(pdf))
+    sizes = [(*page.rect.br, page.cropbox.height) for page in pages]  # a rotated page's top keeps its unrotated height
     tables: dict[int, dict[int, list[ElementTree.Element]]] = defaultdict(lambda: defaultdict(list))
     for number, table in enumerate(ElementTree.parse(file).getroot().iter("table")):
         for part in table.iter("region"):
             tables[int(part.attrib["page"]) - 1][number].append(part)
     for index in sorted({0, *range(len(sizes)), *tables}):
-        width, height = sizes[index] if index < len(sizes) else _A4
-        regions = (_tabular(order, parts, width, height) for order, parts in enumerate(tables[index].values()))
+        width, height, top = sizes[index] if index < len(sizes) else _A4
+        found = [_tabular(order, parts, width, height, top) for order, parts in enumerate(tables[index].values())]
+        regions = [table for table, _ in found]
+        for table, slots in found:
+            regions += table_parts(filled(slots), table, len(regions)) if all(slot.bbox for slot in slots) else ()
         yield Page(f"{name}_{index}", index, width, height, tuple(regions))
 
 
-def _tabular(order: int, parts: list[ElementTree.Element], width: float, height: float) -> Region:
-    places, boxes = {}, []
+def _tabular(
+    order: int, parts: list[ElementTree.Element], width: float, height: float, top: float
+) -> tuple[Region, list[Slot]]:
+    places, boxes, slots = {}, [], []
     for part in parts:
         for cell in part.iter("cell"):
             row, column = (int(cell.attrib[f"start-{axis}"]) for axis in ("row", "col"))
@@ -42,5 +49,10 @@ def _tabular(order: int, parts: list[ElementTree.Element], width: float, height:
             for box in cell.iter("bounding-box"):
                 # One published file has a stray letter in a number.
                 x0, y0, x1, y1 = (float(re.sub(r"[^-\d.]", "", box.attrib[edge])) for edge in ("x1", "y1", "x2", "y2"))
-                boxes.append(Box(x0 / width, 1 - y1 / height, x1 / width, 1 - y0 / height))
-    return Region(order, "tabular", reduce(or_, boxes or [Box(0, 0, 0, 0)]), order, to_html(from_places(places)))
+                boxes.append(Box(x0 / width, (top - y1) / height, x1 / width, (top - y0) / height))
+            if (own := places[place]).text:
+                down, across = (
+                    range(start, start + span) for start, span in zip(place, (own.rowspan, own.colspan), strict=True)
+                )
+                slots.append(Slot(down, across, own.text, boxes[-1] if cell.find("bounding-box") is not None else None))
+    return Region(order, "tabular", reduce(or_, boxes or [Box(0, 0, 0, 0)]), order, to_html(from_places(places))), slots

@@ -117,7 +117,9 @@ class BranchTask:
                 yield self._encode(batch)
 
         for group in self.optimizer.param_groups:
-            group["lr"] = rate = config.learning_rate * cosine(number, config.warmup_steps, config.steps)
+            group["lr"] = rate = config.learning_rate * cosine(
+                number, config.warmup_steps, config.steps, config.decay_to
+            )
         figures = train_step(self._loss, self.optimizer, self.layout, encoded(), count, config.max_grad_norm)
         (all_pages, all_flops), seconds = summed([pages, flops]), time.monotonic() - began
         return figures | {

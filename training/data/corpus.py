@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from heapq import nlargest
 from itertools import groupby
 from typing import NamedTuple
 
@@ -25,11 +26,15 @@ class Source(NamedTuple):
     validation: list[Group]
 
 
-@lru_cache(4096)
 def is_held_out(paper_id: str, share: float) -> bool:
     """By its name alone, so a paper and all its versions are on one side in every dataset and every run."""
+    return _lot(paper_id) < share
+
+
+@lru_cache(4096)
+def _lot(paper_id: str) -> float:
     key = same_paper_key(re.sub(r"~[0-9a-f]+$", "", paper_id))
-    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) < share * 2**48
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48
 
 
 def read_sources(config: Config, files: Sequence[list[str]] | None = None) -> list[Source]:
@@ -60,11 +65,18 @@ def validation_pages(sources: Sequence[Source], rank: int, workers: int) -> Iter
 
 
 def _split(config: Config, location: str, files: list[str]) -> tuple[list[Group], list[Group]]:
-    training, validation = list[Group](), list[Group]()
-    for group, entries in Dataset(location).index(files):
-        usable = [row for row, entry in enumerate(entries) if entry.verified or not config.verified_only]
-        for side, is_out in ((training, False), (validation, True)):
-            if rows := [row for row in usable if is_held_out(entries[row].paper_id, config.validation_share) == is_out]:
+    def usable() -> Iterator[tuple[Group, dict[int, float]]]:
+        for group, entries in Dataset(location).index(files):
+            yield group, {i: _lot(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
+
+    training, validation, least = list[Group](), list[Group](), config.validation_share
+    if config.papers:  # a larger number has the papers of a smaller one
+        least = max(
+            least, min(nlargest(config.papers, {lot for _, lots in usable() for lot in lots.values()}), default=0)
+        )
+    for group, lots in usable():
+        for side, low, high in ((training, least, 1), (validation, 0, config.validation_share)):
+            if rows := [row for row, lot in lots.items() if low <= lot < high]:
                 side.append(group._replace(rows=rows))
     if not training:
         raise PageforkError(

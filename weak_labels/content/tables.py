@@ -1,27 +1,15 @@
-"""A tabular's grid, from the cells that TeX marked, and the regions of its rows, columns and cells."""
+"""A tabular's grid, from the cells that TeX marked."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial, reduce
-from itertools import count
-from operator import or_
+from collections.abc import Callable
 
+from pagefork.formats.grid import Slot, filled, grid_html
 from pagefork.formats.table import Cell, to_html
-from pagefork.page import Box, Region
+from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Marks, Step
 from pagefork.weak_labels.content.prose import Prose
 from pagefork.weak_labels.layout.blocks import Block
 from pagefork.weak_labels.layout.lines import lines, split
-
-
-@dataclass(eq=False)
-class Slot:
-    rows: range
-    columns: range
-    text: str = ""
-    bbox: Box | None = None  # None where nothing is printed
 
 
 def read_grid(block: Block, marks: Marks, prose: Prose, tight: Callable[[Box], Box | None]) -> list[Slot]:
@@ -51,81 +39,17 @@ def read_grid(block: Block, marks: Marks, prose: Prose, tight: Callable[[Box], B
                 break
             taken |= under
             slot.rows = range(min(row, slot.rows.start), max(row + 1, slot.rows.stop))
-    return _filled(slots)
+    return filled(slots)
 
 
 def table_html(grid: list[Slot], block: Block, prose: Prose) -> str:
     if not grid:
         phrases = (split(line, lambda a, b: b.start - a.end > 0.7 * b.size) for line in lines(block.glyphs))
         return to_html([Cell(prose.text(phrase)) for phrase in line] for line in phrases)
-    rows: list[list[Cell]] = [[] for _ in range(max(slot.rows.stop for slot in grid))]
-    for slot in grid:
-        rows[slot.rows.start].append(Cell(slot.text, len(slot.rows), len(slot.columns)))
-    return to_html(rows)
-
-
-def table_parts(grid: list[Slot], table: Region, first_id: int) -> Iterator[Region]:
-    """A cell is tight around its ink. A row is as high as its own cells and as wide as all, and a column likewise, so
-    an empty cell is where its row and its column cross."""
-    inked = [(slot, slot.bbox) for slot in grid if slot.bbox]
-    if not inked:
-        return
-    whole = reduce(or_, (bbox for _, bbox in inked))
-    rows = _bands([(slot.rows, bbox) for slot, bbox in inked])
-    columns = _bands([(slot.columns, bbox) for slot, bbox in inked])
-    is_turned = _spread(rows, "x") + _spread(columns, "y") > _spread(rows, "y") + _spread(columns, "x")
-
-    def stretch(band: Box, across: bool) -> Box:
-        return band._replace(x0=whole.x0, x1=whole.x1) if across else band._replace(y0=whole.y0, y1=whole.y1)
-
-    rows, columns = [stretch(row, not is_turned) for row in rows], [stretch(column, is_turned) for column in columns]
-    ids, part = count(first_id), partial(Region, parent=table.id, source=table.source)
-    yield from (part(next(ids), "table_row", bbox, rows=(r, r)) for r, bbox in enumerate(rows))
-    yield from (part(next(ids), "table_column", bbox, columns=(c, c)) for c, bbox in enumerate(columns))
-    for slot in grid:
-        down, across = (slot.rows[0], slot.rows[-1]), (slot.columns[0], slot.columns[-1])
-        bbox = slot.bbox or rows[down[0]] & columns[across[0]]
-        yield part(next(ids), "table_cell", bbox, content=slot.text, rows=down, columns=across)
+    return grid_html(grid)
 
 
 def _multirow(cell: Step, marks: Marks) -> int:
     """How many rows a `\\multirow` in the cell spans; negative where it reaches up."""
     counts = (re.match(r"-?\d{1,4}", step.detail) for step in marks.children[cell.serial] if step.kind == "rows")
     return next((int(found[0]) for found in counts if found), 0)
-
-
-def _filled(slots: list[Slot]) -> list[Slot]:
-    rows, columns = _renumber([slot.rows for slot in slots]), _renumber([slot.columns for slot in slots])
-    slots = [Slot(down, across, slot.text, slot.bbox) for slot, down, across in zip(slots, rows, columns, strict=True)]
-    taken = {(r, c) for slot in slots for r in slot.rows for c in slot.columns}
-    height, width = (max((span.stop for span in spans), default=0) for spans in (rows, columns))
-    slots += [
-        Slot(range(r, r + 1), range(c, c + 1)) for r in range(height) for c in range(width) if (r, c) not in taken
-    ]
-    return sorted(slots, key=lambda slot: (slot.rows.start, slot.columns.start))
-
-
-def _renumber(spans: list[range]) -> list[range]:
-    """Keeps the fewest rows, or columns, that leave every span one."""
-    kept: set[int] = set()
-    for span in sorted(spans, key=len):
-        if kept.isdisjoint(span):
-            kept.add(span.start)
-    order = sorted(kept)
-    return [range(bisect_left(order, span.start), bisect_left(order, span.stop)) for span in spans]
-
-
-def _bands(cells: list[tuple[range, Box]]) -> list[Box]:
-    """For each row, or column, the ink of the narrowest cells in it."""
-    bands: dict[int, tuple[int, Box]] = {}
-    for span, bbox in sorted(cells, key=lambda cell: len(cell[0])):
-        for index in span:
-            length, band = bands.setdefault(index, (len(span), bbox))
-            bands[index] = length, band | bbox if length == len(span) else band
-    return [band for _, (_, band) in sorted(bands.items())]
-
-
-def _spread(bands: list[Box], axis: str) -> float:
-    """How far the last band lies beyond the first."""
-    a, b = bands[0], bands[-1]
-    return max(b.x0 - a.x1, a.x0 - b.x1, 0) if axis == "x" else max(b.y0 - a.y1, a.y0 - b.y1, 0)

@@ -1,0 +1,74 @@
+"""DocParser's two experiments, with pagefork's own commands. They train, and a rerun with one --output resumes.
+
+pages   A detector from weak labels alone, scored on papers that it did not see, and on OmniDocBench's sample.
+tables  Table structure on ICDAR 2013, from clean labels, from weak ones, and from weak then clean.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, pagefork
+
+from pagefork import Document
+from pagefork.dataset import Dataset
+from pagefork.page import BLOCKS
+from pagefork.training.data.corpus import is_held_out
+
+_TEST_SHARE = 0.2
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("experiment", choices=("pages", "tables"), nargs="?", default="pages")
+    add_corpus_arguments(parser)
+    parser.add_argument("--omnidocbench", type=Path, default=DATA / "omnidocbench")
+    parser.add_argument("--icdar", type=Path, default=DATA / "icdar2013")
+    parser.add_argument("--output", type=Path, default=Path("out/detector"))
+    parser.add_argument("--workers", default="2")
+    parser.add_argument("--json", action="store_true", help="print one object as the last line")
+    args = parser.parse_args()
+    with labelled_corpus(args, args.output / "weak-labels") as dataset:
+        result = (pages if args.experiment == "pages" else tables)(args, dataset)
+    print(json.dumps(result, indent=None if args.json else 2))
+
+
+def pages(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
+    """Nothing is chosen by the papers that are kept out: the run does not stop early, and its last weights count."""
+    run, model = args.output / "pages", args.output / "pages/model"
+    settings = ("--validation-share", _TEST_SHARE, "--workers", args.workers)
+    pagefork("train", "detector-cpu", "--dataset", dataset, "--output", run, *settings)
+    (run / "pdfs").mkdir(exist_ok=True)
+    for paper_id, pdf in Dataset(str(dataset)).pdfs(lambda paper_id: is_held_out(paper_id, _TEST_SHARE)):
+        (run / f"pdfs/{paper_id}.pdf").write_bytes(pdf)
+    pagefork("parse", *sorted(run.glob("pdfs/*")), "-o", run / "parsed", "--model", model)
+    truth = [
+        page for page in Dataset(str(dataset)).labels() if (run / f"pdfs/{page.name.rpartition('_')[0]}.pdf").exists()
+    ]
+    (run / "truth.json").write_text(Document(tuple(page for page in truth if not page.problems)).to_json())
+    structure, layout = (_scores(kind, run / "truth.json", run / "parsed") for kind in ("structure", "layout"))
+    precisions = {name: own["ap_50"] for name, own in structure.items() if isinstance(own, dict) and "ap_50" in own}
+    blocks = [precision for name, precision in precisions.items() if name in BLOCKS]
+    result = {"map_50": sum(blocks) / len(blocks), "relation_f1": structure["relation_f1"], "page_iou_f1": layout["f1"]}
+    if args.omnidocbench.is_dir():
+        pagefork("parse", *sorted(args.omnidocbench.glob("images/*")), "-o", run / "omnidocbench", "--model", model)
+        scores = _scores("layout", args.omnidocbench / "OmniDocBench_demo.json", run / "omnidocbench")
+        result["omnidocbench_page_iou_f1"] = scores["f1"]
+    return result | {"pages": structure["pages"], "ap_50": precisions}
+
+
+def tables(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
+    clean, credit = args.output / "icdar", "the ICDAR 2013 table competition (Göbel, Hassan, Oro and Orsi)"
+    pagefork("import", args.icdar, "--labels", args.icdar, "--credit", credit, "-o", clean)
+    settings = ("--weak", dataset, "--dataset", clean, "--output", args.output / "tables", "--workers", args.workers)
+    arms = json.loads(pagefork("compare", "detector-tables-cpu", *settings, "--json"))
+    return {"f1": arms["weak-then-clean"]["f1"], **arms}
+
+
+def _scores(kind: str, truth: Path, predicted: Path) -> dict[str, Any]:
+    return json.loads(pagefork("eval", kind, "--truth", truth, "--predicted", predicted, "--json"))
+
+
+if __name__ == "__main__":
+    main()

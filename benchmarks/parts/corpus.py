@@ -1,0 +1,34 @@
+"""The labelled corpus, as a dataset."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+DATA = Path(__file__).resolve().parents[3] / "shared/data"
+
+
+def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--papers", type=Path, default=DATA / "papers", help="a folder of LaTeX sources to label")
+    parser.add_argument("--dataset", type=Path, help="those papers, if they are labelled already")
+
+
+@contextmanager
+def labelled_corpus(args: argparse.Namespace, folder: Path | None = None) -> Iterator[Path]:
+    """In `folder`, where a rerun finds it, or else in a temporary one."""
+    if not (args.dataset or args.papers.is_dir()):
+        raise SystemExit(f"{args.papers} is not a folder; name a folder of papers with --papers")
+    with tempfile.TemporaryDirectory() as scratch:
+        dataset = args.dataset or folder or Path(scratch, "dataset")
+        if not args.dataset:
+            pagefork("label", args.papers, "-o", dataset)
+        yield dataset
+
+
+def pagefork(*words: object) -> str:
+    """Runs the command as a user would, and returns the last line that it printed."""
+    command = [str(Path(sys.executable).with_name("pagefork")), *map(str, words)]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()[-1]

@@ -1,0 +1,200 @@
+"""The containers that a flat list of blocks implies."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
+from statistics import fmean
+
+from pagefork.page import CONTAINERS, Box, Region
+
+_REACH = 0.06  # of the page, between a caption and what it describes, or between two parts of that
+_INDENT = 0.012
+_DESCRIBED = {"figure_caption": ("graphic", "code", "tabular"), "table_caption": ("tabular", "graphic")}
+_SUBCAPTION = re.compile(r"\(?[a-z]\)")
+_ABSTRACT = re.compile(r"\W*(abstract|summary)\b", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Node:
+    """A region with what it holds. A container that is implied has no id yet."""
+
+    region: Region
+    children: list["Node"] = field(default_factory=list)
+
+    @property
+    def category(self) -> str:
+        return self.region.category
+
+    @property
+    def bbox(self) -> Box:
+        return self.region.bbox
+
+    def blocks(self) -> Iterator[Region]:
+        if self.category not in CONTAINERS:
+            yield self.region
+            return
+        for child in self.children:
+            yield from child.blocks()
+
+    def add(self, child: "Node") -> None:
+        self.children.append(child)
+        self.region = replace(self.region, bbox=self.bbox | child.bbox)
+
+
+def container(category: str, children: Sequence[Node]) -> Node:
+    scores = [child.region.score for child in children if child.region.score is not None]
+    box = reduce(or_, (child.bbox for child in children))
+    return Node(Region(-1, category, box, score=fmean(scores) if scores else None), list(children))
+
+
+def with_equations(nodes: Sequence[Node]) -> list[Node]:
+    """Every formula is in one, with the numbers on its lines."""
+    nodes = [container("equation", [node]) if node.category == "formula" else node for node in nodes]
+    equations, kept = [(node, node.bbox) for node in nodes if node.category == "equation"], []
+    for node in nodes:
+        beside = [(e, box) for e, box in equations if _gap(box, node.bbox, 1) < 0.012 and _gap(box, node.bbox, 0) < 0.4]
+        others = (
+            [other.bbox for other in nodes if other.category == "text"] if node.category == "formula_number" else []
+        )
+        # No line of text runs across a gutter, so one that spans both shows that they share a column.
+        beside.sort(key=lambda pair: (not _spanned(pair[1], node.bbox, others), _distance(pair[1], node.bbox)))
+        beside[0][0].add(node) if node.category == "formula_number" and beside else kept.append(node)
+    return kept
+
+
+def with_floats(nodes: Sequence[Node]) -> list[Node]:
+    """Each caption takes the nearest thing that it can describe, and then what adjoins that. Closest pairs go first."""
+    captions = [node for node in nodes if node.category in _DESCRIBED]
+    floats = {caption: container(caption.category.removesuffix("_caption"), [caption]) for caption in captions}
+    free = [node for node in nodes if node not in floats]
+    pairs = [
+        (_distance(caption.bbox, node.bbox) + _misfit(caption, node), place, caption, node)
+        for caption in captions
+        for place, node in enumerate(free)
+        if node.category in _DESCRIBED[caption.category] and _gap(caption.bbox, node.bbox, 0) < _REACH
+    ]
+    for distance, _, caption, node in sorted(pairs, key=lambda pair: pair[:2]):
+        if distance < 2 * _REACH and node in free and len(floats[caption].children) == 1:
+            floats[caption].add(node)
+            free.remove(node)
+    _gather_subfigures(floats)
+    while joins := [(d, f, n) for f in floats.values() for n in free if (d := _adjoins(f, n)) < _REACH]:
+        _, nearest, node = min(joins, key=lambda join: join[0])
+        nearest.add(node)
+        free.remove(node)
+    return [floats.get(node, node) for node in nodes if node in floats or node in free]
+
+
+def with_runs(nodes: Sequence[Node], *, is_first_page: bool) -> list[Node]:
+    """Lists, bibliographies and the abstract, from nodes in reading order."""
+    result: list[Node] = []
+    lists: list[Node] = []  # those that are open, from the outermost
+    run: Node | None = None
+    for node in nodes:
+        if node.category in ("figure", "table", "footnote"):
+            result.append(node)  # a run goes on past them
+            continue
+        if node.category == "item":
+            _place_item(node, lists, result)
+            run = None
+            continue
+        if lists and node.category in ("equation", "text", "code") and _is_indented(node, lists[-1]):
+            lists[-1].add(node)
+            continue
+        lists.clear()
+        kind = "bibliography" if node.category == "reference" else None
+        opens_abstract = is_first_page and node.category in ("heading", "text") and _opens_abstract(node.region)
+        if opens_abstract or (run and run.category == "abstract" and node.category in ("text", "equation")):
+            kind = "abstract"
+        if kind and run and run.category == kind:
+            run.add(node)
+        else:
+            run = container(kind, [node]) if kind else None
+            result.append(run or node)
+    return result
+
+
+def _opens_abstract(block: Region) -> bool:
+    found = _ABSTRACT.match(block.content or "")
+    rest = (block.content or "")[found.end() :].strip() if found else ""
+    return bool(found) and (not rest.strip(".:") if block.category == "heading" else not rest[:1].islower())
+
+
+def _place_item(item: Node, lists: list[Node], result: list[Node]) -> None:
+    """One that is indented under the item before it opens a list in that one's list."""
+    while len(lists) > 1 and _is_under(item, lists[-1]) and item.bbox.x0 < _margin(lists[-1]) - _INDENT:
+        lists.pop()
+    if lists and not (_is_indented(item, lists[-1]) and not item.region.continues):
+        lists[-1].add(item)
+        return
+    inner = container("list", [item])
+    lists[-1].add(inner) if lists else result.append(inner)
+    lists.append(inner)
+
+
+def _last_item(list_: Node) -> Node:
+    items = [child for child in list_.children if child.category == "item"]
+    return next((item for item in reversed(items) if not item.region.continues), items[-1])
+
+
+def _margin(list_: Node) -> float:
+    return _last_item(list_).bbox.x0
+
+
+def _is_under(node: Node, list_: Node) -> bool:
+    return node.bbox.y0 > _last_item(list_).bbox.y0
+
+
+def _is_indented(node: Node, list_: Node) -> bool:
+    return _is_under(node, list_) and _INDENT < node.bbox.x0 - _margin(list_) < (0.3 if node.children else 0.08)
+
+
+def _gather_subfigures(floats: dict[Node, Node]) -> None:
+    """A caption that is left with nothing, or one that `(a)` and `(b)` adjoin, is the whole figure's."""
+    for caption, whole in sorted(floats.items(), key=lambda pair: pair[0].bbox.y0):
+        if caption not in floats or _SUBCAPTION.match(caption.region.content or ""):
+            continue
+        is_bare = len(whole.children) == 1
+        while parts := [
+            other
+            for other, part in floats.items()
+            if part is not whole
+            and part.category == whole.category
+            and (_SUBCAPTION.match(other.region.content or "") or (is_bare and other.region.content is None))
+            and len(part.children) > 1
+            and _distance(part.bbox, whole.bbox) < _REACH
+        ]:
+            for other in parts:
+                whole.add(floats.pop(other))
+
+
+def _adjoins(whole: Node, node: Node) -> float:
+    """How far it is from what the float shows, if it could be more of that."""
+    shown = [child for child in whole.children if child.category == node.category != "text"]
+    if not shown or node.category not in ("graphic", "tabular", "code"):
+        return 1
+    caption = whole.children[0].bbox
+    is_same_side = (node.bbox.y0 < caption.y0) == (shown[0].bbox.y0 < caption.y0)
+    return (
+        min(_distance(child.bbox, node.bbox) for child in shown) + _gap(caption, node.bbox, 0) / 8 + (not is_same_side)
+    )
+
+
+def _misfit(caption: Node, node: Node) -> float:
+    """A figure's caption is mostly below it, and describes a graphic."""
+    is_above = caption.category == "figure_caption" and node.category == "graphic" and caption.bbox.y0 < node.bbox.y0
+    return 0.03 * is_above + 0.04 * (node.category != _DESCRIBED[caption.category][0])
+
+
+def _spanned(a: Box, b: Box, lines: Sequence[Box]) -> bool:
+    return any(_gap(line, a, 0) == _gap(line, b, 0) == 0 for line in lines)
+
+
+def _gap(a: Box, b: Box, axis: int) -> float:
+    return max(a[axis] - b[axis + 2], b[axis] - a[axis + 2], 0)
+
+
+def _distance(a: Box, b: Box) -> float:
+    return _gap(a, b, 0) + _gap(a, b, 1)

@@ -1,0 +1,92 @@
+"""Reading order among siblings: DocParser's, for one or two columns, and ours, for any number."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from pagefork.hierarchy.grammar import FRONT, Rules
+from pagefork.page import Box, Region
+
+
+def by_halves(regions: Sequence[Region], rules: Rules) -> list[Region]:
+    """Boxes in neither half cut the page into bands. A band goes left, centre, right, and each of those downwards."""
+
+    def side(box: Box) -> int:
+        left = min(max(0.5 - box.x0, 0), box.width) / box.width if box.width else float(box.x0 < 0.5)
+        return 0 if left > rules.side_share else 2 if 1 - left > rules.side_share else 1
+
+    cuts = [edge for region in regions if side(region.bbox) == 1 for edge in (region.bbox.y0, region.bbox.y1)]
+
+    def place(region: Region) -> tuple[int, int, float, float]:
+        x0, y0, _, y1 = region.bbox
+        return sum(cut < (y0 + y1) / 2 for cut in cuts), side(region.bbox), y0, x0
+
+    return sorted(regions, key=place)
+
+
+def by_columns(regions: Sequence[Region]) -> list[Region]:
+    """Bands go down. Those that share a gutter are read together, a column at a time."""
+    ordered, waiting = [], [list(regions)]
+    while waiting:
+        group = waiting.pop()
+        columns = _cut(group, axis=0)
+        parts = columns if _side_by_side(columns) and not _is_front(group) else _zones(_cut(group, axis=1))
+        if len(parts := parts if len(parts) > 1 else columns) > 1:
+            waiting += reversed(parts)
+        else:
+            ordered += sorted(group, key=lambda region: (region.bbox.y0, region.bbox.x0))
+    return ordered
+
+
+def by_rows(regions: Sequence[Region]) -> list[Region]:
+    """As the parts of a figure are read."""
+    return [region for band in _cut(regions, axis=1) for region in by_columns(band)]
+
+
+def _zones(bands: list[list[Region]]) -> list[list[Region]]:
+    """Joins each run of bands that is in columns."""
+    zones, start = [], 0
+    while start < len(bands):
+        end, run, zone = start + 1, bands[start], bands[start]
+        for stop, band in enumerate(bands[start + 1 :], start + 2):
+            columns = _cut(run := run + band, axis=0)
+            if _is_front(bands[start]) or (len(columns) == 1 and zone is not bands[start]):
+                break
+            if _side_by_side(columns):
+                end, zone = stop, run
+            elif len(columns) == 1 and _width(run) > 0.5:
+                break
+        zones.append(zone)
+        start = end
+    return zones if len(zones) > 1 else bands
+
+
+def _is_front(regions: Sequence[Region]) -> bool:
+    """A title may be narrower than a column, and is in none."""
+    return min(regions, key=lambda region: region.bbox.y0).category in FRONT - {"keywords"}
+
+
+def _width(regions: Sequence[Region]) -> float:
+    return max(region.bbox.x1 for region in regions) - min(region.bbox.x0 for region in regions)
+
+
+def _side_by_side(columns: list[list[Region]]) -> bool:
+    """A short line above a centred formula leaves a gutter too, but nothing has a neighbour across it."""
+    spans = [[_span(region, axis=1) for region in column] for column in columns]
+    return any(a[0] < b[1] and b[0] < a[1] for left, right in combinations(spans, 2) for a in left for b in right)
+
+
+def _cut(regions: Sequence[Region], axis: int) -> list[list[Region]]:
+    """The groups between which a straight line passes."""
+    groups, reach = list[list[Region]](), -float("inf")
+    for region in sorted(regions, key=lambda region: _span(region, axis)):
+        start, end = _span(region, axis)
+        groups.append([region]) if start > reach else groups[-1].append(region)
+        reach = max(reach, end)
+    return groups
+
+
+def _span(region: Region, axis: int) -> tuple[float, float]:
+    """Without its edges, where found boxes and overfull lines overlap their neighbours."""
+    start, end = region.bbox[axis], region.bbox[axis + 2]
+    margin = min(0.2 * (end - start), 0.012 if axis else 0.025)
+    return start + margin, end - margin

@@ -1,0 +1,134 @@
+"""`pagefork import`: a user's files and labels, as people have them."""
+
+import json
+
+import pymupdf
+import pytest
+from docling_core.types.doc import (
+    BoundingBox,
+    CoordOrigin,
+    DocItemLabel,
+    DoclingDocument,
+    ProvenanceItem,
+    Size,
+    TableCell,
+    TableData,
+)
+from PIL import Image
+
+from pagefork import Document
+from pagefork.dataset import Dataset
+from pagefork.page import Page
+from pagefork.pipelines.cli import main
+from tests.samples import BLOCKS, ICDAR, noise
+
+
+def run_import(tmp_path, *files, labels="labels"):
+    main(["import", *(str(tmp_path / f) for f in files), "--labels", str(tmp_path / labels), "-o", str(tmp_path / "d")])
+    return pages_of(tmp_path)
+
+
+def pages_of(tmp_path):
+    return {page.name: (page, image) for page, image in Dataset(str(tmp_path / "d")).pages()}
+
+
+def save_pdf(path, pages):
+    pdf = pymupdf.open()
+    for _ in range(pages):
+        pdf.new_page(width=100, height=200)
+    pdf.save(path)
+
+
+def test_results_label_pdfs_and_images_and_a_bad_file_costs_only_itself(tmp_path, capsys):
+    for folder in ("files/more", "labels"):
+        (tmp_path / folder).mkdir(parents=True)
+    save_pdf(tmp_path / "files/A report.PDF", 3)
+    for name in ("photo.JPG", "wide.png", "unlabelled.png", "twice.png", "more/twice.png"):
+        noise(100, 200).save(tmp_path / "files" / name)
+    (tmp_path / "files/cut.png").write_bytes(b"\x89PNG")
+    sizes = {"a report_0": 100, "a report_2": 100, "photo": 100, "wide": 900, "twice": 100, "cut": 100}
+    result = Document(tuple(Page(name, 0, width, 200, BLOCKS) for name, width in sizes.items()))
+    (tmp_path / "labels/all.json").write_text(result.to_json().replace("},", "},\r\n"), encoding="utf-8-sig")
+    for expected in ("3 files imported, 4 failed, 0 already", "0 files imported, 4 failed, 3 already"):
+        with pytest.raises(SystemExit):
+            run_import(tmp_path, "files")
+        out, errors = capsys.readouterr()
+        assert expected in out
+    assert all(cause in errors for cause in ("no page of it, such as 'unlabelled'", "the same name", "neither a PDF"))
+    pages = pages_of(tmp_path)
+    assert sorted(pages) == ["A report_0", "A report_2", "photo", "wide"]
+    assert pages["A report_2"][0] == Page("A report_2", 2, 100, 200, BLOCKS)
+    assert pages["photo"][1] == (tmp_path / "files/photo.JPG").read_bytes()
+    assert "the labels are for a page of 900 x 200" in pages["wide"][0].problems[0]
+    assert json.loads((tmp_path / "d/settings.json").read_text())["labels"] == str(tmp_path / "labels")
+    assert "LaTeX" not in (tmp_path / "d/README.md").read_text()
+    noise(100, 200, seed=1).save(tmp_path / "files/photo.JPG")
+    with pytest.raises(SystemExit):
+        run_import(tmp_path, "files/photo.JPG")
+    assert "with other bytes or labels" in capsys.readouterr().err and pages_of(tmp_path) == pages
+
+
+def test_a_turned_photograph_is_stored_upright(tmp_path):
+    (exif := Image.Exif())[0x0112] = 6
+    noise(200, 100).save(tmp_path / "a.jpg", exif=exif)
+    (tmp_path / "a.json").write_text(Document((Page("a", 0, 100, 200, BLOCKS),)).to_json())
+    ((page, file),) = run_import(tmp_path, "a.jpg", labels="a.json").values()
+    assert page.regions == BLOCKS and (pymupdf.Pixmap(file).w, pymupdf.Pixmap(file).h) == (100, 200)
+
+
+def test_a_docling_document_as_docling_writes_it(tmp_path):
+    def at(top, page=1, span=(0, 0)):
+        box = BoundingBox(l=10, t=200 - top, r=90, b=180 - top, coord_origin=CoordOrigin.BOTTOMLEFT)
+        return ProvenanceItem(page_no=page, bbox=box, charspan=span)
+
+    document = DoclingDocument(name="a")
+    for number in (1, 2):
+        document.add_page(number, Size(width=100, height=200))
+    document.add_heading("Sea", level=2, prov=at(0))
+    document.add_list_item("Ebb", marker="1.", parent=document.add_list_group(), prov=at(20))
+    places = {"start_row_offset_idx": 0, "end_row_offset_idx": 1, "start_col_offset_idx": 0, "end_col_offset_idx": 1}
+    table = document.add_table(
+        TableData(num_rows=1, num_cols=1, table_cells=[TableCell(text="<", **places)]), prov=at(60)
+    )
+    table.captions.append(document.add_text(DocItemLabel.CAPTION, "Table 1", prov=at(40), parent=table).get_ref())
+    document.add_text(DocItemLabel.TEXT, "an axis", prov=at(90), parent=document.add_picture(prov=at(90)))
+    document.add_text(DocItemLabel.TEXT, "goes on", prov=at(120, span=(0, 4))).prov.append(at(0, 2, (5, 7)))
+    document.add_text(DocItemLabel.FORMULA, "", prov=at(40, 2))
+    document.save_as_json(tmp_path / "a.json")
+    save_pdf(tmp_path / "a.pdf", 2)
+    (first, _), (second, _) = run_import(tmp_path, "a.pdf", labels="a.json").values()
+    assert [(block.category, block.content) for block in (*first.blocks, *second.blocks)] == [
+        *[("heading", "Sea"), ("item", "1. Ebb"), ("table_caption", "Table 1")],
+        *[("tabular", "<table><tr><td>&lt;</td></tr></table>"), ("graphic", None)],
+        *[("text", "goes"), ("text", "on"), ("formula", None)],
+    ]
+    assert first.blocks[1].bbox == pytest.approx((0.1, 0.1, 0.9, 0.2)) and second.blocks[0].continues
+
+
+@pytest.mark.parametrize(("name", "ours"), [("Section-header", "heading"), ("Table", "tabular"), ("Stamp", None)])
+def test_coco_with_other_projects_categories(tmp_path, name, ours):
+    noise(100, 200).save(tmp_path / "a.png")
+    data = {
+        "images": [{"id": 7, "file_name": "train\\a.png", "width": 50, "height": 100}],
+        "annotations": [{"id": 1, "image_id": 7, "category_id": 3, "bbox": [5, 10, 20, 30]}],
+        "categories": [{"id": 3, "name": name}, {"id": 0, "name": "unused"}],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(data))
+    if not ours:
+        with pytest.raises(SystemExit, match="the category 'Stamp' is unknown"):
+            run_import(tmp_path, "a.png", labels="coco.json")
+        return
+    (block,) = run_import(tmp_path, "a.png", labels="coco.json")["a"][0].blocks
+    assert (block.category, block.bbox) == (ours, pytest.approx((0.1, 0.1, 0.5, 0.4)))
+
+
+@pytest.mark.skipif(not ICDAR.exists(), reason="needs ICDAR 2013")
+@pytest.mark.parametrize("name", ["eu-001", "eu-015"], ids=["upright", "rotated"])
+def test_icdars_cells_lie_on_their_words(tmp_path, name):
+    from pagefork.render import open_pages
+
+    (pdf,) = ICDAR.glob(f"*/{name}.pdf")
+    page, _ = run_import(tmp_path, pdf, labels=pdf.with_name(f"{name}-str.xml"))[f"{name}_0"]
+    words, cells = open_pages(pdf).draw(0).words, [r for r in page.regions if r.category == "table_cell" and r.content]
+    found = [" ".join(word.text for word in words if word.is_in(cell.bbox)) == cell.content for cell in cells]
+    assert sum(found) > 0.9 * len(cells) > 10 and any(region.category == "table_row" for region in page.regions)

@@ -1,0 +1,1 @@
+"""Training DocParser's detector."""
