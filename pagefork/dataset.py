@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import fsspec
 import pyarrow as pa
@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 
 from pagefork.errors import PageforkError, require_version
 from pagefork.page import Page
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 _FILES_AT_ONCE = 8
@@ -72,6 +74,7 @@ class Group(NamedTuple):
 
 class Entry(NamedTuple):
     paper_id: str
+    name: str
     verified: bool
 
 
@@ -103,6 +106,28 @@ class Dataset:
                 table = parquet.read([name for name in PAGES.names if name != "image"])
             yield from map(Page.from_dict, table.to_pylist())
 
+    def named(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Page, bytes]]:
+        """Only the row groups that have such a page are read whole."""
+        for group, entries in self.index():
+            if rows := [row for row, entry in enumerate(entries) if wanted(entry.name)]:
+                yield from self.read(group._replace(rows=rows))
+
+    def findings(self, files: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+        """For each page of those files, its regions' categories and its problems."""
+        for file in files:
+            with self._open(f"{self._root}/pages/{file}") as parquet:
+                table = parquet.read(["regions.list.element.category", "problems"])
+            for regions, problems in zip(*table.to_pydict().values(), strict=True):
+                yield [region["category"] for region in regions], problems
+
+    def failures(self) -> Iterator[str | None]:
+        """For each paper, why it failed, or None."""
+        for reasons in self._each("papers", lambda parquet: parquet.read(["reason"])["reason"].to_pylist()):
+            yield from reasons
+
+    def page_count(self) -> int:
+        return sum(self._each("pages", lambda parquet: parquet.metadata.num_rows))
+
     def pdfs(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
         """Of the papers that have one, each with its id."""
         for file in self._files("papers"):
@@ -116,6 +141,14 @@ class Dataset:
         if not (files := self._files("pages")):
             raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
         return [file.rpartition("/")[2] for file in files]
+
+    def _each(self, table: str, read: Callable[[pq.ParquetFile], T]) -> Iterator[T]:
+        def of(file: str) -> T:
+            with self._open(file) as parquet:
+                return read(parquet)
+
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+            yield from pool.map(of, self._files(table))
 
     def _index(self, file: str) -> list[tuple[Group, list[Entry]]]:
         with self._open(f"{self._root}/pages/{file}") as parquet:

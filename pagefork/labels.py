@@ -50,10 +50,14 @@ def key(name: str) -> str:
     return re.sub(r"-(?=\d+$)", "_", stem)  # DocParser writes `ID-0` for our `ID_0`
 
 
+def is_dataset(location: str) -> bool:
+    return "://" in location or any(Path(location).expanduser().glob("pages/*.parquet"))
+
+
 def read(location: str, *, is_truth: bool) -> Pages:
     """A damaged file of truth is an error. A damaged prediction costs its own pages."""
     pages, path = Pages(location), Path(location).expanduser()
-    if "://" in location or any(path.glob("pages/*.parquet")):
+    if is_dataset(location):
         pages.pixels_per_unit = DPI / 72
         for page in Dataset(location if "://" in location else str(path)).labels():
             pages.unverified.add(key(page.name)) if is_truth and page.problems else pages.add(page)

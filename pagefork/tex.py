@@ -38,11 +38,14 @@ _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 @cache
 def tex_version() -> str:
     """Raises UnfitMachineError unless this machine can run TeX confined."""
-    for program in _PROGRAMS:
-        if not shutil.which(program):
-            raise UnfitMachineError(f"{program} is not installed; `make setup` installs all that labelling needs")
+    if program := missing_program():
+        raise UnfitMachineError(f"{program} is not installed; infra/apt-packages.txt lists all that labelling needs")
     launcher()
     return subprocess.run(["pdflatex", "--version"], capture_output=True, text=True, check=True).stdout.splitlines()[0]
+
+
+def missing_program() -> str | None:
+    return next((program for program in _PROGRAMS if not shutil.which(program)), None)
 
 
 @dataclass(frozen=True)

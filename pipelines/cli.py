@@ -4,37 +4,45 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines import compare, fetch, import_pages, parse, score, serve, sweep, train, weak_label
+from pagefork.pipelines.extras import install_line
 
+# Each is a module of this package, which is imported only when it is asked for.
 _COMMANDS = {
-    "fetch": fetch,
-    "label": weak_label,
-    "import": import_pages,
-    "train": train,
-    "sweep": sweep,
-    "compare": compare,
-    "serve": serve,
-    "parse": parse,
-    "eval": score,
+    "fetch": ("fetch", "download arXiv sources"),
+    "label": ("weak_label", "compile LaTeX papers into labelled pages"),
+    "import": ("import_pages", "make a dataset from your own labelled pages"),
+    "train": ("train", "train a model or a detector"),
+    "sweep": ("sweep", "time training on more and more nodes"),
+    "compare": ("compare", "compare detectors from clean, weak, and weak then clean labels"),
+    "serve": ("serve", "serve a model over HTTP"),
+    "parse": ("parse", "parse PDFs and images"),
+    "eval": ("score", "score a parser's output"),
+    "view": ("view", "show labels or results in a browser"),
+    "doctor": ("doctor", "check what each node lacks"),
 }
-_EXTRAS = {"train": "train", "sweep": "train", "compare": "train", "serve": "serve", "parse": "serve"}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    words = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="pagefork", description="Label papers, train a parser on them, serve it.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    args = parser.parse_args(argv)
+    for name, (file, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name in words[:1]:
+            module = import_module(f"pagefork.pipelines.{file}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+    args = parser.parse_args(words)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that a job cleans up
     try:
-        _COMMANDS[args.command].run(args)
+        module.run(args)
     except (PageforkError, FileExistsError, NotADirectoryError, PermissionError) as error:
         sys.exit(f"pagefork {args.command}: {error}")
     except ImportError as error:  # fsspec's names the package that a URL needs
-        hint = f" (this command needs pagefork's `{_EXTRAS[args.command]}` extra)" if args.command in _EXTRAS else ""
+        hint = f": {install_line('s3')}" if "s3fs" in str(error) else ""
         sys.exit(f"pagefork {args.command}: {error}{hint}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -54,13 +54,13 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
         yield
 
 
-def ask_nodes(question: Callable[[], T], resource: str) -> list[T | PageforkError]:
-    """Calls `question` on every node that has `resource`. An error names its node."""
+def ask_nodes(question: Callable[[], T], resource: str | None) -> list[T | PageforkError]:
+    """Calls `question` on every node that has `resource`, or on all. An error names its node."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     task = ray.remote(num_cpus=0)(lambda: question())
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(resource)]
+    nodes = [node for node in ray.nodes() if node["Alive"] and (not resource or node["Resources"].get(resource))]
     strategies = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
     answers: list[T | PageforkError] = []
     for node, result in zip(nodes, [task.options(scheduling_strategy=s).remote() for s in strategies], strict=True):

@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pagefork.errors import PageforkError
 from pagefork.page import Page, Word
 from pagefork.pipelines import cluster, train
+from pagefork.pipelines.arguments import counts
 from pagefork.training.config import Config, DetectorConfig
 
 if TYPE_CHECKING:
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weak", required=True, metavar="DATASET", help="from `pagefork label`; --dataset is the clean"
     )
-    parser.add_argument("--documents", help="counts of clean documents to learn from, as in 5,20 (default: all)")
+    parser.add_argument(
+        "--documents", type=counts, help="counts of clean documents to learn from, as in 5,20 (default: all)"
+    )
     parser.add_argument("--tuning-steps", metavar="N", help="on clean labels after weak ones (default: as --steps)")
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
     train.add_arguments(parser)
@@ -34,14 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Half of the clean documents are the test. No run stops early, since that would choose by the test."""
-    if args.documents and not re.fullmatch(r"[\s,]*([1-9][0-9]{0,8}\b[\s,]*)+", args.documents):
-        raise PageforkError(f"--documents takes counts such as 5,20, and not {args.documents!r}")
     base = train.configure(args, validation_share=args.validation_share or _TEST_SHARE)
     if not isinstance(base, DetectorConfig) or len(base.dataset) > 1:
         raise PageforkError("give a detector's configuration, and one --dataset with clean labels")
 
     def arm(name: str, **settings: Any) -> Config:
-        return DetectorConfig(**base.model_dump() | {"patience": 0, "output": f"{base.output}/{name}"} | settings)
+        return DetectorConfig.model_validate(
+            base.model_dump() | {"patience": 0, "output": f"{base.output}/{name}"} | settings
+        )
 
     # The same share is kept out of the weak labels only if they hold documents of the test.
     weak = cluster.absolute(args.weak)
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         "model": f"{base.output}/weak/model",
         "steps": train.configure(args, steps=args.tuning_steps or base.steps).steps,
     }
-    for papers in sorted({int(count) for count in re.findall("[0-9]+", args.documents or "")}) or [None]:
+    for papers in args.documents or [None]:
         end = f"-{papers}" if papers else ""
         arms[f"clean{end}"] = arm(f"clean{end}", papers=papers)
         arms[f"weak-then-clean{end}"] = arm(f"weak-then-clean{end}", papers=papers, **tuning)

@@ -12,6 +12,7 @@ from itertools import chain
 from pagefork.client import Client
 from pagefork.errors import PageforkError
 from pagefork.options import Options
+from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import (
     check_shared,
     joins_a_cluster,
@@ -20,7 +21,7 @@ from pagefork.pipelines.cluster import (
     replica_resources,
 )
 from pagefork.pipelines.privacy import private_home
-from pagefork.pipelines.serve import add_model_arguments, checked_model, positive
+from pagefork.pipelines.serve import add_model_arguments, checked_model
 
 _SHOWN = 50  # files whose trouble is printed; the results have all of it
 

@@ -10,11 +10,19 @@ import socket
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pagefork.client import KEY_VARIABLE
 from pagefork.errors import PageforkError
 from pagefork.model.card import DEFAULT_MODEL, Card, Detectors
+from pagefork.pipelines import extras
+from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import absolute, joins_a_cluster, ray_cluster, replica_resources
+
+if TYPE_CHECKING:
+    from pagefork.serving.service.api import Settings
+
+_QUEUE = 128  # requests at once, for each replica
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,16 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stop", action="store_true", help="take the service off the cluster")
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-    return int(text)
-
-
 def checked_model(model: str | None, engine: str | None) -> str:
     """As any node can find it. Raises if it is not there, or if its markup is unknown."""
     from pagefork.hub import find_model
 
+    extras.require("serve")
     model = model or DEFAULT_MODEL
     if not Detectors.load(folder := find_model(model)):
         Card.load(folder)
@@ -58,27 +61,55 @@ def run(args: argparse.Namespace) -> None:
     if not (is_shared := joins_a_cluster()):
         _check_port(args.host, args.port)
     with ray_cluster(), ExitStack() as stack:
-        from pagefork.hub import find_model, fingerprint
-        from pagefork.serving.engines.interface import choose_engine
         from pagefork.serving.service import app
-        from pagefork.serving.service.api import Settings
-        from pagefork.serving.service.door import key_digest
 
         _, resources = replica_resources(most, needed=0 if is_shared else least)
-        is_detector = Detectors.load(find_model(model))
-        engine = "detector" if is_detector else choose_engine(args.engine, has_gpu="num_gpus" in resources)
+        engine = _engine(model, args.engine, resources)
         host, port = app.listen(args.host, args.port)
         _check_key(host, key)
         if not is_shared:
             stack.callback(app.undeploy)
-        name = Path(model).name if "://" in model or Path(model).is_absolute() else model
-        settings = Settings(name, fingerprint(model), args.queue or 128 * most, key_digest(key) if key else None)
-        app.deploy(model, engine, settings, app.Replicas(least, most, resources))
+        app.deploy(
+            model, engine, _settings(model, args.queue or _QUEUE * most, key), app.Replicas(least, most, resources)
+        )
         print(f"Serving {args.model or model} with the {engine} engine at http://{host}:{port}", flush=True)
         if is_shared:
             print("It stays on the cluster until `pagefork serve --stop`.")
         while not is_shared:
             signal.pause()
+
+
+def application(args: dict[str, Any]) -> Any:
+    """For a Serve configuration, as in infra/serve.yaml. It cannot know where Serve listens, so it demands a key."""
+    from pagefork.serving.service import app
+
+    if unknown := args.keys() - {"model", "engine", "replicas", "device", "queue"}:
+        raise PageforkError(f"{min(unknown)} is no argument; they are model, engine, replicas, device and queue")
+    if (device := args.get("device", "cuda")) not in ("cuda", "cpu"):
+        raise PageforkError(f"device is cuda or cpu, and not {device}")
+    _check_key("the hosts of a Serve configuration", key := os.environ.get(KEY_VARIABLE, "").strip())
+    model, (least, most) = checked_model(args.get("model"), args.get("engine")), _span(str(args.get("replicas", 1)))
+    resources = {"num_gpus": 1.0, "num_cpus": 4} if device == "cuda" else replica_resources(most, needed=0)[1]
+    settings = _settings(model, positive(str(args.get("queue", _QUEUE * most))), key)
+    return app.build(
+        model, _engine(model, args.get("engine"), resources), settings, app.Replicas(least, most, resources)
+    )
+
+
+def _engine(model: str, wanted: str | None, resources: dict[str, float]) -> str:
+    from pagefork.hub import find_model
+    from pagefork.serving.engines.interface import choose_engine
+
+    return "detector" if Detectors.load(find_model(model)) else choose_engine(wanted, has_gpu="num_gpus" in resources)
+
+
+def _settings(model: str, queue: int, key: str) -> "Settings":
+    from pagefork.hub import fingerprint
+    from pagefork.serving.service.api import Settings
+    from pagefork.serving.service.door import key_digest
+
+    name = Path(model).name if "://" in model or Path(model).is_absolute() else model
+    return Settings(name, fingerprint(model), queue, key_digest(key) if key else None)
 
 
 def _stop() -> None:

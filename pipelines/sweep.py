@@ -3,17 +3,20 @@
 
 import argparse
 import json
-import re
 import sys
 from pathlib import Path
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines import cluster, train
+from pagefork.pipelines import arguments, cluster, train
 from pagefork.training.scaling import STEPS, WARMUP_STEPS, as_table, compare, seconds_a_step
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--nodes", help="counts, as in 1,2,4 (default: each doubling that the cluster has room for)")
+    parser.add_argument(
+        "--nodes",
+        type=arguments.counts,
+        help="counts, as in 1,2,4 (default: each doubling that the cluster has room for)",
+    )
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
     train.add_arguments(parser)
 
@@ -21,15 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.workers:
         raise PageforkError("--nodes sets the workers: one for each GPU of a node, or on CPUs one a node")
-    if args.nodes and not re.fullmatch(r"[\s,]*([1-9][0-9]{0,3}\b[\s,]*)+", args.nodes):
-        raise PageforkError(f"--nodes takes counts such as 1,2,4, and not {args.nodes!r}")
     base = train.configure(args, workers=1, steps=args.steps or STEPS)
     if base.steps <= WARMUP_STEPS:
         raise PageforkError(f"steps must be more than the {WARMUP_STEPS} that warm up")
     with cluster.ray_cluster(dashboard=True):
         sizes = cluster.node_sizes(base.resource)
-        asked = sorted({int(count) for count in re.findall("[0-9]+", args.nodes or "")})
-        counts = asked or [2**power for power in range(len(sizes).bit_length())] or [1]
+        counts = args.nodes or [2**power for power in range(len(sizes).bit_length())] or [1]
         if counts[-1] > len(sizes):
             raise PageforkError(
                 f"the sweep needs {counts[-1]} nodes with a {base.resource}, and there are {len(sizes)}"

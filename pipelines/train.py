@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines import cluster
+from pagefork.pipelines import cluster, extras
 from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, DetectorConfig, read_config
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
 
 def configure(args: argparse.Namespace, **more: Any) -> Config:
     """With absolute paths, since workers run elsewhere."""
+    extras.require("train")
     overrides = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
     config = read_config(args.config, overrides | more)
     folders = {name: place for name in ("output", "feature_cache") if (place := getattr(config, name, None))}

@@ -27,7 +27,9 @@ class Parser:
         self._room = asyncio.Semaphore(pages_at_once + 1)  # one is drawn while the others decode
         self._window = 4 * pages_at_once  # a slow page holds up no more than this many after it
 
-    async def parse(self, path: Path, file_name: str, options: Options) -> AsyncGenerator[Event, None]:
+    async def parse(
+        self, path: Path, file_name: str, options: Options, on_drawn: Callable[[Drawn], None] = lambda _: None
+    ) -> AsyncGenerator[Event, None]:
         indexes, is_one_image = await self._readers.select(path, options.pages)
         stem = PurePath(os.fsencode(file_name).decode(errors="replace")).stem
         news: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -46,6 +48,7 @@ class Parser:
                     if is_one_image or lost_readers >= _MAX_LOST_READERS:
                         raise
                     return PageDone(Page(name, index, 0, 0, problems=(str(error),)), failed=is_lost), ()
+                on_drawn(drawn)
                 async with aclosing(self._parse_page(drawn, options)) as events:
                     async for event in events:
                         if isinstance(event, PageDone):

@@ -1,62 +1,27 @@
 """The HTTP API and the client, over a real engine and a real socket, without Ray."""
 
-import asyncio
 import io
-import threading
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from types import SimpleNamespace
 
 import httpx
 import openai
 import pymupdf
 import pytest
-import uvicorn
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from pagefork import Client, Options, PageforkError
 from pagefork.events import PageDone, RegionDone
-from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.page_parser import PageParser
-from pagefork.serving.parser import Parser
-from pagefork.serving.reader import Readers
 from pagefork.serving.service import door
-from pagefork.serving.service.api import Settings, build_api
-from pagefork.serving.service.metrics import Metrics
-from tests.samples import WORDS, free_port, strip_pdf, wait_until, words_of
-
-KEY, QUEUE = "a key", 16
+from tests.samples import WORDS, strip_pdf, wait_until, words_of
+from tests.service import KEY, QUEUE, serving
 
 
 @pytest.fixture(scope="module")
 def service(reader_model):
-    state = SimpleNamespace(port=free_port(), gate=threading.Event(), is_healthy=True)
-    state.gate.set()
-
-    async def gated(drawn, options):
-        while not state.gate.is_set():
-            await asyncio.sleep(0.01)
-        async for event in pages.parse(drawn, options):
-            yield event
-
-    async def is_healthy():
-        return state.is_healthy
-
-    with closing(LocalEngine.load(reader_model)) as engine, closing(Readers(2)) as readers:
-        pages, settings = PageParser(engine), Settings("reader", "1", QUEUE, door.key_digest(KEY))
-        api = build_api(Parser(gated, 4, readers), settings, Metrics(), is_healthy)
-        server = uvicorn.Server(uvicorn.Config(api, port=state.port, log_level="error"))
-        (thread := threading.Thread(target=server.run)).start()
-        wait_until(lambda: server.started)
-        state.url = f"http://127.0.0.1:{state.port}"
-        state.http = httpx.Client(
-            base_url=state.url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60, trust_env=False
-        )
+    with serving(reader_model) as state:
         yield state
-        server.should_exit = True
-        thread.join()
 
 
 def post(service, data, name="file.pdf", **form):

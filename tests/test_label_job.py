@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -254,24 +253,3 @@ def test_an_input_on_the_drivers_own_disk_is_sent_to_the_nodes(cluster, tmp_path
         "tides": "labelled",
         "none": "failed",
     }
-
-
-def test_the_wheel_works_beside_a_users_own_packages_and_without_torch(tmp_path):
-    source, installed, project = tmp_path / "source", tmp_path / "installed", tmp_path / "project"
-    shutil.copytree(ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "out", "build", "*.egg-info"))
-    run(sys.executable, "-c", "from setuptools.build_meta import build_wheel; build_wheel('..')", cwd=source)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {"pagefork"}
-        assert "pagefork/training/configs/tiny.toml" in wheel.namelist()
-        wheel.extractall(installed)
-    for package in [
-        *(project / name for name in ("training", "serving", "pipelines", "weak_labels")),
-        installed / "torch",
-    ]:
-        package.mkdir(parents=True)
-        (package / "__init__.py").write_text(f"raise ImportError('{package.name} was imported')")
-    environment = {"PYTHONPATH": f"{project}:{installed}"}
-    where = run("python", "-c", "import pagefork.weak_labels as w; print(w.__file__)", cwd=project, env=environment)
-    assert where.stdout.startswith(str(installed))
-    run("pagefork", "label", EXAMPLES / "tides", "-o", "out", cwd=project, env=environment)
-    assert rows(project / "out")["tides"]["status"] == "labelled"

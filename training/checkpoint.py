@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
@@ -61,7 +61,7 @@ def save(
     config: Config, step: int, has_stopped: bool, sources: Sequence[Source], own_lanes: Mapping[int, State], task: Task
 ) -> None:
     weights, moments = get_state_dict(task.state, task.optimizer)
-    shards = (getattr(weight, "_local_tensor", weight) for weight in weights.values())
+    shards: Iterator[Any] = (getattr(weight, "_local_tensor", weight) for weight in weights.values())
     if summed([sum(not shard.isfinite().all() for shard in shards)])[0]:
         raise PageforkError(f"step {step} left weights that are not finite; try a lower learning_rate")
     lanes = {number: state for own in gathered(own_lanes) for number, state in own.items()}

@@ -31,8 +31,8 @@ def read_structure(file: Path) -> Iterator[Page]:
         width, height, top = sizes[index] if index < len(sizes) else _A4
         found = [_tabular(order, parts, width, height, top) for order, parts in enumerate(tables[index].values())]
         regions = [table for table, _ in found]
-        for table, slots in found:
-            regions += table_parts(filled(slots), table, len(regions)) if all(slot.bbox for slot in slots) else ()
+        for block, slots in found:
+            regions += table_parts(filled(slots), block, len(regions)) if all(slot.bbox for slot in slots) else ()
         yield Page(f"{name}_{index}", index, width, height, tuple(regions))
 
 

@@ -19,7 +19,7 @@ def nest(regions: Sequence[Region], rules: Rules) -> list[Region]:
         higher = {grandparent.id for parent in above[region.id] for grandparent in above[parent.id]}
         direct = (parent for parent in above[region.id] if parent.id not in higher)
         best = max(direct, key=lambda p: (p.bbox.iou(region.bbox), p.score or 1, p.bbox.area), default=None)
-        nested.append(replace(region, parent=best and best.id))
+        nested.append(replace(region, parent=best.id if best else None))
     return nested
 
 

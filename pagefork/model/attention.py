@@ -115,6 +115,20 @@ def fused(query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float, *
     return scaled_dot_product_attention(*batched, scale=scale, enable_gqa=True, **mask)[0].transpose(0, 1)
 
 
+def self_test() -> str:
+    """Holds this machine's kernels to the dense mask, forward and backward, and says which they are."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    segments = [Segment(range(40)), Segment(range(40, 50), (range(30),)), Segment(range(50, 64), (range(35),))]
+    inputs, results = [torch.randn(heads, 64, 64, device=device).bfloat16() for heads in (4, 2, 2)], []
+    for make, dtype in ((dense, torch.float32), (varlen, torch.bfloat16), (split, torch.bfloat16)):
+        leaves = [x.to(dtype, copy=True).requires_grad_() for x in inputs]
+        (output := make(segments, device)(0, leaves[0], leaves[1], leaves[2], 0.125)).float().square().sum().backward()
+        results.append(torch.cat([x.flatten() for x in (output, *(leaf.grad for leaf in leaves)) if x is not None]))
+    if not all((result - results[0]).norm() < 0.02 * results[0].norm() for result in results):
+        raise ArithmeticError("the attention kernels disagree with the dense mask")
+    return f"varlen and split match the dense mask, with {make_kernel([1], [1], device, causal=True).name}"
+
+
 def _subtrees(segments: Sequence[Segment], length: int) -> tuple[list[int], list[int]]:
     """Numbers the tokens depth first. A token is seen by those from its own number up to its second number."""
     parents, sizes = [-1] * length, [1] * (length + 1)  # the last entry stands above all trunks and the padding

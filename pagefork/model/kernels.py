@@ -25,6 +25,8 @@ class Result(NamedTuple):
 
 
 class Kernel(Protocol):
+    name: str
+
     def forward(self, inputs: Inputs, scale: float) -> Result: ...
 
     def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
@@ -47,6 +49,8 @@ class _Flash:
 class _TorchFlash(_Flash):
     """What `torch.nn.attention.varlen` calls. That module's own backward takes no merged result."""
 
+    name = "torch's FlashAttention"
+
     def forward(self, inputs: Inputs, scale: float) -> Result:
         flash = torch.ops.aten._flash_attention_forward
         output, lse, *self._no_dropout, _ = flash(*inputs, *self._layout, 0.0, self._causal, False, scale=scale)
@@ -60,6 +64,8 @@ class _TorchFlash(_Flash):
 
 class _FlashAttn(_Flash):
     """flash-attn 2.8's functions below its autograd wrapper."""
+
+    name = "flash-attn"
 
     def forward(self, inputs: Inputs, scale: float) -> Result:
         from flash_attn.flash_attn_interface import _flash_attn_varlen_forward
@@ -78,6 +84,8 @@ class _FlashAttn(_Flash):
 
 class _Looped:
     """A CPU has no varlen kernel, so its fused kernel is called once a sequence: in fp32, as bf16 is far slower."""
+
+    name = "torch's kernel for CPUs"
 
     def __init__(self, query_lengths: list[int], key_lengths: list[int], causal: bool) -> None:
         sides = (query_lengths, key_lengths)

@@ -22,9 +22,12 @@ from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
 from pagefork.options import Options
 from pagefork.serving.parser import Parser
-from pagefork.serving.service import chat
+from pagefork.serving.reader import Drawn
+from pagefork.serving.service import chat, front
 from pagefork.serving.service.door import Door, refusal
 from pagefork.serving.service.metrics import Metrics
+
+_FRONT_PAGES = "1-100"  # a browser holds them all
 
 
 class Settings(NamedTuple):
@@ -61,14 +64,27 @@ def build_api(
     async def name_the_field(_: Request, error: RequestValidationError) -> Response:
         return refusal(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]))
 
-    async def start(stack: AsyncExitStack, file: BinaryIO, name: str, options: Options) -> AsyncIterator[Event]:
+    async def start(
+        stack: AsyncExitStack, file: BinaryIO, name: str, options: Options, *on_drawn: Callable[[Drawn], None]
+    ) -> AsyncIterator[Event]:
         """Waits for the first event, so that a bad file is refused before an answer begins."""
         copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-upload-"))  # noqa: SIM115
         stack.callback(copy.truncate, 0)  # a reader may still have it open
         await asyncio.to_thread(shutil.copyfileobj, file, copy)
         copy.flush()
-        events = await stack.enter_async_context(aclosing(metrics.count(parser.parse(Path(copy.name), name, options))))
+        parsing = parser.parse(Path(copy.name), name, options, *on_drawn)
+        events = await stack.enter_async_context(aclosing(metrics.count(parsing)))
         return _after(await anext(events), events)
+
+    @api.get("/", include_in_schema=False)
+    async def front_page() -> Response:
+        return HTMLResponse(front.front_page(settings.model, needs_key=settings.key_sha256 is not None))
+
+    @api.post("/view", include_in_schema=False)
+    async def view(stack: Stack, file: UploadFile) -> Response:
+        lines = front.Lines()
+        events = await start(stack, file.file, file.filename or "page", Options(_FRONT_PAGES), lines.add)
+        return StreamingResponse(_lines(events, lines.spell), media_type="application/x-ndjson")
 
     @api.post("/v1/parse")
     async def parse(
@@ -89,7 +105,7 @@ def build_api(
         name = (file.filename or "page").replace("%22", '"')  # as a form must write it
         events = await start(stack, file.file, name, options)
         if stream:
-            return StreamingResponse(_lines(events), media_type="application/x-ndjson")
+            return StreamingResponse(_lines(events, _plain), media_type="application/x-ndjson")
         return await asyncio.to_thread(_whole, [e async for e in events if isinstance(e, PageDone)], format)
 
     @api.post("/v1/chat/completions", response_model=None)
@@ -124,10 +140,14 @@ async def _after(first: Event, rest: AsyncGenerator[Event, None]) -> AsyncIterat
         yield event
 
 
-async def _lines(events: AsyncIterator[Event]) -> AsyncIterator[str]:
+async def _plain(event: Event) -> str:
+    return to_line(event)
+
+
+async def _lines(events: AsyncIterator[Event], spell: Callable[[Event], Awaitable[str]]) -> AsyncIterator[str]:
     try:
         async for event in events:
-            yield to_line(event)
+            yield await spell(event)
     except PageforkError as error:
         yield json.dumps({"type": "error", "detail": str(error)}) + "\n"
     else:

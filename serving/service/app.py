@@ -74,7 +74,7 @@ class Gateway:
     def __init__(self, model: Any, settings: Settings, replicas: Replicas) -> None:
         _listen_where_ray_does()
         self._model, self._settings, self._replicas = model.options(stream=True), settings, replicas
-        self._metrics = Metrics()
+        self._metrics, self._app = Metrics(), serve.get_replica_context().app_name
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         readers = Readers(min(len(os.sched_getaffinity(0)), 4 * self._replicas.most))
@@ -98,7 +98,7 @@ class Gateway:
         yield PageDone(replace(drawn.page, problems=(f"a replica was lost on each of {_TRIES} tries",)), failed=True)
 
     async def _is_healthy(self) -> bool:
-        model = (await asyncio.to_thread(serve.status)).applications[_NAME].deployments["model"]
+        model = (await asyncio.to_thread(serve.status)).applications[self._app].deployments["model"]
         return bool(model.replica_states.get("RUNNING")) or (self._replicas.least == 0 and model.status == "HEALTHY")
 
 
@@ -118,6 +118,10 @@ def listen(host: str, port: int) -> tuple[str, int]:
 
 def deploy(model: str, engine: str, settings: Settings, replicas: Replicas) -> None:
     """Returns when the service answers."""
+    serve.run(build(model, engine, settings, replicas), name=_NAME)
+
+
+def build(model: str, engine: str, settings: Settings, replicas: Replicas) -> Any:
     scaling = {
         "min_replicas": replicas.least,
         "initial_replicas": max(replicas.least, 1),
@@ -141,7 +145,7 @@ def deploy(model: str, engine: str, settings: Settings, replicas: Replicas) -> N
     gateway = serve.deployment(
         Gateway, name="gateway", max_ongoing_requests=100_000, ray_actor_options={"num_cpus": 0}, logging_config=quiet
     )
-    serve.run(gateway.bind(models.bind(model, engine), settings, replicas), name=_NAME)
+    return gateway.bind(models.bind(model, engine), settings, replicas)
 
 
 def undeploy() -> None:

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pagefork.serving.service.metrics import Metrics
 
 # A chat request is JSON, which is held in memory. An upload goes to disk.
-MAX_BYTES = {"/v1/parse": 512 << 20, "/v1/chat/completions": 64 << 20}
+MAX_BYTES = {"/v1/parse": 512 << 20, "/view": 512 << 20, "/v1/chat/completions": 64 << 20}
 _OPEN = ("/health", "/docs", "/openapi.json", "/static-offline-docs/")
 
 
@@ -54,7 +54,7 @@ class Door:
             self._metrics.request_seconds.observe(time.monotonic() - began)
 
     def _check_key(self, path: str, headers: Headers) -> Response | None:
-        if self._key_sha256 is None or path.startswith(_OPEN):
+        if self._key_sha256 is None or path == "/" or path.startswith(_OPEN):
             return None
         scheme, _, key = headers.get("authorization", "").encode("latin-1").decode(errors="replace").partition(" ")
         if scheme.lower() == "bearer" and hmac.compare_digest(key_digest(key), self._key_sha256):

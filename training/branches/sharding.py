@@ -50,6 +50,12 @@ def shard(loss: Any, layout: Plan, device: torch.device, compute: torch.dtype) -
         )
 
 
+def release(loss: Any) -> None:
+    """Drops the whole weights that a forward pass with no backward pass has left."""
+    for module in (*loss.decoder.layers, loss):
+        module.reshard()
+
+
 def before_pack(loss: Any, layout: Plan, *, is_last: bool) -> None:
     """Gradients cross between nodes once a step. With room, nothing moves within a node between packs either."""
     if layout.keeps_whole:

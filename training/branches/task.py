@@ -136,8 +136,7 @@ class BranchTask:
         for turn in range(max(gathered(len(items)))):
             packed, features_LTD = self._encode(self._load(items[turn : turn + 1], self._validator.codec))
             tally.add(packed, self._loss(packed, features_LTD))
-        for module in (*self._loss.decoder.layers, self._loss):
-            module.reshard()
+        sharding.release(self._loss)
         figures = tally.of_all_workers()
         losses = {name: value for name, value in figures.items() if name.endswith("loss") and figures["targets"]}
         return Validation(losses, [item.sample for item in islice(items, _SHOWN)])

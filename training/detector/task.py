@@ -76,7 +76,7 @@ class DetectorTask:
             {"params": weights, "phase": phase, "weight_decay": config.weight_decay * is_matrix}
             for (phase, is_matrix), weights in groups.items()
         ]
-        self.optimizer = (
+        self.optimizer: torch.optim.Optimizer = (
             torch.optim.SGD(settings, momentum=0.9)
             if config.optimizer == "sgd"
             else torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)
@@ -128,7 +128,7 @@ class DetectorTask:
         if not any(truth.regions for truth, _ in everyones):
             return Validation({})
         (score,) = summed([self._score(everyones) if dist.get_rank() == 0 else 0])
-        state.misses += 1
+        state.misses.add_(1)
         if score > state.best_score:
             state.best.load_state_dict(self._detector.state_dict())
             state.best_score.fill_(score)
@@ -136,7 +136,7 @@ class DetectorTask:
         # A phase that frees more of the backbone may still improve on the one before.
         is_last_phase = all(group["lr"] for group in self.optimizer.param_groups)
         can_stop = is_last_phase or self._config.frozen_until >= self._config.steps
-        state.misses *= can_stop
+        state.misses.mul_(can_stop)
         return Validation({"map_50": score}, shown, 0 < self._config.patience <= int(state.misses))
 
     def export(self, folder: Path) -> None:

@@ -1,0 +1,48 @@
+"""A dataset at a glance: its yield, what failed, and a sample of its pages."""
+
+import io
+import random
+from collections import Counter
+from typing import Any
+
+from PIL import Image
+
+from pagefork.dataset import Dataset
+from pagefork.viewer.sheet import kind_of, sheet
+
+_FILES_READ = 16  # for the sample and its counts; a million pages are thousands of files
+_KINDS_SHOWN = 30
+
+
+def overview(dataset: Dataset, count: int) -> dict[str, Any]:
+    """Only the papers' outcomes and the files' footers are read in full."""
+    outcomes = Counter(kind_of(reason or "") for reason in dataset.failures())
+    chance, files = random.Random(0), dataset.page_files()
+    read = sorted(chance.sample(files, min(len(files), _FILES_READ)))
+    categories, problems, seen, verified = Counter[str](), Counter[str](), 0, 0
+    for own_categories, own_problems in dataset.findings(read):
+        categories.update(own_categories)
+        problems.update(set(map(kind_of, own_problems)))
+        seen, verified = seen + 1, verified + (not own_problems)
+
+    places = [(group, row, entry) for group, entries in dataset.index(read) for row, entry in enumerate(entries)]
+    shuffled = chance.sample(places, len(places))
+    doubtful = [place for place in shuffled if not place[2].verified][: count // 3]
+    chosen = doubtful + [place for place in shuffled if place not in doubtful][: count - len(doubtful)]
+    sheets = [
+        sheet({"Labels": page}, Image.open(io.BytesIO(file)), entry.paper_id)
+        for group, row, entry in chosen
+        for page, file in dataset.read(group._replace(rows=[row]))
+    ]
+
+    labelled, papers = outcomes.pop("", 0), outcomes.total()
+    where = f", in {len(read)} of {len(files):,} files" if len(read) < len(files) else ""
+    facts = [
+        [f"{labelled / max(labelled + papers, 1):.1%}", f"yield: {labelled:,} papers labelled, {papers:,} failed"],
+        [f"{dataset.page_count():,}", "pages"],
+        [f"{verified / max(seen, 1):.1%}", f"verified{where}"],
+        [f"{len(sheets):,}", f"shown, of which {sum(bool(each['problems']) for each in sheets)} have problems"],
+    ]
+    tables = {"Failed papers": outcomes, f"Pages with problems{where}": problems, f"Regions{where}": categories}
+    summary = {"facts": facts, "tables": {title: own.most_common(_KINDS_SHOWN) for title, own in tables.items() if own}}
+    return {"summary": summary, "sheets": sorted(sheets, key=lambda each: (each["paper"], each["index"]))}
