@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE.html")
     add("--truth", help="show it beside the result, the worst pages first")
     add("--files", nargs="+", default=[], metavar="FILE", help="the PDFs and images that were parsed, or their folders")
-    add("--sample", type=positive, default=60, metavar="N", help="pages to show, at about 100 KB each (default: 60)")
+    add("--sample", type=positive, default=60, metavar="N", help="pages to show, at about 200 KB each (default: 60)")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import ask_nodes, check_shared, lasting_output, ray_cluster
 
 # Raised whenever the same paper would get other labels, so that one dataset never holds both.
-LABELLER_VERSION = 1
+LABELLER_VERSION = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,8 +16,9 @@ SETTINGS |= {"checkpoint_every": 2, "validation_share": 0.34, "wandb": "disabled
 def folder(tmp_path_factory, small_dataset):
     folder = tmp_path_factory.mktemp("cluster")
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in SETTINGS.items()]
+    variables = {"DASHBOARD": "true", "GLOO_SOCKET_IFNAME": None, "PAGEFORK_API_KEY": "a key"}
     script = ROOT / "tests/train_on_two_nodes.sh"
-    on_two_nodes(folder, "bash", script, small_dataset, *flags, DASHBOARD="true", GLOO_SOCKET_IFNAME=None)
+    on_two_nodes(folder, "bash", script, small_dataset, *flags, **variables)
     return folder
 
 
@@ -34,3 +35,7 @@ def test_the_sweep_times_the_same_steps_on_each_count_and_a_rerun_keeps_them(fol
     assert_same(*(lines := [metrics(folder / f"sweep/nodes-{nodes}") for nodes in (1, 2)]))
     assert two["efficiency"] == pytest.approx(lines[0][-1]["seconds"] / lines[1][-1]["seconds"] / 2)
     assert (one["nodes"], two["nodes"], (folder / "sweep.again").read_text()) == (1, 2, report)
+
+
+def test_the_serve_configuration_deploys_the_runs_model_behind_its_key(folder):
+    assert (folder / "served").read_text().split() == ["401", "model"]

@@ -1,6 +1,7 @@
 """The detector: a few steps of training, its export, and parsing with it."""
 
 import asyncio
+import copy
 from dataclasses import replace
 
 import pytest
@@ -21,7 +22,7 @@ from pagefork.render import open_pages
 from pagefork.serving.decoding.ink import Ink
 from pagefork.serving.engines.detector import DetectorEngine, tightened
 from pagefork.training.config import read_config
-from pagefork.training.detector import task, weights
+from pagefork.training.detector import arm, task, weights
 from tests.workers import assert_same, train
 
 SMALL = {"image_px": 128, "sampled": 16, "frozen_until": 1, "partly_frozen_until": 2, "warmup_steps": 0}
@@ -102,6 +103,22 @@ def test_cocos_weights_fit_all_but_what_depends_on_anchors_and_categories():
     ours = Detector(Design("pages", "resnet50", BLOCKS, 1024, 1)).state_dict()
     new = {name.rsplit(".", 2)[-2] for name in ours if name not in theirs or theirs[name].shape != ours[name].shape}
     assert new == {"backbone", "cls_logits", "cls_score", "bbox_pred", "mask_fcn_logits"}
+
+
+@pytest.mark.parametrize(("side", "stride", "has_bias"), [(7, 2, False), (3, 1, True), (1, 2, False)])
+def test_arms_convolutions_match_torchs(side, stride, has_bias, monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    plain, pixels, results = (
+        torch.nn.Conv2d(8, 8, side, stride, side // 2, bias=has_bias),
+        torch.randn(1, 8, 20, 12),
+        [],
+    )
+    arm.tune(tuned := copy.deepcopy(plain))
+    for layer in (plain, tuned):
+        output = layer(pixels.requires_grad_())
+        results.append([output, *torch.autograd.grad(output.square().sum(), [pixels, *layer.parameters()])])
+    assert type(tuned) is not type(plain)
+    assert all((ours - theirs).norm() < 0.02 * theirs.norm() for theirs, ours in zip(*results, strict=True))
 
 
 def test_a_model_of_another_kind_is_refused(configure, random_qwen):

@@ -129,6 +129,12 @@ def test_formulas_with_the_same_letters_are_told_apart():
     assert contents(document(body)) == [("text", body)]
 
 
+def test_a_prime_is_not_lost_to_the_same_formula_without_it():
+    cells = ["Curve $f(x)$", "$f'(x)$", "$f(x)$", "$f''(x)$", r"$f^\prime(x)$"]
+    ((_, table),) = contents(document(rf"\begin{{tabular}}{{lllll}}{' & '.join(cells)}\end{{tabular}}"))
+    assert [cell.count("'") + cell.count("prime") for cell in table.split("<td>")[1:]] == [0, 1, 0, 2, 1]
+
+
 def test_front_matter_with_marks_a_thanks_and_an_indented_abstract():
     preamble = r"\usepackage{hyperref}\title{Silt and Sand}\author{An example paper$^\dagger$\thanks{Made up.}}\date{}"
     body = r"\maketitle\begin{list}{}{}\item[] Only indented.\end{list}"

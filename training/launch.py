@@ -24,6 +24,8 @@ from pagefork.training.loop import train
 from pagefork.training.task import Task
 
 _TIMEOUT = timedelta(minutes=30)
+# On Arm, torch's allocator gives memory back after 10 ms, and each step then spends a fifth of its time on page faults.
+_ENVIRONMENT = {"env_vars": {"MIMALLOC_PURGE_DELAY": "10000"}}
 
 MakeTask = Callable[[torch.device, Sequence[str]], Task]  # from its device, and each worker's node
 
@@ -43,7 +45,7 @@ def launch(config: Config, make_task: MakeTask, cores: float, *, keeps: bool = T
                 scaling_config=ray.train.ScalingConfig(
                     num_workers=config.workers, use_gpu=config.device == "cuda", resources_per_worker=resources
                 ),
-                run_config=ray.train.RunConfig(name="ray", storage_path=config.output),
+                run_config=ray.train.RunConfig(name="ray", storage_path=config.output, worker_runtime_env=_ENVIRONMENT),
             ).fit()
             return
         except ray.train.WorkerGroupError as error:

@@ -1,7 +1,6 @@
 """The detector's side of the training loop. It is small, so every worker holds all of it. A batch is one image."""
 
 import copy
-import platform
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from pagefork.training.collectives import gathered, require_finite, summed
 from pagefork.training.config import DetectorConfig
 from pagefork.training.data.augment import Sample
 from pagefork.training.data.lanes import LeftOut
+from pagefork.training.detector import arm
 from pagefork.training.detector.weights import initial_detector
 from pagefork.training.schedule import cosine
 from pagefork.training.task import Figures, Validation
@@ -62,10 +62,9 @@ class DetectorTask:
 
     def __init__(self, config: DetectorConfig, score: Scorer, device: torch.device, nodes: Sequence[str]) -> None:
         torch.manual_seed(config.seed)  # every worker must make the same new weights
-        if platform.machine() == "aarch64":
-            torch.backends.mkldnn.set_flags(False)  # there, its convolutions' backward pass takes half as long again
         self._config, self._score = config, score
         self._detector = initial_detector(config.model, design_of(config)).to(device)
+        arm.tune(self._detector)
         self._state = _State(self._detector).to(device)
         self.state: nn.Module = self._state
         groups: dict[tuple[int, bool], list[nn.Parameter]] = {}

@@ -16,9 +16,9 @@ from pagefork.weak_labels.content.source import CONTEXT, Formula, Paper
 from pagefork.weak_labels.content.transcribe import looks_like_math
 from pagefork.weak_labels.layout.ink import BIG, UNKNOWN, Glyph
 
-_SAME_SIGNS = str.maketrans("−–∗…⋯⋅∙∣", "--*.··•|")
+_SAME_SIGNS = str.maketrans("−–∗…⋯⋅∙∣′’", "--*.··•|''")
 _BREAK = re.compile(r"[-+=<>]|\\(leq?|geq?|neq?|in|to|sim\w*|approx|equiv|times|cdot|\w*arrow|sub\w+|c[au]p|o\w+s)\b")
-_COMMON_SIGNS = set("+-=<>,;()[]/≤≥∈×±→←∞≈∼≡⊂⊗∪∩")
+_COMMON_SIGNS = set("+-=<>,;()[]/≤≥∈×±→←∞≈∼≡⊂⊗∪∩'")
 _BUILT_SIGNS = [
     (re.compile(commands), parts)
     for commands, parts in {
