@@ -49,10 +49,13 @@ def score_document(truth: Page, predicted: Page) -> dict[str, float]:
 
 
 def _links(rows: Rows) -> Iterator[tuple[str, str, str]]:
-    """From each cell with text to the nearest such cell on its right and below it."""
+    """From each cell with text to the nearest such cell on its right and below it.
+
+    Dollars do not count, since a parser may or may not escape them.
+    """
     places = to_places(rows)
     texts = {
-        place: "".join(unicodedata.normalize("NFKC", without_math(cell.text)).casefold().split())
+        place: re.sub(r"\s|\\?\$", "", unicodedata.normalize("NFKC", without_math(cell.text)).casefold())
         for place, cell in places.items()
     }
     lines = defaultdict(list)

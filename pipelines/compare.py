@@ -60,12 +60,17 @@ def run(args: argparse.Namespace) -> None:
         for config in arms.values():
             train.train(config)
     scores = {name: score(base, Path(config.output, "model")) for name, config in arms.items()}
+    if base.subject == "tables":
+        scores["no-detector"] = score(base, Path(base.output))
     rows = (f"{name:24}" + "  ".join(f"{k} {v:.3f}" for k, v in own.items()) for name, own in scores.items())
     print(json.dumps(scores) if args.json else "\n".join(rows))
 
 
 def score(config: DetectorConfig, model: Path) -> dict[str, float]:
-    """On the papers that `config` keeps out. A table's box is given, and its words come from the PDF."""
+    """On the papers that `config` keeps out. A table's box is given, and its words come from the PDF.
+
+    Where `model` has no detector of tables, those words alone give the cells.
+    """
     from pagefork.evaluation import pairs, structure, tables
     from pagefork.hierarchy.tree import Hierarchy
     from pagefork.labels import Pages

@@ -243,6 +243,14 @@ def test_rows_and_columns_give_cells_with_their_spans():
     assert [(len(slot.rows), len(slot.columns)) for slot in find_cells(found, [], 1)] == [(2, 1)] + [(1, 1)] * 7
 
 
+def test_a_cells_lines_join_its_rows_but_a_heading_row_and_leaders_do_not():
+    printed = [("Sea", 10, 10), ("Highest", 30, 10), ("tide", 30, 12), ("Depth", 50, 11), ("North", 10, 15)]
+    printed += [("Wash", 10, 17), (".....", 18, 17), ("7", 30, 17), ("9", 50, 17)]
+    words = [Word(text, Box(x / 100, y / 100, (x + 7) / 100, (y + 2) / 100), 10, False) for text, x, y in printed]
+    texts = [slot.text for slot in find_cells([], words, 1)]
+    assert texts == ["Sea", "Highest tide", "Depth", "North", "", "", "Wash", "7", "9"]
+
+
 @given(st.lists(st.tuples(st.sampled_from(PARTS), boxes), max_size=10), st.lists(boxes, max_size=10))
 def test_any_detections_give_a_whole_grid_with_every_word_once(parts, places):
     words = [Word(f"w{number}", box, 10, False) for number, box in enumerate(places)]

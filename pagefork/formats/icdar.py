@@ -45,7 +45,9 @@ def _tabular(
             row, column = (int(cell.attrib[f"start-{axis}"]) for axis in ("row", "col"))
             spans = int(cell.get("end-row", row)) - row + 1, int(cell.get("end-col", column)) - column + 1
             place = row + int(part.get("row-increment", 0)), column + int(part.get("col-increment", 0))
-            places[place] = Cell(" ".join(cell.findtext("content", "").split()), *(max(span, 1) for span in spans))
+            places[place] = Cell(
+                " ".join(cell.findtext("content", "").split()).replace("$", r"\$"), *(max(span, 1) for span in spans)
+            )
             for box in cell.iter("bounding-box"):
                 # One published file has a stray letter in a number.
                 x0, y0, x1, y1 = (float(re.sub(r"[^-\d.]", "", box.attrib[edge])) for edge in ("x1", "y1", "x2", "y2"))

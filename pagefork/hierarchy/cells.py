@@ -1,29 +1,28 @@
 """A table's cells, from the rows, columns and spanning cells that a detector found, and from the words in it."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import product
 
 from pagefork.formats.grid import Slot, filled
+from pagefork.hierarchy.phrases import Phrase, lines, unwrapped
 from pagefork.page import Box, Region, Word
 
 _SURE, _SURE_SPAN = 0.5, 0.8
-_GAP_EMS = 0.45  # between two words of a cell, in heights of their line
-
-
-class _Phrase(NamedTuple):
-    text: str
-    bbox: Box
-
-
 Band = tuple[float, float]
 
 
 def find_cells(found: Sequence[Region], words: Sequence[Word], aspect: float) -> list[Slot]:
     """`aspect` is the page's width over its height. Words in no row or column get one of their own, so none is lost."""
-    phrases = list(_phrases(words, aspect))
-    rows, columns = (_bands(found, phrases, name, axis) for axis, name in ((1, "table_row"), (0, "table_column")))
+    rows, columns = _found_bands(found, "table_row", 1), _found_bands(found, "table_column", 0)
+
+    def are_apart(left: Box, right: Box) -> bool:
+        return bool(columns) and _covered(left, columns, 0).stop <= _covered(right, columns, 0).start
+
+    phrases = unwrapped(own_lines := lines(words, aspect, are_apart))
+    rows, columns = _completed(rows, own_lines, 1), _completed(columns, own_lines, 0)
     if not (rows and columns):
         return []
+    rows = _joined(rows, phrases, columns)
     taken: dict[tuple[int, int], Slot] = {}
 
     def claim(down: range, across: range) -> Slot:
@@ -37,9 +36,12 @@ def find_cells(found: Sequence[Region], words: Sequence[Word], aspect: float) ->
     for cell in sorted(found, key=lambda region: -(region.score or 1)):
         if cell.category == "table_cell" and (cell.score or 1) >= _SURE_SPAN:
             claim(_covered(cell.bbox, rows, 1), _covered(cell.bbox, columns, 0))
-    for text, box in phrases:
-        slot = claim(_covered(box, rows, 1, only_best=True), _covered(box, columns, 0))
-        slot.text, slot.bbox = f"{slot.text} {text}".strip(), box | (slot.bbox or box)
+    for phrase in phrases:
+        slot = claim(_rows_of(phrase, rows), _covered(phrase.bbox, columns, 0))
+        slot.text, slot.bbox = (
+            " ".join([*slot.text.split(), *phrase.text.split()]),
+            phrase.bbox | (slot.bbox or phrase.bbox),
+        )
     if phrases:
         return filled([slot for slot in dict.fromkeys(taken.values()) if slot.text])
     slots = dict.fromkeys(
@@ -51,30 +53,41 @@ def find_cells(found: Sequence[Region], words: Sequence[Word], aspect: float) ->
     return filled(list(slots))
 
 
-def _phrases(words: Sequence[Word], aspect: float) -> Iterator[_Phrase]:
-    """Words that follow each other closely on a line."""
-    text, box = "", None
-    for word in words:
-        gap = (word.bbox.x0 - box.x1) * aspect if box else 0
-        is_level = box and abs(word.bbox.y1 - box.y1) < 0.5 * word.bbox.height
-        if box and not (is_level and abs(gap) < _GAP_EMS * word.bbox.height):
-            yield _Phrase(text, box)
-            text, box = "", None
-        text, box = f"{text} {word.text}".strip(), word.bbox | (box or word.bbox)
-    if box:
-        yield _Phrase(text, box)
-
-
-def _bands(found: Sequence[Region], phrases: Sequence[_Phrase], category: str, axis: int) -> list[Band]:
+def _found_bands(found: Sequence[Region], category: str, axis: int) -> list[Band]:
     bands: list[Band] = []
     sure = (region for region in found if region.category == category and (region.score or 1) >= _SURE)
     for region in sorted(sure, key=lambda region: -(region.score or 1)):
         if all(_shared(_band(region.bbox, axis), band) < 0.5 for band in bands):
             bands.append(_band(region.bbox, axis))
-    for own in sorted((_band(box, axis) for _, box in phrases), key=lambda band: band[1] - band[0]):
+    return sorted(bands, key=sum)
+
+
+def _completed(bands: Sequence[Band], phrases: Sequence[Phrase], axis: int) -> list[Band]:
+    """With a band for each phrase that lies in none."""
+    bands = list(bands)
+    for own in sorted((_band(phrase.bbox, axis) for phrase in phrases), key=lambda band: band[1] - band[0]):
         if all(_shared(own, band) < 0.2 for band in bands):
             bands.append(own)
     return sorted(bands, key=sum)
+
+
+def _joined(rows: list[Band], phrases: Sequence[Phrase], columns: Sequence[Band]) -> list[Band]:
+    """Two rows are one if a cell's lines run through both, and no column has a cell in each."""
+    held: list[dict[int, set[int]]] = [{} for _ in rows]  # for each row, the phrases in each of its columns
+    for number, phrase in enumerate(phrases):
+        for row, column in product(_rows_of(phrase, rows), _covered(phrase.bbox, columns, 0)):
+            held[row].setdefault(column, set()).add(number)
+    joined, above = list[Band](), dict[int, set[int]]()
+    for band, own in zip(rows, held, strict=True):
+        if (both := above.keys() & own.keys()) and all(above[column] & own[column] for column in both):
+            joined[-1], above = (joined[-1][0], band[1]), above | own
+        else:
+            joined, above = [*joined, band], own
+    return joined
+
+
+def _rows_of(phrase: Phrase, rows: Sequence[Band]) -> range:
+    return _covered(phrase.bbox, rows, 1, only_best="\n" not in phrase.text)
 
 
 def _covered(box: Box, bands: Sequence[Band], axis: int, *, only_best: bool = False) -> range:

@@ -59,7 +59,7 @@ class DetectorEngine:
             text = usable_text(block.bbox, shares[block.id], ink) if is_wanted else None
             unread += [block.id] * (is_wanted and text is None)
             regions.append(replace(block, content=text and as_content(block, text)))
-            if block.category == "tabular" and self._tables:
+            if block.category == "tabular":
                 first_id = max(region.id for region in (*found, *regions)) + 1
                 regions += self.read_table(regions.pop(), image, shares[block.id] if text else (), first_id)
         problems = page_problems(ink, [block.bbox for block in blocks])
@@ -71,8 +71,8 @@ class DetectorEngine:
 
     def read_table(self, table: Region, image: Image.Image, words: Sequence[Word], first_id: int) -> list[Region]:
         """The table with its cells as content, and then its parts."""
-        assert self._tables
-        grid = find_cells(self._tables.detect(image, around(table.bbox)), words, image.width / image.height)
+        found = self._tables.detect(image, around(table.bbox)) if self._tables else []
+        grid = find_cells(found, words, image.width / image.height)
         for slot in grid:
             slot.text = as_content(replace(table, category="text"), slot.text)
         parts = (part if words else replace(part, content=None) for part in table_parts(grid, table, first_id))
