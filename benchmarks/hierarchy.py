@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from parts.corpus import add_corpus_arguments, labelled_corpus
 
@@ -26,7 +27,7 @@ from pagefork.page import CONTAINERS, PARTS, Box, Page, Region
 Builder = Callable[[], Callable[[Page], Page]]  # one for each document
 
 UNREFINED = Rules(rounds=0)
-SYSTEMS: dict[str, tuple[Builder, dict[str, bool]]] = {
+SYSTEMS: dict[str, tuple[Builder, dict[str, Any]]] = {
     "ours": (lambda: Hierarchy(PAPER).add, {}),
     "ours, unrefined": (lambda: Hierarchy(UNREFINED).add, {}),
     "paper": (lambda: partial(paper_tree, rules=PAPER), {}),

@@ -25,6 +25,8 @@ setup_commands:
   - cd ~/pagefork && scripts/setup
 
 head_start_ray_commands:
+  - ~/pagefork/.venv/bin/ray stop
   - ~/pagefork/infra/start-node --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config="$HOME/ray_bootstrap_config.yaml"
 worker_start_ray_commands:
+  - ~/pagefork/.venv/bin/ray stop
   - ~/pagefork/infra/start-node --address="$RAY_HEAD_IP:6379"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import fsspec
 import pyarrow as pa
@@ -135,6 +135,11 @@ class Dataset:
                 for batch in parquet.iter_batches(8, columns=["paper_id", "pdf"]):
                     rows = zip(*batch.to_pydict().values(), strict=True)
                     yield from ((paper_id, pdf) for paper_id, pdf in rows if pdf and wanted(paper_id))
+
+    def settings(self) -> dict[str, Any]:
+        """What it was made with."""
+        file = f"{self._root}/settings.json"
+        return json.loads(self._fs.cat_file(file)) if self._fs.exists(file) else {}
 
     def page_files(self) -> list[str]:
         """Their names in `pages/`."""

@@ -138,7 +138,7 @@ class DatasetWriter(Dataset):
                     self._fs.rm_file(f"{self._root}/{stale}")
         if not (self._files("pages") or self._fs.exists(file)):
             return
-        stored = json.loads(self._fs.cat_file(file)) if self._fs.exists(file) else {}
+        stored = self.settings()
         changes = [
             f"{key} was {json.dumps(stored.get(key))} and is {json.dumps(value)}"
             for key, value in settings.items()

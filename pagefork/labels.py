@@ -38,6 +38,7 @@ class Pages:
     unverified: set[str] = field(default_factory=set)  # the keys of a dataset's doubtful pages
     pixels_per_unit: float = 1
     has_boxes: bool = True
+    has_only_tables: bool = False  # as ICDAR labels its pages
 
     def add(self, page: Page) -> None:
         if self.by_key.setdefault(key(page.name), page) is not page:
@@ -75,6 +76,7 @@ def read(location: str, *, is_truth: bool) -> Pages:
                 found = list(_read_file(file))
             except _DAMAGED as error:
                 pages.unreadable[str(file)], found = f"{type(error).__name__}: {error}", []
+            pages.has_only_tables |= bool(found) and file.suffix.lower() == ".xml"
             for page in found:
                 pages.add(page)
         if pages.by_key:

@@ -1,6 +1,5 @@
 """Holds a decoded page to its own ink, and to its text layer where it has a usable one."""
 
-import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from rapidfuzz.distance import Indel
 from scipy import ndimage
 
 from pagefork.formats import table
+from pagefork.formats.passages import COMMAND
 from pagefork.page import Box, Page, Region, Word
 from pagefork.serving.decoding.branch import Branch
 from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
@@ -18,7 +18,6 @@ from pagefork.serving.text_layer import as_content, usable_text
 
 _CELL_PX = 12  # loose ink in cells that touch is one patch
 _MIN_LETTERS, _MIN_AGREEMENT = 20, 0.85
-_COMMAND = re.compile(r"\\[A-Za-z]+")
 
 
 def check_page(page: Page, decoded: Decoded, ink: Ink, words: Sequence[Word]) -> Page:
@@ -57,7 +56,7 @@ def _disagrees(region: Region, layer: str) -> bool:
     content = region.content or ""
     if region.category == "tabular":
         content = " ".join(cell.text for row in table.from_html(content) for cell in row)
-    ours, theirs = _letters(_COMMAND.sub("", content)), _letters(_COMMAND.sub("", layer))
+    ours, theirs = _letters(COMMAND.sub("", content)), _letters(COMMAND.sub("", layer))
     if region.category == "tabular":  # a layer may go through a table in any order
         ours, theirs = sorted(ours), sorted(theirs)
     return max(len(ours), len(theirs)) >= _MIN_LETTERS and Indel.normalized_similarity(ours, theirs) < _MIN_AGREEMENT

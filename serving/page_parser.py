@@ -68,7 +68,7 @@ class PageParser:
         if isinstance(self.engine, DetectorEngine):
             page = await self.engine.parse(drawn.page, image, ink, drawn.words, options)
             for block in page.blocks:
-                on_region(replace(block, parent=None))
+                on_region(block)
         else:
             async with self._room, self.engine.open(image) as streams:
                 decoded = await decode_page(self.engine.codec.markup, streams, ink, options, on_region)

@@ -20,7 +20,8 @@ from pagefork.page import BLOCKS, PARTS, Box, Region
 from pagefork.pipelines.cli import main
 from pagefork.render import open_pages
 from pagefork.serving.decoding.ink import Ink
-from pagefork.serving.engines.detector import DetectorEngine, tightened
+from pagefork.serving.engines.detections import tidied
+from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.training.config import read_config
 from pagefork.training.detector import arm, task, weights
 from tests.workers import assert_same, train
@@ -163,4 +164,4 @@ def test_a_box_is_drawn_to_its_ink_and_one_on_bare_paper_is_dropped():
     for left in (100, 150, 600):
         ImageDraw.Draw(image).rectangle((left, 200, left + 39, 207), "black")
     blocks = [Region(0, "text", Box(0.14, 0.127, 0.3, 0.14)), Region(1, "text", Box(0.1, 0.5, 0.9, 0.6))]
-    assert [block.bbox for block in tightened(blocks, Ink(image))] == [pytest.approx((0.125, 0.125, 0.2375, 0.13))]
+    assert [block.bbox for block in tidied(blocks, Ink(image))] == [pytest.approx((0.125, 0.125, 0.2375, 0.13))]

@@ -16,10 +16,13 @@ from docling_core.types.doc import (
 )
 from PIL import Image
 
-from pagefork import Document
+from pagefork import Document, PageforkError
 from pagefork.dataset import Dataset
 from pagefork.page import Page
 from pagefork.pipelines.cli import main
+from pagefork.render import open_pages
+from pagefork.training.config import read_config
+from pagefork.training.data.corpus import read_sources
 from tests.samples import BLOCKS, ICDAR, noise
 
 
@@ -125,10 +128,10 @@ def test_coco_with_other_projects_categories(tmp_path, name, ours):
 @pytest.mark.skipif(not ICDAR.exists(), reason="needs ICDAR 2013")
 @pytest.mark.parametrize("name", ["eu-001", "eu-015"], ids=["upright", "rotated"])
 def test_icdars_cells_lie_on_their_words(tmp_path, name):
-    from pagefork.render import open_pages
-
     (pdf,) = ICDAR.glob(f"*/{name}.pdf")
     page, _ = run_import(tmp_path, pdf, labels=pdf.with_name(f"{name}-str.xml"))[f"{name}_0"]
+    with pytest.raises(PageforkError, match="its tables alone"):
+        read_sources(read_config("tiny", {"dataset": str(tmp_path / "d"), "output": "o"}))
     words, cells = open_pages(pdf).draw(0).words, [r for r in page.regions if r.category == "table_cell" and r.content]
     found = [" ".join(word.text for word in words if word.is_in(cell.bbox)) == cell.content for cell in cells]
     assert sum(found) > 0.9 * len(cells) > 10 and any(region.category == "table_row" for region in page.regions)

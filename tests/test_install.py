@@ -3,6 +3,7 @@
 Its dependencies are the locked ones, from the cache that `make setup` filled.
 """
 
+import re
 import shutil
 import zipfile
 
@@ -67,6 +68,17 @@ def test_the_wheel_labels_views_and_scores_without_torch(source, project):
     findings = [line.split()[:2] for line in pagefork(project, "doctor").splitlines() if line.startswith("  ")]
     assert [subject for status, subject in findings if status == "ok"] == ["Ray", "TeX", "confinement"]
     assert [subject for status, subject in findings if status == "absent"] == ["GPU", "attention", "vLLM"]
+
+
+def test_each_image_can_install_from_what_its_builder_is_sent(source, tmp_path):
+    for name in re.findall(r"^!([^/\n]+)$", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
+        run("cp", "-a", source / name, tmp_path)
+    label, gpu = re.findall(r"uv (sync .*)", (ROOT / "infra/Dockerfile").read_text().replace("\\\n", ""))
+    words = [command.replace("/source", ".").split() for command in (label, gpu)]
+    environment = {"UV_PROJECT_ENVIRONMENT": str(tmp_path / "env"), "UV_PYTHON": str(BIN / "python"), "UV_OFFLINE": "1"}
+    assert "+ vllm==" in run(UV, *words[1], "--dry-run", cwd=tmp_path, env=environment).stdout
+    assert "+ torch==" not in run(UV, *words[0], cwd=tmp_path, env=environment).stdout
+    assert "--licence" in run(tmp_path / "env/bin/pagefork", "label", "--help", cwd="/").stdout
 
 
 def test_a_git_url_labels_and_with_its_extras_parses(source, project, reader_model):

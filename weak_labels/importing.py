@@ -38,7 +38,8 @@ def import_files(locations: Sequence[str], labels: Pages, output: str, credit: s
         raise PageforkError(f"{labels.location} is Markdown, which has no boxes to learn from")
     files, report = list(dict.fromkeys(_search(locations))), Report()
     stems = Counter(key(_stem(file)) for file in files)
-    writer = DatasetWriter(output, {"labels": labels.location, "credit": credit}, _ABOUT)
+    settings = {"labels": labels.location, "credit": credit, "has_only_tables": labels.has_only_tables}
+    writer = DatasetWriter(output, settings, _ABOUT)
     shard, size = list[Outcome](), 0
     for file in tqdm(files, unit=" files", mininterval=1):
         began, known = time.monotonic(), writer.labelled.get(_stem(file))

@@ -1,9 +1,9 @@
 """What a job came to: yield, failures by reason, and unverified pages by problem."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from pagefork.errors import kind_of
 from pagefork.weak_labels.tasks import Tally
 
 _KINDS_SHOWN = 12
@@ -29,7 +29,7 @@ class Report:
         self.problems += tally.problems
 
     def fail(self, reason: str) -> None:
-        kind = re.sub(r"(?<=[a-z]: )(?!LaTeX|Package|pdfTeX).*|`[^']*'|[\d,]+(?= pages)", "…", reason)
+        kind = kind_of(reason)
         self.failed[kind if kind in self.failed or len(self.failed) < _KINDS_KEPT else "other reasons"] += 1
 
     def __str__(self) -> str:

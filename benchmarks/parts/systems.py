@@ -26,6 +26,7 @@ from pagefork.model.tree import Tokens
 from pagefork.options import Options
 from pagefork.page import Page
 from pagefork.pipelines.privacy import private_home
+from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.page_parser import PageParser, load_engine
 from pagefork.serving.reader import Drawn
@@ -87,6 +88,7 @@ async def _measure_all(folder: Path, pages: Sequence[Labelled], full: bool) -> d
 
     for name in ("local", "vllm") if full or torch.cuda.is_available() else ("local",):
         with closing(load_engine(name, folder)) as engine:
+            assert not isinstance(engine, DetectorEngine)
             parser, meter = PageParser(engine), Meter(getattr(engine, "model", None))
             await measure(name, partial(_pagefork, parser, Options()), meter)
             await measure(f"{name} sequential", partial(_pagefork, parser, Options(sequential=True)), meter)

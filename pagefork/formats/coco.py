@@ -12,11 +12,10 @@ from pagefork.formats.docparser import CATEGORIES as _DOCPARSER
 from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page, Region
 
 _OURS = (*BLOCKS, *CONTAINERS, *PARTS)
-# As DocLayNet, PubLayNet and PubTables name them. Where a set has no `tabular`, its `table` is one, and so on.
+# As DocLayNet and PubLayNet name them. Where a set has no `tabular`, its `table` is one, and so on.
 _FOREIGN = {
     "caption": "figure_caption", "list_item": "item", "page_header": "header", "page_footer": "footer",
     "picture": "graphic", "image": "graphic", "section_header": "heading", "paragraph": "text",
-    "table_spanning_cell": "table_cell",
 }  # fmt: skip
 _LEAVES = {"table": "tabular", "figure": "graphic", "list": "item", "equation": "formula"}
 

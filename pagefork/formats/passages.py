@@ -11,6 +11,7 @@ LEFT_OUT = {"header", "footer", "page_number"}
 ASIDES = {"footnote", "graphic", "tabular", "figure_caption", "table_caption"}  # a paragraph goes on past them
 PROSE = {"text", "item", "reference"}
 MATH = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)", re.DOTALL)
+COMMAND = re.compile(r"\\[A-Za-z]+")  # of LaTeX
 BULLET, NUMBER = re.compile(r"^[•◦▪·∙–*-]\s+"), re.compile(r"(\d{1,9})[.)] ")
 UNSPACED = "[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]"  # Chinese and Japanese put no space between words
 

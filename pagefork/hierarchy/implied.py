@@ -1,7 +1,7 @@
 """The containers that a flat list of blocks implies."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
@@ -68,7 +68,7 @@ def with_floats(nodes: Sequence[Node]) -> list[Node]:
     """Each caption takes the nearest thing that it can describe, and then what adjoins that. Closest pairs go first."""
     captions = [node for node in nodes if node.category in _DESCRIBED]
     floats = {caption: container(caption.category.removesuffix("_caption"), [caption]) for caption in captions}
-    free = [node for node in nodes if node not in floats]
+    free = dict.fromkeys(node for node in nodes if node not in floats)
     pairs = [
         (_distance(caption.bbox, node.bbox) + _misfit(caption, node), place, caption, node)
         for caption in captions
@@ -78,12 +78,14 @@ def with_floats(nodes: Sequence[Node]) -> list[Node]:
     for distance, _, caption, node in sorted(pairs, key=lambda pair: pair[:2]):
         if distance < 2 * _REACH and node in free and len(floats[caption].children) == 1:
             floats[caption].add(node)
-            free.remove(node)
+            del free[node]
     _gather_subfigures(floats)
-    while joins := [(d, f, n) for f in floats.values() for n in free if (d := _adjoins(f, n)) < _REACH]:
-        _, nearest, node = min(joins, key=lambda join: join[0])
-        nearest.add(node)
-        free.remove(node)
+    joins = [join for whole in floats.values() for shown in whole.children for join in _joins(whole, shown, free)]
+    while joins := [join for join in joins if join[2] in free]:
+        _, whole, node = min(joins, key=lambda join: join[0])
+        whole.add(node)
+        del free[node]
+        joins += _joins(whole, node, free)
     return [floats.get(node, node) for node in nodes if node in floats or node in free]
 
 
@@ -170,16 +172,13 @@ def _gather_subfigures(floats: dict[Node, Node]) -> None:
                 whole.add(floats.pop(other))
 
 
-def _adjoins(whole: Node, node: Node) -> float:
-    """How far it is from what the float shows, if it could be more of that."""
-    shown = [child for child in whole.children if child.category == node.category != "text"]
-    if not shown or node.category not in ("graphic", "tabular", "code"):
-        return 1
+def _joins(whole: Node, shown: Node, free: Iterable[Node]) -> Iterator[tuple[float, Node, Node]]:
+    """What could be more of something that a float shows: of its kind, near it, and on its side of the caption."""
     caption = whole.children[0].bbox
-    is_same_side = (node.bbox.y0 < caption.y0) == (shown[0].bbox.y0 < caption.y0)
-    return (
-        min(_distance(child.bbox, node.bbox) for child in shown) + _gap(caption, node.bbox, 0) / 8 + (not is_same_side)
-    )
+    for node in (node for node in free if node.category == shown.category):
+        distance = _distance(shown.bbox, node.bbox) + _gap(caption, node.bbox, 0) / 8
+        if distance < _REACH and (node.bbox.y0 < caption.y0) == (shown.bbox.y0 < caption.y0):
+            yield distance, whole, node
 
 
 def _misfit(caption: Node, node: Node) -> float:

@@ -6,6 +6,8 @@ from itertools import combinations
 from pagefork.hierarchy.grammar import FRONT, Rules
 from pagefork.page import Box, Region
 
+_LOOK_AHEAD = 8  # bands of one column, before a second begins beside it
+
 
 def by_halves(regions: Sequence[Region], rules: Rules) -> list[Region]:
     """Boxes in neither half cut the page into bands. A band goes left, centre, right, and each of those downwards."""
@@ -53,7 +55,7 @@ def _zones(bands: list[list[Region]]) -> list[list[Region]]:
                 break
             if _side_by_side(columns):
                 end, zone = stop, run
-            elif len(columns) == 1 and _width(run) > 0.5:
+            elif zone is bands[start] and (stop - start > _LOOK_AHEAD or (len(columns) == 1 and _width(run) > 0.5)):
                 break
         zones.append(zone)
         start = end

@@ -8,7 +8,8 @@ from typing import Any
 from PIL import Image
 
 from pagefork.dataset import Dataset
-from pagefork.viewer.sheet import kind_of, sheet
+from pagefork.errors import kind_of
+from pagefork.viewer.sheet import sheet
 
 _FILES_READ = 16  # for the sample and its counts; a million pages are thousands of files
 _KINDS_SHOWN = 30

@@ -11,6 +11,7 @@ from typing import Any
 
 from PIL import Image
 
+from pagefork.errors import kind_of
 from pagefork.hierarchy.outline import page_children
 from pagefork.page import PARTS, Page, Region
 from pagefork.viewer.content import rendered
@@ -65,13 +66,6 @@ def sheet(sides: dict[str, Page], image: Image.Image | None, paper: str = "", no
 def shown(region: Region) -> dict[str, Any]:
     fields = {name: value for name, value in asdict(region).items() if value is not None and name != "content"}
     return fields | ({"is_part": True} if region.category in PARTS else {"nodes": rendered(region)})
-
-
-def kind_of(problem: str) -> str:
-    """A problem or a failure without its particulars."""
-    return re.sub(
-        r"\d[\d.,]*(?<![.,])", "N", re.sub(r"\([^)]*\)|(?<=[a-z]: )(?!LaTeX|Package).*|`[^']*'", "…", problem)
-    )
 
 
 def _in_tree_order(page: Page) -> list[dict[str, Any]]:

@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from pagefork.formats.passages import COMMAND
+
 _EVERY = 16  # tokens between looks
 _MIN_REPEAT_TOKENS = 48
-_COMMAND, _UNPRINTED = re.compile(r"\\[A-Za-z]+"), re.compile(r"[\s{}&^_$\\]")
+_UNPRINTED = re.compile(r"[\s{}&^_$\\]")
 
 
 class Fault(NamedTuple):
@@ -40,7 +42,7 @@ class Watch:
         return None
 
     def _count(self, tokens: Sequence[int]) -> int:
-        return len(_UNPRINTED.sub("", _COMMAND.sub("x", self._spell(tokens))))
+        return len(_UNPRINTED.sub("", COMMAND.sub("x", self._spell(tokens))))
 
 
 def repeating_tail(tokens: Sequence[int]) -> tuple[int, int]:

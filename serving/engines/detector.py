@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
-from scipy import ndimage
 
 from pagefork.formats.grid import grid_html, table_parts
 from pagefork.hierarchy.cells import find_cells
@@ -17,14 +15,13 @@ from pagefork.hierarchy.tree import Hierarchy
 from pagefork.model.card import Detectors
 from pagefork.model.detector import WHOLE_PAGE, Detector, around
 from pagefork.options import Options
-from pagefork.page import BLOCKS, CONTAINERS, Box, Page, Region, Word
+from pagefork.page import BLOCKS, CONTAINERS, Page, Region, Word
 from pagefork.serving.checks import page_problems
 from pagefork.serving.decoding.ink import Ink
+from pagefork.serving.engines.detections import tidied
 from pagefork.serving.text_layer import as_content, usable_text
 
 _SURE = 0.3
-_MAX_OVERLAP = 0.6  # of the smaller of two blocks
-_WORD_GAP_PX, _SLACK_PX = 7, 5
 
 
 class DetectorEngine:
@@ -51,7 +48,7 @@ class DetectorEngine:
         """With a detector of tables alone, the whole page is taken as one."""
         found = self._pages.detect(image) if self._pages else [Region(0, "tabular", WHOLE_PAGE)]
         sure = [region for region in found if (region.score or 1) >= _SURE]
-        blocks = _apart(tightened(_apart([region for region in sure if region.category in BLOCKS]), ink))
+        blocks = tidied([region for region in sure if region.category in BLOCKS], ink)
         shares = _share_out([word for word in words if ink.marks(word.bbox)], blocks)
         regions, unread = [region for region in sure if region.category in CONTAINERS], []
         for block in blocks:
@@ -67,7 +64,10 @@ class DetectorEngine:
             problems.append("the page has no text layer, so the detector gives its boxes and no content")
         else:
             problems += [f"block {number} has no usable text layer, and so no content" for number in unread]
-        return Hierarchy().add(replace(page, regions=tuple(regions), problems=(*page.problems, *problems)))
+        # Only the order is kept. The tree needs the levels of headings, which come from the pages around this one.
+        orders = {block.id: block.order for block in Hierarchy().add(replace(page, regions=tuple(regions))).blocks}
+        ordered = tuple(replace(region, order=orders.get(region.id)) for region in regions)
+        return replace(page, regions=ordered, problems=(*page.problems, *problems))
 
     def read_table(self, table: Region, image: Image.Image, words: Sequence[Word], first_id: int) -> list[Region]:
         """The table with its cells as content, and then its parts."""
@@ -77,42 +77,6 @@ class DetectorEngine:
             slot.text = as_content(replace(table, category="text"), slot.text)
         parts = (part if words else replace(part, content=None) for part in table_parts(grid, table, first_id))
         return [replace(table, content=grid_html(grid) if words else None), *parts]
-
-
-def tightened(blocks: Sequence[Region], ink: Ink) -> list[Region]:
-    """Each around the words and strokes that lie mostly in it. One with none is dropped."""
-    height, width = ink.mask.shape
-    patches, _ = ndimage.label(ndimage.maximum_filter1d(ink.mask, _WORD_GAP_PX, axis=1))
-    spans = filter(None, ndimage.find_objects(patches * ink.mask))
-    edges_N4 = np.array([(x.start, y.start, x.stop, y.stop) for y, x in spans], float).reshape(-1, 4)
-    scale, areas_N = np.array([width, height] * 2), (edges_N4[:, 2:] - edges_N4[:, :2]).prod(1)
-
-    def covered(box: Box, slack_px: int) -> np.ndarray:
-        own = np.array(box) * scale + slack_px * np.array([-1, -1, 1, 1])
-        return (np.minimum(edges_N4[:, 2:], own[2:]) - np.maximum(edges_N4[:, :2], own[:2])).clip(0).prod(1) / areas_N
-
-    if not blocks:
-        return []
-    shares_BN = np.stack([covered(block.bbox, 0) + covered(block.bbox, _SLACK_PX) for block in blocks])
-    owners_N = np.where(shares_BN.max(0, initial=0) > 0.7, shares_BN.argmax(0), -1)
-    tight = []
-    for index, block in enumerate(blocks):
-        if len(own := edges_N4[owners_N == index] / scale):
-            box = Box(*own[:, :2].min(0).tolist(), *own[:, 2:].max(0).tolist())
-            # A photograph is ink only where it has edges.
-            tight.append(
-                block if block.category == "graphic" and box.iou(block.bbox) < 0.7 else replace(block, bbox=box)
-            )
-    return tight
-
-
-def _apart(blocks: Sequence[Region]) -> list[Region]:
-    """Every mark is in one block, so of two that overlap the surer stays."""
-    kept: list[Region] = []
-    for block in blocks:
-        if all(max(block.bbox.cover(other.bbox), other.bbox.cover(block.bbox)) < _MAX_OVERLAP for other in kept):
-            kept.append(block)
-    return kept
 
 
 def _share_out(words: Sequence[Word], blocks: Sequence[Region]) -> dict[int, list[Word]]:

@@ -42,6 +42,10 @@ def read_sources(config: Config, files: Sequence[list[str]] | None = None) -> li
     sources = []
     for number, location in enumerate(config.dataset):
         present = Dataset(location).page_files()
+        if Dataset(location).settings().get("has_only_tables") and getattr(config, "subject", None) != "tables":
+            raise PageforkError(
+                f"{location} has labels for its tables alone, so only a detector of tables can learn it"
+            )
         if files and (lost := set(files[number]) - set(present)):
             raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
         own = files[number] if files else present

@@ -1,0 +1,56 @@
+"""From a detector's boxes to blocks, which are tight around their ink and share none of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from pagefork.page import Box, Region
+from pagefork.serving.decoding.ink import Ink, Mask
+
+_MAX_OVERLAP = 0.6  # of the smaller of two blocks
+_WORD_GAP_PX, _RULE_PX, _SLACK_PX = 7, 41, 8
+_RULED = ("tabular", "graphic", "formula")  # a rule beside any other block is no part of it
+
+
+def tidied(found: Sequence[Region], ink: Ink) -> list[Region]:
+    """`found` has the surest first."""
+    return _apart(_tightened(_apart(found), ink)) if found else []
+
+
+def _apart(blocks: Sequence[Region]) -> list[Region]:
+    kept: list[Region] = []
+    for block in blocks:
+        if all(max(block.bbox.cover(other.bbox), other.bbox.cover(block.bbox)) < _MAX_OVERLAP for other in kept):
+            kept.append(block)
+    return kept
+
+
+def _tightened(blocks: Sequence[Region], ink: Ink) -> list[Region]:
+    """Each around the words and rules that lie mostly in it. One with none is dropped."""
+    ruled = ndimage.maximum_filter1d(ndimage.minimum_filter1d(ink.mask, _RULE_PX, axis=1), _RULE_PX, axis=1)
+    words_N4, rules_N4 = _patches(ink.mask & ~ruled), _patches(ruled)
+    edges_N4, scale = np.concatenate([words_N4, rules_N4]), np.array(ink.mask.shape[::-1] * 2)
+    areas_N = (edges_N4[:, 2:] - edges_N4[:, :2]).prod(1)
+
+    def covered(box: Box, slack_px: int) -> np.ndarray:
+        own = np.array(box) * scale + slack_px * np.array([-1, -1, 1, 1])
+        return (np.minimum(edges_N4[:, 2:], own[2:]) - np.maximum(edges_N4[:, :2], own[:2])).clip(0).prod(1) / areas_N
+
+    shares_BN = np.stack([covered(block.bbox, 0) + covered(block.bbox, _SLACK_PX) for block in blocks])
+    shares_BN[[block.category not in _RULED for block in blocks], len(words_N4) :] = 0
+    owners_N, tight = np.where(shares_BN.max(0) > 0.7, shares_BN.argmax(0), -1), []
+    for index, block in enumerate(blocks):
+        if len(own := edges_N4[owners_N == index] / scale):
+            box = Box(*own[:, :2].min(0).tolist(), *own[:, 2:].max(0).tolist())
+            is_photograph = block.category == "graphic" and box.iou(block.bbox) < 0.7  # only its edges are ink
+            tight.append(block if is_photograph else replace(block, bbox=box))
+    return tight
+
+
+def _patches(mask: Mask) -> np.ndarray:
+    """The edges of each, in pixels. A word's letters are one."""
+    patches, _ = ndimage.label(ndimage.maximum_filter1d(mask, _WORD_GAP_PX, axis=1))
+    spans = filter(None, ndimage.find_objects(patches * mask))
+    return np.array([(x.start, y.start, x.stop, y.stop) for y, x in spans], float).reshape(-1, 4)
