@@ -130,14 +130,11 @@ def test_a_model_of_another_kind_is_refused(configure, random_qwen):
 
 
 class Oracle:
-    """Finds what the labels have, a little off."""
+    """Finds what a detector is taught to, a little off."""
 
-    def __init__(self, page, categories):
-        self._found = [
-            Region(r.id, r.category, Box(*(edge + 0.003 for edge in r.bbox)), score=0.9)
-            for r in page.regions
-            if r.category in categories
-        ]
+    def __init__(self, page, subject, categories):
+        ((_, taught),) = task.views(page, Design(subject, "resnet18", categories, 640, 1))
+        self._found = [Region(r.id, r.category, Box(*(edge + 0.003 for edge in r.bbox)), score=0.9) for r in taught]
 
     def detect(self, *_):
         return self._found
@@ -146,7 +143,7 @@ class Oracle:
 def test_the_text_layer_fills_in_blocks_and_cells(paper):
     path, truth = paper
     engine, drawing = DetectorEngine(path, Detectors()), open_pages(path).draw(truth.page_index)
-    engine._pages, engine._tables = Oracle(truth, BLOCKS), Oracle(truth, PARTS[:2])
+    engine._pages, engine._tables = Oracle(truth, "pages", BLOCKS), Oracle(truth, "tables", PARTS)
     bare = replace(truth, regions=())
     page = asyncio.run(engine.parse(bare, drawing.image, Ink(drawing.image), drawing.words, Options()))
     assert not page.problems and [block.id for block in page.blocks] == [block.id for block in truth.blocks]
