@@ -17,6 +17,9 @@ from pagefork.page import BLOCKS
 from pagefork.training.data.corpus import is_held_out
 
 _TEST_SHARE = 0.2
+# A second, shorter run, for the rare categories. Its one validation is of all pages that are kept out.
+_BALANCED = """--balance 0.8 --steps 800 --learning-rate 4e-4 --frozen-until 0 --partly-frozen-until 0 --seed 1
+--validate-every 800 --validation-pages 100000"""
 
 
 def main() -> None:
@@ -36,9 +39,20 @@ def main() -> None:
 
 def pages(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
     """Nothing is chosen by the papers that are kept out: the run does not stop early, and its last weights count."""
-    run, model = args.output / "pages", args.output / "pages/model"
-    settings = ("--validation-share", _TEST_SHARE, "--workers", args.workers)
-    pagefork("train", "detector-cpu", "--dataset", dataset, "--output", run, *settings)
+    first, run, model = (args.output / name for name in ("pages", "balanced", "balanced/model"))
+    train = (
+        "train",
+        "detector-cpu",
+        "--dataset",
+        dataset,
+        "--validation-share",
+        _TEST_SHARE,
+        "--workers",
+        args.workers,
+    )
+    pagefork(*train, "--output", first)
+    pagefork(*train, "--output", run, "--model", first / "model", *_BALANCED.split())
+    detected = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])["validation_map_50"]
     (run / "pdfs").mkdir(exist_ok=True)
     for paper_id, pdf in Dataset(str(dataset)).pdfs(lambda paper_id: is_held_out(paper_id, _TEST_SHARE)):
         (run / f"pdfs/{paper_id}.pdf").write_bytes(pdf)
@@ -50,7 +64,12 @@ def pages(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
     structure, layout = (_scores(kind, run / "truth.json", run / "parsed") for kind in ("structure", "layout"))
     precisions = {name: own["ap_50"] for name, own in structure.items() if isinstance(own, dict) and "ap_50" in own}
     blocks = [precision for name, precision in precisions.items() if name in BLOCKS]
-    result = {"map_50": sum(blocks) / len(blocks), "relation_f1": structure["relation_f1"], "page_iou_f1": layout["f1"]}
+    result = {
+        "map_50": detected,
+        "parsed_map_50": sum(blocks) / len(blocks),
+        "relation_f1": structure["relation_f1"],
+        "page_iou_f1": layout["f1"],
+    }
     if args.omnidocbench.is_dir():
         pagefork("parse", *sorted(args.omnidocbench.glob("images/*")), "-o", run / "omnidocbench", "--model", model)
         scores = _scores("layout", args.omnidocbench / "OmniDocBench_demo.json", run / "omnidocbench")

@@ -112,13 +112,13 @@ class Dataset:
             if rows := [row for row, entry in enumerate(entries) if wanted(entry.name)]:
                 yield from self.read(group._replace(rows=rows))
 
-    def findings(self, files: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
-        """For each page of those files, its regions' categories and its problems."""
-        for file in files:
-            with self._open(f"{self._root}/pages/{file}") as parquet:
-                table = parquet.read(["regions.list.element.category", "problems"])
-            for regions, problems in zip(*table.to_pydict().values(), strict=True):
-                yield [region["category"] for region in regions], problems
+    def categories(self, group: Group) -> list[list[str]]:
+        """Of each page's regions."""
+        pages = self._column(group, "regions.list.element.category")
+        return [[region["category"] for region in regions] for regions in pages]
+
+    def problems(self, group: Group) -> list[list[str]]:
+        return self._column(group, "problems")
 
     def failures(self) -> Iterator[str | None]:
         """For each paper, why it failed, or None."""
@@ -146,6 +146,10 @@ class Dataset:
         if not (files := self._files("pages")):
             raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
         return [file.rpartition("/")[2] for file in files]
+
+    def _column(self, group: Group, name: str) -> list[Any]:
+        with self._open(f"{self._root}/pages/{group.file}") as parquet:
+            return parquet.read_row_group(group.number, [name]).take(group.rows).column(0).to_pylist()
 
     def _each(self, table: str, read: Callable[[pq.ParquetFile], T]) -> Iterator[T]:
         def of(file: str) -> T:

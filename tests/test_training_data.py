@@ -107,6 +107,14 @@ def test_pages_that_are_left_out_are_counted_and_a_dataset_of_them_is_refused(la
         lanes(configure(large), lambda name: None)[0].take(1)
 
 
+def test_balance_repeats_the_pages_of_a_rare_category(tmp_path):
+    kinds = [["text", "title"], *[["text"]] * 17]
+    pages = [Page(f"a_{i}", i, 1, 1, tuple(Region(0, k, Box(0, 0, 1, 1)) for k in own)) for i, own in enumerate(kinds)]
+    location = write_dataset(tmp_path, {"a": LabelledPaper(None, [(page, b"") for page in pages])})
+    (lane,) = lanes(configure(str(location), balance=0.5, global_batch=1))
+    assert Counter(lane.take(1)[0].name for _ in range(20)) == {page.name: 1 for page in pages} | {"a_0": 3}
+
+
 def test_all_versions_of_a_paper_are_on_one_side():
     for number in range(200):
         names = [f"2101.{number:05}{end}" for end in ("", "v1", "v12", "v2~0a1b2c3d")] + [f"arXiv-2101.{number:05}v3"]

@@ -29,6 +29,9 @@ class Config(BaseModel):
     )
     verified_only: bool = Field(True, description="leave out pages that have problems")
     papers: int | None = Field(None, ge=1, description="train on only this many papers of each dataset")
+    balance: float = Field(
+        0, ge=0, le=1, description="repeat the pages of a category that is on fewer than this share of them"
+    )
     augment: float = Field(0, ge=0, le=1, description="the share of pages that are made to look scanned")
     validation_share: float = Field(0.02, ge=0, lt=1, description="the share of papers that are kept out")
     validation_pages: int = Field(256, ge=1, description="how many of their pages are scored")

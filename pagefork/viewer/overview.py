@@ -20,13 +20,13 @@ def overview(dataset: Dataset, count: int) -> dict[str, Any]:
     outcomes = Counter(kind_of(reason or "") for reason in dataset.failures())
     chance, files = random.Random(0), dataset.page_files()
     read = sorted(chance.sample(files, min(len(files), _FILES_READ)))
-    categories, problems, seen, verified = Counter[str](), Counter[str](), 0, 0
-    for own_categories, own_problems in dataset.findings(read):
-        categories.update(own_categories)
-        problems.update(set(map(kind_of, own_problems)))
-        seen, verified = seen + 1, verified + (not own_problems)
-
-    places = [(group, row, entry) for group, entries in dataset.index(read) for row, entry in enumerate(entries)]
+    groups = list(dataset.index(read))
+    categories = Counter(name for group, _ in groups for page in dataset.categories(group) for name in page)
+    problems = Counter(
+        kind for group, _ in groups for page in dataset.problems(group) for kind in {*map(kind_of, page)}
+    )
+    places = [(group, row, entry) for group, entries in groups for row, entry in enumerate(entries)]
+    seen, verified = len(places), sum(entry.verified for _, _, entry in places)
     shuffled = chance.sample(places, len(places))
     doubtful = [place for place in shuffled if not place[2].verified][: count // 3]
     chosen = doubtful + [place for place in shuffled if place not in doubtful][: count - len(doubtful)]

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from heapq import nlargest
@@ -50,6 +51,7 @@ def read_sources(config: Config, files: Sequence[list[str]] | None = None) -> li
             raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
         own = files[number] if files else present
         training, validation = _split(config, location, own)
+        training = _balanced(Dataset(location), training, config.balance) if config.balance else training
         sources.append(
             Source(location, own, config.weight[number] if config.weight else count(training), training, validation)
         )
@@ -89,6 +91,23 @@ def _split(config: Config, location: str, files: list[str]) -> tuple[list[Group]
             else f"{location} has no verified page; `--verified-only false` takes the others"
         )
     return training, validation
+
+
+def _balanced(dataset: Dataset, groups: list[Group], share: float) -> list[Group]:
+    """A page comes as often in an epoch as the root of how far its rarest category falls short of `share`."""
+    kinds = [[frozenset(own) for own in dataset.categories(group)] for group in groups]
+    pages = Counter(category for own in kinds for page in own for category in page)
+    times = {category: round((share * count(groups) / own) ** 0.5) for category, own in pages.items()}
+    return [
+        group._replace(
+            rows=[
+                row
+                for row, page in zip(group.rows, own, strict=True)
+                for _ in range(max([1, *map(times.__getitem__, page)]))
+            ]
+        )
+        for group, own in zip(groups, kinds, strict=True)
+    ]
 
 
 def _sample(groups: list[Group], most: int) -> list[Group]:
