@@ -17,9 +17,6 @@ from pagefork.page import BLOCKS
 from pagefork.training.data.corpus import is_held_out
 
 _TEST_SHARE = 0.2
-# A second, shorter run, for the rare categories. Its one validation is of all pages that are kept out.
-_BALANCED = """--balance 0.8 --steps 800 --learning-rate 4e-4 --frozen-until 0 --partly-frozen-until 0 --seed 1
---validate-every 800 --validation-pages 100000"""
 
 
 def main() -> None:
@@ -39,19 +36,10 @@ def main() -> None:
 
 def pages(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
     """Nothing is chosen by the papers that are kept out: the run does not stop early, and its last weights count."""
-    first, run, model = (args.output / name for name in ("pages", "balanced", "balanced/model"))
-    train = (
-        "train",
-        "detector-cpu",
-        "--dataset",
-        dataset,
-        "--validation-share",
-        _TEST_SHARE,
-        "--workers",
-        args.workers,
-    )
-    pagefork(*train, "--output", first)
-    pagefork(*train, "--output", run, "--model", first / "model", *_BALANCED.split())
+    run, model = args.output / "pages", args.output / "pages/model"
+    once_on_all = ("--validate-every", 10**9, "--validation-pages", 10**9)
+    settings = ("--validation-share", _TEST_SHARE, *once_on_all, "--workers", args.workers)
+    pagefork("train", "detector-cpu", "--dataset", dataset, "--output", run, *settings)
     detected = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])["validation_map_50"]
     (run / "pdfs").mkdir(exist_ok=True)
     for paper_id, pdf in Dataset(str(dataset)).pdfs(lambda paper_id: is_held_out(paper_id, _TEST_SHARE)):

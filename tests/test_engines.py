@@ -14,9 +14,10 @@ from transformers import AutoModelForImageTextToText
 
 from pagefork import Options, PageforkError
 from pagefork.hub import find_model
+from pagefork.model import cpu
 from pagefork.model.backbone import Codec, vision_modules
 from pagefork.page import Page
-from pagefork.serving.engines import cpu, tree_cache
+from pagefork.serving.engines import tree_cache
 from pagefork.serving.engines.budget import Budget
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine

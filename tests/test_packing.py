@@ -51,11 +51,9 @@ def test_every_path_has_the_logits_and_loss_of_the_plain_model(folder, attention
     packed, (loss, features) = pack(examples), loss_and_features(folder, attention, examples)
     hidden = loss.hidden_states(packed, features)
     paths = [
-        (prompt, path, predicted)
+        (prompt, path, fork + torch.tensor(own.predicted))
         for prompt, tree in examples
-        for path, predicted in zip(
-            tree.paths(), [len(t.tokens) - t.forced for t in (tree, *(b.tree for b in tree.branches))], strict=True
-        )
+        for path, (fork, own) in zip(tree.paths(), ((0, tree), *tree.branches), strict=True)
     ]
     assert len(paths) == 11
     expected = torch.zeros(2)
@@ -64,9 +62,16 @@ def test_every_path_has_the_logits_and_loss_of_the_plain_model(folder, attention
         is_image = {"mm_token_type_ids": (tokens == plain.config.image_token_id).int()}
         logits = plain(tokens, **prompt.vision, **(is_image if "image_grid_thw" in prompt.vision else {})).logits[0]
         torch.testing.assert_close(loss.head(hidden[places(segment)]), logits, atol=1e-4, rtol=0)
-        own = cross_entropy(logits[-predicted - 1 : -1], tokens[0, -predicted:], reduction="sum")
+        own = cross_entropy(logits[predicted - 1], tokens[0, predicted], reduction="sum")
         expected[int(bool(segment.ancestors))] += own
     torch.testing.assert_close(loss(packed, features), expected)
+
+
+def test_a_trunk_is_taught_only_what_its_grammar_leaves_open(folder):
+    markup = Codec.load(folder).markup
+    tree = markup.tree((0,), BLOCKS)
+    assert len(tree.predicted) == 5 * len(BLOCKS) + 1
+    assert all(tree.tokens[place] in markup.allowed(tree.tokens[1:place]) for place in tree.predicted)
 
 
 def test_gradients_match_the_dense_masks(folder):

@@ -98,6 +98,15 @@ def test_cached_features_are_used_and_change_nothing(configure, alone, tmp_path)
     assert files and len(list(tmp_path.glob("cache/*"))) == 2
 
 
+def test_keeping_all_activations_changes_nothing(configure, alone):
+    assert_same(train(configure(**MIXED, recompute=False)), alone[1])
+
+
+def test_without_packing_each_sequence_is_one_page(configure, alone):
+    assert {line["pages"] for line in train(configure(steps=2, global_batch=5, packing=False))} == {5}
+    assert alone[1][0]["pages"] > 5
+
+
 def test_bf16_computes_in_bf16_and_keeps_all_state_in_fp32(configure, tmp_path):
     (low,), (full,) = train(configure(steps=1, precision="bf16")), train(configure("full", steps=1))
     assert low["loss"] != full["loss"] and low["loss"] == pytest.approx(full["loss"], rel=0.01)

@@ -22,7 +22,7 @@ from pagefork.training.task import Task
 FORMAT_VERSION = 1
 _KEPT = 2
 _MAY_CHANGE = {
-    "steps", "workers", "sharding", "attention", "feature_cache", "checkpoint_every", "validate_every",
+    "steps", "workers", "sharding", "attention", "recompute", "feature_cache", "checkpoint_every", "validate_every",
     "validation_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 

@@ -71,7 +71,11 @@ class BranchConfig(Config):
     markup: Literal["compact", "doctags"] = Field(description="how the model spells a page: compact or doctags")
     objective: Literal["tree", "sequential"] = Field("tree", description="tree, or the baseline, sequential")
     sequence_tokens: int = Field(ge=16, le=2**20, description="the budget of one packed sequence")
-    precision: Literal["fp32", "bf16"] = Field("fp32", description="of compute only: fp32 or bf16")
+    packing: bool = Field(True, description="false gives each page a sequence of its own")
+    precision: Literal["fp32", "bf16", "auto"] = Field(
+        "fp32", description="of compute only: fp32, bf16, or auto, which is bf16 where every worker has it in hardware"
+    )
+    recompute: bool = Field(True, description="keep few activations and logits; false is faster, if they all fit")
     attention: Literal["split", "varlen", "flex", "dense"] = Field("split", description="split, varlen, flex or dense")
     sharding: Literal["auto", "node", "full"] = Field(
         "auto", description="within each node, or in full over all; auto takes node if the model fits"

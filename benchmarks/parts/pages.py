@@ -33,7 +33,7 @@ def shapes(papers: Path, seed: int) -> list[Shape]:
     pages, found = [page for own in _verified(papers, chance) for page, _ in own], []
     for page in chance.sample(pages, len(pages)):
         trees = ([tree for _, tree in markup.tree((), [block]).branches] for block in page.blocks)
-        lengths = [sum(len(tree.tokens) - tree.forced for tree in own) for own in trees]
+        lengths = [sum(len(tree.predicted) for tree in own) for own in trees]
         found.append(Shape(round(page.width), round(page.height), lengths))
     return found
 

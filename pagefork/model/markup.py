@@ -46,15 +46,19 @@ class Markup(ABC):
 
     def tree(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
         """What the model is taught to write. It is made with `advance`, so training and serving cannot disagree."""
-        trunk, branches = list(self.trunk_opening), []
+        trunk, branches, given = list(self.trunk_opening), [], set[int]()
         for block in blocks:
-            trunk += self._layout(block)
-            fork, forced = self.advance(trunk)
+            start, layout = len(trunk), self._layout(block)
+            while (written := len(trunk) - start) < len(layout):
+                trunk.append(layout[written])
+                fork, forced = self.advance(trunk)
+                given.update(len(prompt) + len(trunk) + offset for offset in range(len(forced)))
+                trunk += forced
             if fork and fork.opening:
                 branch = TokenTree(fork.opening + self._content(block), len(fork.opening))
                 branches.append(Branch(len(prompt) + fork.visible, branch))
-            trunk += forced
-        return TokenTree((*prompt, *trunk, self._trunk_end), len(prompt) + len(self.trunk_opening), tuple(branches))
+        tokens = (*prompt, *trunk, self._trunk_end)
+        return TokenTree(tokens, len(prompt) + len(self.trunk_opening), tuple(branches), given=frozenset(given))
 
     def fork_after(self, trunk: Tokens, block: Region) -> tuple[Fork, Tokens]:
         """As if the model had gone on with this block: its fork, and the trunk that it forks from."""

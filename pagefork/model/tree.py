@@ -19,12 +19,18 @@ class TokenTree:
     forced: int = 1
     branches: tuple["Branch", ...] = ()
     inline: tuple[range, ...] = ()  # of a page written as one sequence: the tokens that a tree would have in branches
+    given: frozenset[int] = frozenset()  # later places whose token a grammar fixes, so that it is fed as well
 
     def paths(self) -> Iterator[Tokens]:
         """Every root-to-leaf sequence: what an ordinary causal model would see."""
         yield self.tokens
         for fork, branch in self.branches:
             yield from (self.tokens[:fork] + path for path in branch.paths())
+
+    @property
+    def predicted(self) -> list[int]:
+        """The places of its own tokens that the model has to write."""
+        return [place for place in range(self.forced, len(self.tokens)) if place not in self.given]
 
     @property
     def size(self) -> int:

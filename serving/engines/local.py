@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 import torch
 from PIL import Image
 
-from pagefork.model.backbone import Codec, load_model
-from pagefork.serving.engines import cpu
+from pagefork.model import cpu
+from pagefork.model.backbone import Codec, Vision, image_features, load_model
 from pagefork.serving.engines.interface import Request, path_limit
 from pagefork.serving.engines.tree_cache import Lane, Path, TreeCache
 
@@ -54,7 +54,7 @@ class LocalEngine:
 
     @asynccontextmanager
     async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
-        lane = await _run(self._opener, lambda: Lane(self.model, self.codec.prompt(image)))
+        lane = await _run(self._opener, lambda: self._lane(image))
         try:
             yield _LocalPage(self._path_limit - lane.shared - 1, partial(self._generate, lane))
         finally:
@@ -69,6 +69,13 @@ class LocalEngine:
     def close(self) -> None:
         self._opener.shutdown(cancel_futures=True)
         self._stepper.shutdown(cancel_futures=True)
+
+    def encode(self, vision: Vision) -> torch.Tensor:
+        return image_features(self.model, vision)
+
+    def _lane(self, image: Image.Image) -> Lane:
+        prompt = self.codec.prompt(image)
+        return Lane(self.model, prompt, self.encode(prompt.vision))
 
     async def _generate(self, lane: Lane, request: Request) -> AsyncGenerator[int, None]:
         path = Path(lane, request.tokens, keep=request.urgent)

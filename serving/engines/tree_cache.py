@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from pagefork.model.attention import fused
-from pagefork.model.backbone import Prompt, hidden_states, image_features
+from pagefork.model.backbone import Prompt, hidden_states
 from pagefork.model.tree import Tokens
 
 _ROOT = -1
@@ -24,9 +24,9 @@ _DEAD_SLOTS = 128  # of finished streams, at which a lane is compacted
 
 
 class Lane:
-    """One page. Making it runs the vision tower and reads the prompt, which may go on beside a step."""
+    """One page. Making it reads the prompt, which may go on beside a step."""
 
-    def __init__(self, model: Any, prompt: Prompt) -> None:
+    def __init__(self, model: Any, prompt: Prompt, features_LTD: Tensor) -> None:
         self.unplaced: list[Tensor] = []  # the prompt's keys and values for each layer, until the cache takes them
         self.children: dict[tuple[int, int], int] = {}  # (slot, token) to slot
         self.paths: list[Path] = []
@@ -41,7 +41,6 @@ class Lane:
             self.unplaced.append(torch.stack([key_KSD, value_KSD]))
             return fused(query_HSD, key_KSD, value_KSD, scale, is_causal=True)
 
-        features_LTD = image_features(model, prompt.vision)
         hidden_states(model, torch.tensor(prompt.tokens[:-1]), prompt.positions_AS[:, :-1], features_LTD, attend)
 
 

@@ -1,5 +1,6 @@
 """The frozen tower's features for a page, and a folder that keeps them for later epochs and runs."""
 
+import copy
 import hashlib
 import uuid
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from pagefork.model import cpu
 from pagefork.model.backbone import Vision, image_features, vision_modules
 from pagefork.training.data.augment import Sample
 
@@ -16,9 +18,14 @@ _FORMAT_VERSION = 1
 
 
 class Tower:
-    def __init__(self, model: Any, compute: torch.dtype, cache: str | None, image_settings: object) -> None:
+    def __init__(
+        self, model: Any, device: torch.device, compute: torch.dtype, cache: str | None, image_settings: object
+    ) -> None:
         """The cache is by all that the features depend on, so runs with one tower share it, and no others."""
         self._model, self._compute, self._folder = model, compute, None
+        if device.type == "cpu":  # a copy of the tower is tuned, since the model's own is exported
+            self._model = copy.deepcopy(model, {id(module): module for module in (model.get_decoder(), model.lm_head)})
+            cpu.tune_tower(self._model, in_bf16=compute == torch.bfloat16)
         if cache:
             key = hashlib.sha256(repr((_FORMAT_VERSION, compute, image_settings)).encode())
             for weight in (weight for module in vision_modules(model) for weight in module.parameters()):
@@ -31,7 +38,7 @@ class Tower:
 
     @torch.no_grad()
     def encode(self, sample: Sample, vision: Vision) -> Tensor:
-        on_gpu = self._model.device.type == "cuda"  # a CPU runs a tower slower in bf16 than in fp32
+        on_gpu = self._model.device.type == "cuda"
         with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu and self._compute == torch.bfloat16):
             features_LTD = image_features(self._model, vision).to(self._compute)
         if file := self._file(sample):

@@ -28,7 +28,7 @@ class Flops:
     def _of(self, tree: TokenTree, above: int) -> int:
         length = len(tree.tokens)
         pairs = length * above + length * (length + 1) // 2
-        own = self._a_token * length + self._a_target * (length - tree.forced) + self._a_pair * pairs
+        own = self._a_token * length + self._a_target * len(tree.predicted) + self._a_pair * pairs
         return own + sum(self._of(branch, above + fork) for fork, branch in tree.branches)
 
 

@@ -51,7 +51,9 @@ def pack(examples: Sequence[Example]) -> Pack:
         """`along_AS` is the positions of any path that goes on from `ancestors`."""
         start = len(tokens)
         tokens.extend(tree.tokens)
-        targets.extend([NO_TARGET] * (tree.forced - 1) + [*tree.tokens[tree.forced :], NO_TARGET])
+        targets.extend([NO_TARGET] * len(tree.tokens))
+        for place in tree.predicted:
+            targets[start + place - 1] = tree.tokens[place]
         is_content.extend([bool(ancestors)] * len(tree.tokens))
         for span in tree.inline:
             is_content[start + span.start - 1 : start + span.stop - 1] = [True] * len(span)

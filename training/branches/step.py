@@ -1,6 +1,7 @@
 """One optimiser step on packed trees, under FSDP. Needs only torch and transformers."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,12 +22,15 @@ Batch = tuple[Pack, Tensor | None]  # with the features of its images
 
 
 class TreeLoss(nn.Module):
-    """A pack's summed next-token loss: on the layout, and on the content. Decoder layers are checkpointed."""
+    """A pack's summed next-token loss: on the layout, and on the content."""
 
-    def __init__(self, model: Any, backend: Backend, device: torch.device) -> None:
+    def __init__(self, model: Any, backend: Backend, device: torch.device, *, recompute: bool = True) -> None:
         super().__init__()
         self.decoder, self.head = model.get_decoder(), model.lm_head  # the tower is no part of this module
-        self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+        self._losses: Callable[[Tensor, Tensor], Tensor] = self._cross_entropy
+        if recompute:
+            self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+            self._losses = partial(checkpoint, self._cross_entropy, use_reentrant=False)
         self.train()
         for module in vision_modules(model):
             module.requires_grad_(False).eval().to(device)
@@ -39,10 +43,10 @@ class TreeLoss(nn.Module):
         hidden = self.hidden_states(pack, features_LTD)[places]
         targets, is_content = (x[places].to(hidden.device) for x in (pack.targets_S, pack.is_content_S))
         chunks = zip(hidden.split(_LOGITS_AT_ONCE), targets.split(_LOGITS_AT_ONCE), strict=True)
-        losses = torch.cat([checkpoint(self._losses, *chunk, use_reentrant=False) for chunk in chunks])
+        losses = torch.cat([self._losses(*chunk) for chunk in chunks])
         return torch.stack([(losses * ~is_content).sum(), (losses * is_content).sum()])
 
-    def _losses(self, hidden: Tensor, targets: Tensor) -> Tensor:
+    def _cross_entropy(self, hidden: Tensor, targets: Tensor) -> Tensor:
         return cross_entropy(self.head(hidden).float(), targets, reduction="none")
 
 

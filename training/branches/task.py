@@ -17,6 +17,7 @@ from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_
 
 from pagefork.errors import PageforkError
 from pagefork.hub import find_model
+from pagefork.model import cpu
 from pagefork.model.attention import backend
 from pagefork.model.backbone import (
     Codec,
@@ -49,10 +50,7 @@ _SHOWN = 4
 class Item(NamedTuple):
     sample: Sample
     example: Example  # whose prompt has no pixels yet
-
-    @property
-    def size(self) -> int:
-        return self.example.tree.size
+    size: int  # how much of a pack it takes
 
 
 class Loaded(NamedTuple):
@@ -76,7 +74,7 @@ class Reader:
         tree = (markup.tree if self._config.objective == "tree" else markup.as_sequence)(prompt.tokens, page.blocks)
         if tree.size > (budget := self._config.sequence_tokens):
             raise LeftOut("pages_too_long", f"{page.name} needs {tree.size} tokens, and sequence_tokens is {budget}")
-        return Item(sample, Example(prompt, tree))
+        return Item(sample, Example(prompt, tree), tree.size if self._config.packing else budget)
 
     def _prompt_for(self, size: tuple[int, int]) -> Prompt:
         return replace(self.codec.prompt(Image.new("RGB", size)), vision={})
@@ -87,11 +85,12 @@ class BranchTask:
         self._config, self.budget = config, config.sequence_tokens
         model, codec = initial_model(config)
         self._feeder, self._validator = Reader(copy.deepcopy(codec), config), Reader(codec, config)
-        compute = torch.bfloat16 if config.precision == "bf16" else torch.float32
+        is_quick = all(gathered(device.type == "cuda" or cpu.has_bf16()))
+        compute = torch.bfloat16 if {"fp32": False, "bf16": True, "auto": is_quick}[config.precision] else torch.float32
         image_settings = config.image_px, codec.processor.image_processor.to_json_string()
-        self._tower = Tower(model, compute, config.feature_cache, image_settings)
+        self._tower = Tower(model, device, compute, config.feature_cache, image_settings)
         self._flops, (self._peak,) = Flops(model), summed([peak_flops(device, compute)])
-        self._loss = TreeLoss(model, backend(config.attention, self.budget), device)
+        self._loss = TreeLoss(model, backend(config.attention, self.budget), device, recompute=config.recompute)
         memory = min(gathered(sharding.device_memory(device, nodes.count(nodes[dist.get_rank()]))))
         weights = sum(weight.numel() for weight in self._loss.parameters())
         self.layout = sharding.plan(config.sharding, weights, nodes, memory, compute)

@@ -12,13 +12,22 @@ _TYPICAL_ROWS = 16
 _WORTH_CASTING = 512  # a narrower layer spends more on the casts than it saves
 
 
+def has_bf16() -> bool:
+    """Without such instructions, a product in bf16 is many times slower than in fp32."""
+    capabilities = torch.cpu.get_capabilities()
+    return torch.backends.mkldnn.is_available() and any(capabilities.get(name) for name in ("bf16", "avx512_bf16"))
+
+
 def tune(model: Any) -> None:
-    if not torch.backends.mkldnn.is_available():
-        return
-    _replace_linears(model.get_decoder(), PackedLinear)
-    model.lm_head = PackedLinear(model.lm_head)
+    if torch.backends.mkldnn.is_available():
+        _replace_linears(model.get_decoder(), PackedLinear)
+        model.lm_head = PackedLinear(model.lm_head)
+    tune_tower(model, in_bf16=has_bf16())
+
+
+def tune_tower(model: Any, *, in_bf16: bool) -> None:
     tower = vision_modules(model)[0]
-    if any(torch.cpu.get_capabilities().get(name) for name in ("bf16", "avx512_bf16")):
+    if in_bf16:
         _replace_linears(tower, lambda linear: Bf16Linear(linear) if linear.in_features >= _WORTH_CASTING else linear)
     if model.config.model_type == "idefics3":
         model.model.vision_model = TileByTile(tower)

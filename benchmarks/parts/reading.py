@@ -1,0 +1,90 @@
+"""Reads images as `pagefork parse` does, many at once, and records each one's steps and seconds."""
+
+import asyncio
+import hashlib
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import closing
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from tqdm import tqdm
+
+from pagefork import Document
+from pagefork.events import PageDone
+from pagefork.model.backbone import Vision
+from pagefork.options import Options
+from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.local import LocalEngine
+from pagefork.serving.engines.tree_cache import Lane
+from pagefork.serving.page_parser import PageParser
+from pagefork.serving.parser import Parser
+from pagefork.serving.reader import Readers
+
+_PAGES_AT_ONCE = 16
+_LANES: ContextVar[set[Lane]] = ContextVar("the lanes of the image that this task reads")
+
+
+def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *, sequential: bool) -> None:
+    """Models that share `cache` must have the same tower."""
+    if waiting := [image for image in images if not (output / f"{image.stem}.json").exists()]:
+        output.mkdir(parents=True, exist_ok=True)
+        cache.mkdir(exist_ok=True)
+        with closing(_MeteredEngine.load(model)) as engine, closing(Readers(1)) as readers:
+            engine.prepare(cache)
+            asyncio.run(_read(engine, readers, waiting, output, Options(sequential=sequential)))
+
+
+async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], output: Path, options: Options) -> None:
+    parser = Parser(PageParser(engine).parse, engine.pages_at_once, readers)
+
+    async def one(image: Path) -> None:
+        _LANES.set(lanes := set())
+        (done,) = [event async for event in parser.parse(image, image.name, options) if isinstance(event, PageDone)]
+        if done.failed:
+            raise RuntimeError(f"{image}: {done.page.problems}")
+        cost = {name: sum(engine.costs[name].pop(lane) for lane in lanes) for name in engine.costs}
+        (partial := output / f".{image.stem}").write_text(Document((done.page,)).to_json(cost=cost))
+        partial.rename(output / f"{image.stem}.json")
+        progress.update()
+
+    with tqdm(desc=output.parent.name, total=len(images), unit="page") as progress:
+        await asyncio.gather(*map(one, images))
+
+
+class _MeteredEngine(LocalEngine):
+    """A page's seconds are those of its prompt, and its streams' share of each step. The tower's are left out."""
+
+    def prepare(self, cache: Path) -> None:
+        self._folder, self.pages_at_once = cache, max(self.pages_at_once, _PAGES_AT_ONCE)
+        self._opener = self._stepper  # so that no second is counted twice
+        self.costs: dict[str, Any] = {"steps": Counter(), "seconds": Counter()}
+
+    def encode(self, vision: Vision) -> torch.Tensor:
+        file = self._folder / hashlib.sha256(vision["pixel_values"].contiguous().numpy().data).hexdigest()
+        if not file.exists():
+            torch.save(super().encode(vision), partial := file.with_suffix(".partial"))
+            partial.rename(file)
+        self._encoded_s = time.perf_counter()
+        return torch.load(file)
+
+    def _lane(self, image: Image.Image) -> Lane:
+        lane = super()._lane(image)
+        self.costs["seconds"][lane] += time.perf_counter() - self._encoded_s
+        return lane
+
+    def _generate(self, lane: Lane, request: Request) -> AsyncGenerator[int, None]:
+        _LANES.get().add(lane)
+        return super()._generate(lane, request)
+
+    def _step(self, batch: list[Any]) -> list[int]:
+        began, lanes = time.perf_counter(), [waiting.path.lane for waiting in batch]
+        tokens = super()._step(batch)
+        share_s = (time.perf_counter() - began) / len(lanes)
+        self.costs["steps"].update(set(lanes))
+        self.costs["seconds"].update({lane: share_s * count for lane, count in Counter(lanes).items()})
+        return tokens
