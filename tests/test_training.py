@@ -133,10 +133,12 @@ def test_a_doctags_model_is_exported_with_its_tower_unchanged(configure, random_
     assert changed == {name for name in before if "text_model" in name}
 
 
-def test_a_run_starts_from_an_earlier_model(configure, alone):
+def test_a_run_starts_from_an_earlier_model_and_its_card_names_no_path(configure, alone, tmp_path):
     config, (first, *_) = alone
     (line,) = train(configure(**MIXED | {"steps": 1}, model=f"{config.output}/model"))
     assert line["tokens"] == first["tokens"] and line["loss"] < 0.9 * first["loss"]
+    card = (tmp_path / "run/model/README.md").read_text()
+    assert '"began_from": "model"' in card and '"steps": 1,' in card and "/" not in card
 
 
 @pytest.mark.skipif(not OMNIDOCBENCH.exists(), reason="needs OmniDocBench's sample")
@@ -148,6 +150,7 @@ def test_omnidocbenchs_pages_train_beside_labelled_papers(configure, examples_da
     (lane,) = json.loads((tmp_path / "run/checkpoints/step-00000004/progress.json").read_text())["lanes"]
     used = [taken - sum(place[0] == source for place in lane["held"]) for source, taken in enumerate(lane["taken"])]
     assert min(used) >= 3 and lines[-1]["loss"] < lines[0]["loss"]
+    assert '"labels": "OpenDataLab"' in (tmp_path / "run/model/README.md").read_text()
 
 
 def test_a_model_from_elsewhere_is_not_overwritten(configure, tmp_path):

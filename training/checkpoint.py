@@ -17,6 +17,7 @@ from pagefork.training.collectives import gathered, summed
 from pagefork.training.config import Config
 from pagefork.training.data.corpus import Source
 from pagefork.training.data.lanes import State
+from pagefork.training.model_card import model_card
 from pagefork.training.task import Task
 
 FORMAT_VERSION = 1
@@ -84,9 +85,11 @@ def save(
             shutil.rmtree(old)
 
 
-def export(config: Config, task: Task) -> None:
+def export(config: Config, sources: Sequence[Source], task: Task) -> None:
     with _whole(Path(config.output, "model")) as partial:
         task.export(partial)
+        if dist.get_rank() == 0:
+            (partial / "README.md").write_text(model_card(config, sources), "utf-8")
 
 
 @contextmanager

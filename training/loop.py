@@ -43,7 +43,7 @@ def train(config: Config, sources: Sequence[Source], task: Task, *, keeps: bool 
             if scored.should_stop:
                 break
     if keeps:
-        checkpoint.export(config, task)
+        checkpoint.export(config, sources, task)
 
 
 def _upkeep(config: Config, feed: Feed) -> Figures:
