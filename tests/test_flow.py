@@ -3,6 +3,7 @@
 import pytest
 
 from pagefork.page import Box, Page, Region, Word
+from pagefork.serving.categories import refine_categories
 from pagefork.serving.flow import Flow
 
 LEFT, BELOW, RIGHT = Box(0.1, 0.7, 0.45, 0.8), Box(0.1, 0.82, 0.45, 0.9), Box(0.55, 0.1, 0.9, 0.2)
@@ -55,3 +56,23 @@ def test_a_paragraph_goes_on_only_over_a_break(first, between, page_index, box, 
     blocks = [Region(0, "text", LEFT, 0, first), *[Region(1, between, BELOW, 1, "x")] * bool(between)]
     flow.add(Page("p", 0, 1, 1, tuple(blocks)))
     assert flow.add(Page("p", page_index, 1, 1, (Region(2, "text", box, 2, second),))).regions[0].continues == continues
+
+
+@pytest.mark.parametrize(
+    ("category", "content", "top", "expected"),
+    [
+        ("text", "(3)", 0.51, "formula_number"),
+        ("text", "(A.2b)", 0.55, "formula_number"),
+        ("text", "(3)", 0.7, "text"),
+        ("text", "(2019)", 0.51, "text"),
+        ("figure_caption", "TABLE I", 0.1, "table_caption"),
+        ("table_caption", "Fig. 2: Tides", 0.1, "figure_caption"),
+        ("table_caption", None, 0.1, "table_caption"),
+        ("footer", "12", 0.9, "page_number"),
+        ("footer", "12 March", 0.9, "footer"),
+    ],
+)
+def test_a_blocks_words_settle_its_category(category, content, top, expected):
+    formula = Region(0, "formula", Box(0.2, 0.5, 0.7, 0.54), 0, "x")
+    page = Page("p", 0, 1, 1, (formula, Region(1, category, Box(0.8, top, 0.9, top + 0.02), 1, content)))
+    assert [block.category for block in refine_categories(page).blocks] == ["formula", expected]

@@ -55,7 +55,7 @@ class DetectorEngine:
             is_wanted = options.wants(block.category) and block.category != "graphic"
             text = usable_text(block.bbox, shares[block.id], ink) if is_wanted else None
             unread += [block.id] * (is_wanted and text is None)
-            regions.append(replace(block, category=_category(block, text), content=text and as_content(block, text)))
+            regions.append(replace(block, content=text and as_content(block, text)))
             if block.category == "tabular":
                 first_id = max(region.id for region in (*found, *regions)) + 1
                 regions += self.read_table(regions.pop(), image, shares[block.id] if text else (), first_id)
@@ -77,12 +77,6 @@ class DetectorEngine:
             slot.text = as_content(replace(table, category="text"), slot.text)
         parts = (part if words else replace(part, content=None) for part in table_parts(grid, table, first_id))
         return [replace(table, content=grid_html(grid) if words else None), *parts]
-
-
-def _category(block: Region, text: str | None) -> str:
-    """Captions look alike, and say what they are of."""
-    opening = (text or "")[:3].lower() if block.category.endswith("_caption") else ""
-    return {"fig": "figure_caption", "tab": "table_caption"}.get(opening, block.category)
 
 
 def _share_out(words: Sequence[Word], blocks: Sequence[Region]) -> dict[int, list[Word]]:
