@@ -47,6 +47,7 @@ def main() -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
     args = parser.parse_args()
+    _claim(args.output, f"--config {args.config} --steps {args.steps}")
     base = find_model(read_config(args.config, {"dataset": "", "output": ""}).model)
     systems = args.only or (_SYSTEMS if writes_doctags(base) else _SYSTEMS[2:])  # others know no markup untrained
 
@@ -70,6 +71,14 @@ def main() -> None:
     if writes_doctags(base):
         result["steps_by_markup"] = steps_by_markup(base, Document.load(args.output / "papers/truth.json").pages)
     print(json.dumps(result, indent=None if args.json else 2))
+
+
+def _claim(output: Path, settings: str) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    if not (file := output / "settings.txt").exists():
+        file.write_text(settings)
+    if file.read_text() != settings:
+        raise SystemExit(f"{output} holds a run with {file.read_text()}; give another --output")
 
 
 def _kept_out(dataset: Path, count: int, folder: Path) -> list[Path]:
@@ -112,8 +121,9 @@ def _train(args: argparse.Namespace, dataset: Path, system: str) -> Path:
         "validation-share": _TEST_SHARE,
         "validation-pages": 1,
     }
-    pagefork("train", args.config, *(f"--{name}={value}" for name, value in settings.items()))
-    return args.output / system / "model"
+    if not (model := args.output / system / "model").exists():
+        pagefork("train", args.config, *(f"--{name}={value}" for name, value in settings.items()))
+    return model
 
 
 def _report(output: Path, name: str, systems: Sequence[str]) -> dict[str, Any]:
