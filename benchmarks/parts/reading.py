@@ -57,7 +57,7 @@ async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], 
 
 
 class _MeteredEngine(LocalEngine):
-    """A page's seconds are those of its prompt, and its streams' share of each step. The tower's are left out."""
+    """A page's seconds are the engine thread's: on its prompt, and its streams' share of each step. Not the tower's."""
 
     def prepare(self, cache: Path) -> None:
         self._folder, self.pages_at_once = cache, max(self.pages_at_once, _PAGES_AT_ONCE)
@@ -69,12 +69,12 @@ class _MeteredEngine(LocalEngine):
         if not file.exists():
             torch.save(super().encode(vision), partial := file.with_suffix(".partial"))
             partial.rename(file)
-        self._encoded_s = time.perf_counter()
+        self._encoded_s = time.thread_time()
         return torch.load(file)
 
     def _lane(self, image: Image.Image) -> Lane:
         lane = super()._lane(image)
-        self.costs["seconds"][lane] += time.perf_counter() - self._encoded_s
+        self.costs["seconds"][lane] += time.thread_time() - self._encoded_s
         return lane
 
     def _generate(self, lane: Lane, request: Request) -> AsyncGenerator[int, None]:
@@ -82,9 +82,9 @@ class _MeteredEngine(LocalEngine):
         return super()._generate(lane, request)
 
     def _step(self, batch: list[Any]) -> list[int]:
-        began, lanes = time.perf_counter(), [waiting.path.lane for waiting in batch]
+        began, lanes = time.thread_time(), [waiting.path.lane for waiting in batch]
         tokens = super()._step(batch)
-        share_s = (time.perf_counter() - began) / len(lanes)
+        share_s = (time.thread_time() - began) / len(lanes)
         self.costs["steps"].update(set(lanes))
         self.costs["seconds"].update({lane: share_s * count for lane, count in Counter(lanes).items()})
         return tokens
