@@ -144,8 +144,7 @@ def _score(truth: Path, parsed: Path) -> Scores:
         json.loads((parsed / f"{guess.name}.json").read_bytes())["cost"] | {"valid": not guess.problems}
         for _, guess, _ in pairs
     ]
-    totals = (score_text(pairs, with_cdm=True).total, score_layout(pairs, Protocol(), None).total)
-    totals += (averaged(costs, list(costs[0])),)
+    totals = score_text(pairs, with_cdm=True).total, score_layout(pairs, Protocol()).total, averaged(costs, [*costs[0]])
     names = [truth.name for truth, _, _ in pairs]
     return Scores(names, costs, lambda weights: {k: v for total in totals for k, v in total(weights).items()})
 

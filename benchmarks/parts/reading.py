@@ -43,7 +43,7 @@ async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], 
     parser = Parser(PageParser(engine).parse, engine.pages_at_once, readers)
 
     async def one(image: Path) -> None:
-        _LANES.set(lanes := set())
+        _LANES.set(lanes := set[Lane]())
         (done,) = [event async for event in parser.parse(image, image.name, options) if isinstance(event, PageDone)]
         if done.failed:
             raise RuntimeError(f"{image}: {done.page.problems}")
