@@ -143,6 +143,14 @@ def test_only_the_wanted_branches_run(compact, options, written):
     assert sorted(seen, key=lambda region: region.id) == list(page.regions)
 
 
+def test_a_branch_ends_at_the_closing_tag_of_any_kind_of_block(zero_shot):
+    formula = replace(BLOCKS[3], id=0, order=0)
+    trunk, branch = zero_shot.tree((), [formula]).paths()
+    rest = zero_shot.sequence(BLOCKS[1:2])
+    page = parse(zero_shot, Recital([trunk, (*branch[:-1], rest[-2], *rest[1:])]), inked([formula]))
+    assert (untimed(page), page.problems) == ((formula,), ())
+
+
 def looping(markup, block, start, again):
     """The trunk, and a branch that writes `start` and then `again` for ever."""
     trunk, branch = markup.tree((), [replace(block, content=start + again * 900)]).paths()

@@ -50,6 +50,8 @@ class DocTags(Markup):
         self._edges = {token: edge for edge, token in enumerate(self._edge_tokens)}
         tags = [f"</{tag}>" for tag in (*_GROUPS, "picture", "chart", "otsl")] + [f"<{tag}>" for tag in _GROUPS]
         self._between = self.trunk_stops | {*self._openers, *map(self._ids.__getitem__, tags), *self._encode("\n")}
+        # A model may close a formula as a text. If that did not end the branch, it would go on with the next block.
+        self._ends = self.trunk_stops | {self._ids["<caption>"], *(self._ids[f"</{tag}>"] for tag in _CATEGORIES)}
 
     def allowed(self, trunk: Sequence[int]) -> frozenset[int] | None:
         since, tag = self._last_tag(trunk)
@@ -74,8 +76,7 @@ class DocTags(Markup):
         if region.category == "graphic":
             return Move(Fork(region), forced)
         closing = self._ids[f"</{tag}>"]
-        stops = self.trunk_stops | {closing, self._ids["<caption>"]}
-        fork = Fork(region, len(trunk) + len(forced), tuple(trunk[-1 - since :]), stops, 2, closing=closing)
+        fork = Fork(region, len(trunk) + len(forced), tuple(trunk[-1 - since :]), self._ends, 2, closing=closing)
         return Move(self._place(fork), forced)
 
     def read(self, region: Region, branch: Tokens) -> Region:
