@@ -28,4 +28,5 @@ for _ in range(300):
         if httpx.get("http://10.9.0.2:8000/health").status_code == 200:
             break
     time.sleep(0.5)
-print(httpx.get("http://10.9.0.2:8000/v1/models").status_code, pagefork.Client("http://10.9.0.2:8000").model()["id"])' >served
+print(httpx.get("http://10.9.0.2:8000/v1/models").status_code, pagefork.Client("http://10.9.0.2:8000").model()["id"])' >served ||
+  { ray status; serve status --address http://127.0.0.1:8265; exit 1; }
