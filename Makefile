@@ -20,16 +20,8 @@ demo: setup
 	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
 	@echo "In a browser:    $(DEMO)/labels.html and parsed.html"
 
-# Two files run at a time, each on one thread. The longest go first, so that both cores stay busy to the end.
-LONGEST := $(foreach name,pipeline cluster label_job scale training engines install,tests/test_$(name).py)
-
 test: setup
-ifdef ARGS
 	scripts/offline pytest $(ARGS)
-else
-	OMP_NUM_THREADS=1 scripts/offline pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder \
-		$(LONGEST) $(filter-out $(LONGEST),$(wildcard tests/test_*.py))
-endif
 
 lint: setup
 	"$(BIN)/ruff" check

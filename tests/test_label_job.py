@@ -224,6 +224,7 @@ def test_an_output_inside_the_working_copy_is_refused(cluster):
     assert done.returncode and "temporary copy of --working-dir" in done.stdout
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real papers is not beside this checkout")
 def test_real_papers(cluster, tmp_path):
     submit(cluster, CORPUS, "-o", tmp_path)

@@ -1,6 +1,6 @@
 """A batch and a service on two Ray nodes, under load, with a tiny model that they fetch from S3.
 
-PAGEFORK_FULL_SCALE=1 makes it 2,000 files and 1,000 requests, which takes too long for every run.
+PAGEFORK_FULL_SCALE=1 makes it 2,000 files and 1,000 requests.
 """
 
 import json
@@ -11,7 +11,7 @@ import pytest
 from tests.at_scale import FILES, REQUESTS
 from tests.samples import ROOT, WORDS, on_two_nodes
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")
