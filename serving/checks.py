@@ -1,7 +1,7 @@
 """Holds a decoded page to its own ink, and to its text layer where it has a usable one."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +12,10 @@ from pagefork.formats import table
 from pagefork.formats.passages import COMMAND
 from pagefork.page import Box, Page, Region, Word
 from pagefork.serving.decoding.branch import Branch
-from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
+from pagefork.serving.decoding.ink import Ink
 from pagefork.serving.decoding.scheduler import Decoded
 from pagefork.serving.text_layer import as_content, usable_text
 
-_CELL_PX = 12  # loose ink in cells that touch is one patch
 _MIN_LETTERS, _MIN_AGREEMENT = 20, 0.85
 
 
@@ -35,7 +34,7 @@ def check_page(page: Page, decoded: Decoded, ink: Ink, words: Sequence[Word]) ->
 def page_problems(ink: Ink, blocks: Sequence[Box]) -> list[str]:
     problems = ["the page has ink, and the model found no block"]
     if blocks:
-        places = (", ".join(f"{edge:.2f}" for edge in box) for box in loose_ink(ink, blocks))
+        places = (", ".join(f"{edge:.2f}" for edge in box) for box in ink.patches(blocks))
         problems = [f"ink at ({place}) is in no block" for place in places]
     return problems + ["the lines run down the page, as in a scan that lies on its side"] * lies_sideways(ink)
 
@@ -65,20 +64,6 @@ def _disagrees(region: Region, layer: str) -> bool:
 def _letters(text: str) -> list[str]:
     """Without Greek, which LaTeX spells as commands."""
     return [char for char in unicodedata.normalize("NFKD", text).lower() if char.isalnum() and not "α" <= char <= "ω"]
-
-
-def loose_ink(ink: Ink, boxes: Sequence[Box]) -> Iterator[Box]:
-    """Each patch of ink outside the boxes that is more than a rule or a speck."""
-    corners = ink.loose(boxes)
-    height, width = corners.shape
-    rows, columns = np.nonzero(corners)
-    counts = np.zeros((height // _CELL_PX + 1, width // _CELL_PX + 1), int)
-    np.add.at(counts, (rows // _CELL_PX, columns // _CELL_PX), 1)
-    patches, _ = ndimage.label(ndimage.binary_dilation(counts > 0, np.ones((2, 3), bool)))
-    for number, (down, across) in enumerate(ndimage.find_objects(patches), 1):
-        if counts[down, across][patches[down, across] == number].sum() >= MIN_LOOSE_MARKS:
-            edges = across.start / width, down.start / height, across.stop / width, down.stop / height
-            yield Box(*(min(edge * _CELL_PX, 1) for edge in edges))
 
 
 def lies_sideways(ink: Ink) -> bool:

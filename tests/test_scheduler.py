@@ -226,6 +226,28 @@ def test_a_block_that_an_untrained_trunk_skips_is_found_and_put_in_its_place(zer
     assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
 
 
+@pytest.mark.parametrize("name", ["compact", "doctags"])
+@pytest.mark.parametrize("skipped", range(4))
+def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, skipped, random_qwen, granite, tmp_path):
+    markup = replace(Codec.load(random_qwen if name == "compact" else granite), card=Card(name, 256)).markup
+    pdf, blocks = pymupdf.open(), []
+    sheet = pdf.new_page(width=500, height=700)
+    for number, (x, y) in enumerate([(50, 70), (50, 350), (270, 70), (270, 350)]):
+        assert sheet.insert_textbox((x, y, x + 180, y + 140), PROSE * 2, fontsize=10) > 0
+        blocks.append(
+            Region(number, "text", Box(x / 500, y / 700, (x + 180) / 500, (y + 140) / 700), number, f"{x}{y}")
+        )
+    pdf.save(tmp_path / "page.pdf")
+    image, *_ = open_pages(tmp_path / "page.pdf").draw(0)
+    others, true = blocks[:skipped] + blocks[skipped + 1 :], blocks[skipped].bbox
+    (patch,) = Ink(image).patches([block.bbox for block in others])
+    assert patch[:2] == pytest.approx(true[:2], abs=0.006)
+    blocks[skipped] = replace(blocks[skipped], bbox=Box(*patch[:2], *true[2:]))
+    (hasty, *first), (whole, *second) = markup.tree((), others).paths(), markup.tree((), blocks).paths()
+    page = parse(markup, Recital([hasty, whole, *first, *second], trunks=2), image)
+    assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
+
+
 def test_an_untrained_trunk_that_stalls_goes_on_from_the_words_so_far(zero_shot):
     blocks = (*BLOCKS[:2], replace(BLOCKS[3], id=2, order=2))
     stalled, *_ = zero_shot.tree((), blocks[:2] * 20).paths()

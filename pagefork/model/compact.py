@@ -25,6 +25,7 @@ _TOKENS = (_BRANCH, _CONTINUES, *otsl.TAGS, *_CATEGORIES.values(), *_LEVELS.valu
 
 class Compact(Markup):
     instruction = "Parse this page."
+    _far_corner_tokens = 2
 
     def __init__(self, tokenizer: Any) -> None:
         super().__init__(tokenizer)

@@ -38,6 +38,7 @@ class DocTags(Markup):
 
     instruction = "Convert this page to docling."
     forces_tokens = True
+    _far_corner_tokens = 5
 
     def __init__(self, tokenizer: Any) -> None:
         super().__init__(tokenizer)

@@ -67,6 +67,13 @@ class Markup(ABC):
         assert fork
         return fork, trunk + forced
 
+    def trunk_to_corner(self, blocks: Sequence[Region], box: Box) -> Tokens:
+        """The trunk of these blocks and then of a text that begins where `box` does. The model says where it ends."""
+        trunk = self.trunk_opening
+        for block in blocks:
+            _, trunk = self.fork_after(trunk, block)
+        return trunk + self._layout(Region(0, "text", box))[: -self._far_corner_tokens]
+
     def sequence(self, blocks: Sequence[Region]) -> Tokens:
         """The blocks as an ordinary parser writes them, each with its content, for a model that `writes_sequences`."""
         return self.as_sequence((), blocks).tokens[:-1]
@@ -111,6 +118,7 @@ class Markup(ABC):
         raise NotImplementedError
 
     _trunk_end: int
+    _far_corner_tokens: int  # at the end of a layout, from the one for its right edge on
 
     def _encode(self, text: str) -> Tokens:
         """A page that prints the name of a special token gets ordinary ones."""

@@ -1,10 +1,11 @@
 """Where a page is printed on, and how much. It bounds what a model may claim to read there."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
+from scipy import ndimage
 
 from pagefork.page import Box
 
@@ -12,6 +13,7 @@ MIN_LOOSE_MARKS = 20  # that are worth a word: more than a rule or a speck has
 _SIDE = 1600  # the longer side, at which the sizes in pixels here hold
 _CONTRAST = 16  # of 255; a scanner's noise stays under it
 _SOFT_CONTRAST = 96  # of what is too blurred for that; uneven light stays under it
+_CELL_PX = 12  # loose ink in cells that touch is one patch
 _LINE_PX = range(6, 45)  # the height of a line of prose
 
 Mask = NDArray[np.bool_]
@@ -52,6 +54,20 @@ class Ink:
         for box in boxes:
             corners[self.window(box, 12)] = False
         return corners
+
+    def patches(self, boxes: Iterable[Box]) -> Iterator[Box]:
+        """Around the marks of each patch of loose ink that is more than a rule or a speck, from the top down."""
+        height, width = self.mask.shape
+        rows, columns = np.nonzero(self.loose(boxes))
+        cells = np.zeros((height // _CELL_PX + 1, width // _CELL_PX + 1), bool)
+        cells[rows // _CELL_PX, columns // _CELL_PX] = True
+        patches, _ = ndimage.label(ndimage.binary_dilation(cells, np.ones((2, 3), bool)))
+        owners = patches[rows // _CELL_PX, columns // _CELL_PX]
+        for patch in np.flatnonzero(np.bincount(owners) >= MIN_LOOSE_MARKS):
+            down, across = rows[owners == patch], columns[owners == patch]
+            # A mark is a stroke's top left, so the ink goes on for about a cell.
+            right, bottom = min(int(across.max()) + _CELL_PX, width), min(int(down.max()) + _CELL_PX, height)
+            yield Box(int(across.min()) / width, int(down.min()) / height, right / width, bottom / height)
 
     def is_prose(self, box: Box) -> bool:
         """Whether the box holds lines of words, perhaps in a frame, as opposed to a drawing."""

@@ -1,7 +1,7 @@
 """The branch scheduler: streams a page's trunk, and starts each block's branch the moment that its box is complete."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from pagefork.model.tree import Tokens
 from pagefork.options import Options
 from pagefork.page import Box, Region
 from pagefork.serving.decoding.branch import Branch, BranchWriter
+from pagefork.serving.decoding.gaps import find_gaps
 from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.serving.decoding.sequence import write_sequence
 from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
@@ -38,15 +39,13 @@ async def decode_page(
 
     tree, layout = _Tree(markup, streams, ink, options, on_region), Layout()
     branches = await tree.grow(markup.trunk_opening, layout)
-    # A model that was not trained on trees can skip a block, or lose its way, in a layout without words. Given the
-    # page up to the gap as it would have written it, it goes on.
-    problem, tried, misses = layout.problem, set[int](), 0
-    while markup.writes_sequences and options.wants("text") and misses < _MAX_MISSES and len(branches) < MAX_BLOCKS:
+    problem, tried, misses = layout.problem, set[Box](), 0
+    while options.wants("text") and misses < _MAX_MISSES and len(branches) < MAX_BLOCKS:
         regions = [branch.region for branch in branches]
-        if (place := next((i for i in _gaps(regions, ink) if regions[i - 1].id not in tried), None)) is None:
+        if not (gap := next((gap for gap in find_gaps(markup, regions, ink) if gap.key not in tried), None)):
             break
-        tried.add(regions[place - 1].id)
-        branches[place:place] = found = await tree.grow(markup.sequence(regions[:place]), Layout(regions))
+        tried.add(gap.key)
+        branches[gap.place : gap.place] = found = await tree.grow(gap.start, Layout(regions))
         misses += not found
     ordered = [branch._replace(region=replace(branch.region, order=order)) for order, branch in enumerate(branches)]
     is_short = ink.loose([branch.region.bbox for branch in branches]).sum() >= MIN_LOOSE_MARKS
@@ -88,15 +87,6 @@ class _Tree:
                 branch = await self._writer.write(fork, earlier.path + fork.rejoin)
         self._on_region(branch.region)
         return branch
-
-
-def _gaps(regions: list[Region], ink: Ink) -> Iterator[int]:
-    """The places in reading order where ink may have been left out: just below a block, and after the last."""
-    loose = ink.loose([region.bbox for region in regions])
-    for place, (x0, _, x1, y1) in enumerate((region.bbox for region in regions), 1):
-        below = loose if place == len(regions) else loose[ink.window(Box(x0, y1, x1, y1 + 0.05))]
-        if below.sum() >= MIN_LOOSE_MARKS:
-            yield place
 
 
 def _repeats(branch: Branch, earlier: Branch) -> bool:

@@ -1,0 +1,45 @@
+"""Where a trunk left ink out, and what to give the model so that it goes on from there."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pagefork.hierarchy.grammar import FURNITURE
+from pagefork.model.markup import Markup
+from pagefork.model.tree import Tokens
+from pagefork.page import Box, Region
+from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
+
+
+class Gap(NamedTuple):
+    place: int  # in reading order
+    start: Tokens  # of the trunk that fills it
+    key: Box  # the same for as long as the gap stays open
+
+
+def find_gaps(markup: Markup, regions: Sequence[Region], ink: Ink) -> Iterator[Gap]:
+    return (_after_words if markup.writes_sequences else _at_corners)(markup, regions, ink)
+
+
+def _after_words(markup: Markup, regions: Sequence[Region], ink: Ink) -> Iterator[Gap]:
+    """A model that was not trained on trees loses its way in a layout without words, and finds it again in the page as
+    it would have written it. A gap is just below a block, or after the last."""
+    loose = ink.loose([region.bbox for region in regions])
+    for place, box in enumerate((region.bbox for region in regions), 1):
+        below = loose if place == len(regions) else loose[ink.window(Box(box.x0, box.y1, box.x1, box.y1 + 0.05))]
+        if below.sum() >= MIN_LOOSE_MARKS:
+            yield Gap(place, markup.sequence(regions[:place]), box)
+
+
+def _at_corners(markup: Markup, regions: Sequence[Region], ink: Ink) -> Iterator[Gap]:
+    """A model that was trained on trees would skip the same way again, so it is told where the next block begins. Only
+    prose is safe to call text."""
+    for patch in filter(ink.is_prose, ink.patches([region.bbox for region in regions])):
+        place = max((place for place, region in enumerate(regions, 1) if _precedes(region, patch)), default=0)
+        yield Gap(place, markup.trunk_to_corner(regions[:place], patch), patch)
+
+
+def _precedes(region: Region, patch: Box) -> bool:
+    """Whether it is above the patch, or in a column to its left."""
+    box = region.bbox
+    is_above = box.y0 < patch.y0 and box.x0 < patch.x1
+    return is_above or (box.x1 <= patch.x0 and region.category not in FURNITURE)
