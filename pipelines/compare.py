@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tqdm import tqdm
+
 from pagefork.errors import PageforkError
 from pagefork.page import Page, Word
 from pagefork.pipelines import cluster, train
@@ -82,7 +84,7 @@ def score(config: DetectorConfig, model: Path) -> dict[str, float]:
 
     engine = DetectorEngine(model, Detectors.load(model) or Detectors())
     truth, predicted, flow, hierarchy = Pages("the truth"), Pages(str(model)), Flow(), Hierarchy()
-    for page, image, words in _test_pages(config):
+    for page, image, words in tqdm(_test_pages(config), f"Scoring {model}", unit=" pages"):
         if config.subject == "tables":
             given = (region for region in page.regions if region.category == "tabular")
             read = (engine.read_table(t, image, [w for w in words if w.is_in(t.bbox)], 0)[0] for t in given)
