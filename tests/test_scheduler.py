@@ -4,11 +4,13 @@ import asyncio
 from dataclasses import replace
 from itertools import cycle, islice
 
+import numpy as np
 import pymupdf
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 
 from pagefork import Options
 from pagefork.model.backbone import Codec
@@ -16,7 +18,7 @@ from pagefork.model.card import Card
 from pagefork.page import Box, Page, Region
 from pagefork.render import open_pages
 from pagefork.serving.checks import check_page
-from pagefork.serving.decoding.ink import Ink
+from pagefork.serving.decoding.ink import Ink, _patch_numbers
 from pagefork.serving.decoding.loops import repeating_tail
 from pagefork.serving.decoding.scheduler import decode_page
 from tests.samples import BLOCKS, noise
@@ -246,6 +248,16 @@ def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, sk
     (hasty, *first), (whole, *second) = markup.tree((), others).paths(), markup.tree((), blocks).paths()
     page = parse(markup, Recital([hasty, whole, *first, *second], trunks=2), image)
     assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
+
+
+@given(st.lists(st.tuples(st.integers(2, 14), st.integers(2, 20)), max_size=30))
+def test_loose_ink_falls_into_the_patches_that_scipy_finds(marks):
+    rows, columns = np.array(marks, np.intp).reshape(-1, 2).T
+    cells = np.zeros((17, 23), bool)
+    cells[rows, columns] = True
+    true = ndimage.label(ndimage.binary_dilation(cells, np.ones((2, 3), bool)))[0][rows, columns]
+    found = _patch_numbers(rows, columns)
+    assert np.array_equal(np.sign(found[:, None] - found), np.sign(true[:, None] - true))
 
 
 def test_an_untrained_trunk_that_stalls_goes_on_from_the_words_so_far(zero_shot):

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFilter
-from scipy import ndimage
+from PIL import Image, ImageDraw, ImageFilter
 
 from pagefork.page import Box
 
@@ -59,10 +58,7 @@ class Ink:
         """Around the marks of each patch of loose ink that is more than a rule or a speck, from the top down."""
         height, width = self.mask.shape
         rows, columns = np.nonzero(self.loose(boxes))
-        cells = np.zeros((height // _CELL_PX + 1, width // _CELL_PX + 1), bool)
-        cells[rows // _CELL_PX, columns // _CELL_PX] = True
-        patches, _ = ndimage.label(ndimage.binary_dilation(cells, np.ones((2, 3), bool)))
-        owners = patches[rows // _CELL_PX, columns // _CELL_PX]
+        owners = _patch_numbers(rows // _CELL_PX, columns // _CELL_PX)
         for patch in np.flatnonzero(np.bincount(owners) >= MIN_LOOSE_MARKS):
             down, across = rows[owners == patch], columns[owners == patch]
             # A mark is a stroke's top left, so the ink goes on for about a cell.
@@ -87,3 +83,16 @@ class Ink:
             and np.diff(np.flatnonzero(mask[top:bottom].any(0)), prepend=0, append=mask.shape[1]).max() < 60
         ]
         return len(full) >= 2 and bool(sum(full) >= 0.55 * inked.sum())
+
+
+def _patch_numbers(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.int32]:
+    """The patch of each cell, over gaps of one row or two columns. Decoding runs without scipy, so Pillow fills."""
+    unnumbered = -1
+    grid = np.zeros((rows.max(initial=0) + 2, columns.max(initial=0) + 3), np.int32)
+    for down, across in np.ndindex(2, 3):
+        grid[rows + down, columns + across] = unnumbered
+    patches = Image.fromarray(grid).copy()  # an array's own image is read-only
+    for number, (row, column) in enumerate(np.argwhere(grid).tolist(), 1):
+        if patches.getpixel((column, row)) == unnumbered:
+            ImageDraw.floodfill(patches, (column, row), number)
+    return np.asarray(patches, np.int32)[rows, columns]
