@@ -48,7 +48,7 @@ def test_without_numbers_they_come_from_the_font():
         (LONG, "heading", 1, LEFT, "moon.", False),
         (LONG, None, 2, LEFT, "moon.", False),
         (LONG + " moon.", None, 1, LEFT, "arXiv has more.", False),
-        ("Jane Doe", None, 0, RIGHT, "John Roe", False),
+        ("North Sea", None, 0, RIGHT, "Irish Sea", False),
     ],
 )
 def test_a_paragraph_goes_on_only_over_a_break(first, between, page_index, box, second, continues):
