@@ -1,6 +1,6 @@
 """Where a trunk left ink out, and what to give the model so that it goes on from there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from pagefork.hierarchy.grammar import FURNITURE
@@ -16,26 +16,29 @@ class Gap(NamedTuple):
     key: Box  # the same for as long as the gap stays open
 
 
-def find_gaps(markup: Markup, regions: Sequence[Region], ink: Ink) -> Iterator[Gap]:
-    return (_after_words if markup.writes_sequences else _at_corners)(markup, regions, ink)
+def next_gap(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
+    return (_after_words if markup.writes_sequences else _at_corner)(markup, regions, ink, tried)
 
 
-def _after_words(markup: Markup, regions: Sequence[Region], ink: Ink) -> Iterator[Gap]:
+def _after_words(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
     """A model that was not trained on trees loses its way in a layout without words, and finds it again in the page as
     it would have written it. A gap is just below a block, or after the last."""
     loose = ink.loose([region.bbox for region in regions])
     for place, box in enumerate((region.bbox for region in regions), 1):
         below = loose if place == len(regions) else loose[ink.window(Box(box.x0, box.y1, box.x1, box.y1 + 0.05))]
-        if below.sum() >= MIN_LOOSE_MARKS:
-            yield Gap(place, markup.sequence(regions[:place]), box)
+        if box not in tried and below.sum() >= MIN_LOOSE_MARKS:
+            return Gap(place, markup.sequence(regions[:place]), box)
+    return None
 
 
-def _at_corners(markup: Markup, regions: Sequence[Region], ink: Ink) -> Iterator[Gap]:
+def _at_corner(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
     """A model that was trained on trees would skip the same way again, so it is told where the next block begins. Only
     prose is safe to call text."""
-    for patch in filter(ink.is_prose, ink.patches([region.bbox for region in regions])):
-        place = max((place for place, region in enumerate(regions, 1) if _precedes(region, patch)), default=0)
-        yield Gap(place, markup.trunk_to_corner(regions[:place], patch), patch)
+    for patch in ink.patches([region.bbox for region in regions]):
+        if patch not in tried and ink.is_prose(patch):
+            place = max((place for place, region in enumerate(regions, 1) if _precedes(region, patch)), default=0)
+            return Gap(place, markup.trunk_to_corner(regions[:place], patch), patch)
+    return None
 
 
 def _precedes(region: Region, patch: Box) -> bool:

@@ -11,7 +11,7 @@ from pagefork.model.tree import Tokens
 from pagefork.options import Options
 from pagefork.page import Box, Region
 from pagefork.serving.decoding.branch import Branch, BranchWriter
-from pagefork.serving.decoding.gaps import find_gaps
+from pagefork.serving.decoding.gaps import next_gap
 from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.serving.decoding.sequence import write_sequence
 from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
@@ -42,7 +42,7 @@ async def decode_page(
     problem, tried, misses = layout.problem, set[Box](), 0
     while options.wants("text") and misses < _MAX_MISSES and len(branches) < MAX_BLOCKS:
         regions = [branch.region for branch in branches]
-        if not (gap := next((gap for gap in find_gaps(markup, regions, ink) if gap.key not in tried), None)):
+        if not (gap := next_gap(markup, regions, ink, tried)):
             break
         tried.add(gap.key)
         branches[gap.place : gap.place] = found = await tree.grow(gap.start, Layout(regions))
