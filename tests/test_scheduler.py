@@ -15,14 +15,17 @@ from scipy import ndimage
 from pagefork import Options
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
+from pagefork.model.spacing import spaced
 from pagefork.page import Box, Page, Region
 from pagefork.render import open_pages
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.ink import Ink, _patch_numbers
 from pagefork.serving.decoding.loops import repeating_tail
 from pagefork.serving.decoding.scheduler import decode_page
-from tests.samples import BLOCKS, noise
+from tests import samples
+from tests.samples import noise
 
+BLOCKS = tuple(replace(b, content=spaced(b.content)) if b.category == "formula" else b for b in samples.BLOCKS)
 PROSE = "The sea rises twice a day, and the height of each tide follows the moon, as every sailor on this coast knows. "
 
 
@@ -95,11 +98,25 @@ def zero_shot(granite):
     return Codec.load(granite).markup
 
 
-@pytest.mark.parametrize("name", ["compact", "doctags"])
+@pytest.mark.parametrize("name", ["compact", "doctags", "doctags-blind"])
 def test_what_a_model_is_taught_reads_back_as_the_page(name, random_qwen, granite):
     markup = replace(Codec.load(random_qwen if name == "compact" else granite), card=Card(name, 256)).markup
     page = parse(markup, Recital(markup.tree((), BLOCKS).paths()))
     assert (untimed(page), page.problems) == (BLOCKS, ())
+
+
+def test_doctags_teaches_a_formula_in_the_models_own_spelling_and_prose_as_it_is(granite):
+    markup = replace(Codec.load(granite), card=Card("doctags", 256)).markup
+    blocks = [replace(BLOCKS[0], category="formula", content="x_i"), replace(BLOCKS[1], content="$x_i$")]
+    page = parse(markup, Recital(markup.tree((), blocks).paths()), inked(blocks))
+    assert [block.content for block in page.blocks] == ["x _ { i }", "$x_i$"]
+
+
+@pytest.mark.parametrize(("name", "boxes"), [("doctags", [2, 3]), ("doctags-blind", [1, 1])])
+def test_how_much_layout_a_branch_sees(granite, name, boxes):
+    markup = replace(Codec.load(granite), card=Card(name, 256)).markup
+    _, *branches = markup.tree((), BLOCKS[:2]).paths()
+    assert [markup.spell(path).count("<loc_") // 4 for path in branches] == boxes
 
 
 def test_compact_keeps_what_doctags_cannot(compact):
@@ -228,7 +245,7 @@ def test_a_block_that_an_untrained_trunk_skips_is_found_and_put_in_its_place(zer
     assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
 
 
-@pytest.mark.parametrize("name", ["compact", "doctags"])
+@pytest.mark.parametrize("name", ["compact", "doctags", "doctags-blind"])
 @pytest.mark.parametrize("skipped", range(4))
 def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, skipped, random_qwen, granite, tmp_path):
     markup = replace(Codec.load(random_qwen if name == "compact" else granite), card=Card(name, 256)).markup

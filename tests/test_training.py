@@ -115,12 +115,12 @@ def test_bf16_computes_in_bf16_and_keeps_all_state_in_fp32(configure, tmp_path):
     assert {item.properties.dtype for item in stored.values() if hasattr(item, "properties")} == {torch.float32}
 
 
-@pytest.mark.parametrize(("objective", "markup"), [("tree", "doctags"), ("sequential", "doctags-zero-shot")])
+@pytest.mark.parametrize(("objective", "markup"), [("tree", "doctags-blind"), ("sequential", "doctags-zero-shot")])
 def test_a_doctags_model_is_exported_with_its_tower_unchanged(configure, random_idefics, tmp_path, objective, markup):
     train(
         configure(
             model=str(random_idefics),
-            markup="doctags",
+            markup="doctags-blind",
             objective=objective,
             image_px=1024,
             steps=1,

@@ -68,7 +68,9 @@ class Config(BaseModel):
 
 
 class BranchConfig(Config):
-    markup: Literal["compact", "doctags"] = Field(description="how the model spells a page: compact or doctags")
+    markup: Literal["compact", "doctags", "doctags-blind"] = Field(
+        description="how the model spells a page: compact, doctags, or doctags-blind, whose branches see no layout"
+    )
     objective: Literal["tree", "sequential"] = Field("tree", description="tree, or the baseline, sequential")
     sequence_tokens: int = Field(ge=16, le=2**20, description="the budget of one packed sequence")
     packing: bool = Field(True, description="false gives each page a sequence of its own")

@@ -14,7 +14,7 @@ from pagefork.errors import PageforkError
 from pagefork.model.attention import IMPLEMENTATION, Attend
 from pagefork.model.card import Card
 from pagefork.model.compact import Compact, SequentialCompact
-from pagefork.model.doctags import DocTags, ZeroShotDocTags
+from pagefork.model.doctags import BlindDocTags, DocTags, ZeroShotDocTags
 from pagefork.model.markup import Markup
 from pagefork.model.tree import Tokens
 
@@ -25,6 +25,7 @@ MARKUPS: dict[str, type[Markup]] = {
     "compact": Compact,
     "compact-sequential": SequentialCompact,
     "doctags": DocTags,
+    "doctags-blind": BlindDocTags,
     "doctags-zero-shot": ZeroShotDocTags,
 }
 _ARCHITECTURES = ("qwen3_vl", "idefics3")

@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from pagefork.model.markup import Fork, Markup, Move, edges_from, from_grid, to_grid
+from pagefork.model.spacing import spaced
 from pagefork.model.tree import Tokens
 from pagefork.page import MAX_LEVEL, Region
 
@@ -34,7 +35,7 @@ _GROUPS = ("ordered_list", "unordered_list", "references", "form", "key_value_re
 
 
 class DocTags(Markup):
-    """For a model that was trained on trees: a branch sees the layout up to its block."""
+    """PaDoc's form, for a model that was trained on it: a branch sees the layout up to its block."""
 
     instruction = "Convert this page to docling."
     forces_tokens = True
@@ -116,13 +117,21 @@ class DocTags(Markup):
         if block.category == "tabular":
             body = self._encode(">") + self._encode_body(block)
         else:
-            body = self._encode(f">{block.content or ''}")
+            content = block.content or ""
+            body = self._encode(">" + (spaced(content) if block.category == "formula" else content))
         return (*body, self._ids[f"</{self._tag(block)}>"])
 
 
-class ZeroShotDocTags(DocTags):
-    """For granite-docling as it was published, or trained on sequences. It has never seen an empty element, and those
-    in the trunk mislead it, so each branch forks right after `<doctag>`, as if its block were the first on the page."""
+class BlindDocTags(DocTags):
+    """Each branch forks right after `<doctag>`, as if its block were the first on the page. granite-docling has never
+    seen an empty element, and those in the trunk mislead it for longer than a short run lasts."""
+
+    def _place(self, fork: Fork) -> Fork:
+        return fork._replace(visible=len(self.trunk_opening))
+
+
+class ZeroShotDocTags(BlindDocTags):
+    """For granite-docling as it was published, or trained on sequences. Its trunk needs help past tables."""
 
     writes_sequences = True
 
@@ -143,4 +152,4 @@ class ZeroShotDocTags(DocTags):
         return (*self._content(block), *self._encode("\n"))
 
     def _place(self, fork: Fork) -> Fork:
-        return fork._replace(visible=len(self.trunk_opening), rejoin=self._encode("\n"))
+        return super()._place(fork)._replace(rejoin=self._encode("\n"))

@@ -43,7 +43,7 @@ from pagefork.training.data.lanes import LeftOut
 from pagefork.training.schedule import cosine
 from pagefork.training.task import Figures, Validation
 
-_SEQUENTIAL = {"compact": "compact-sequential", "doctags": "doctags-zero-shot"}
+_SEQUENTIAL = {"compact": "compact-sequential", "doctags": "doctags-zero-shot", "doctags-blind": "doctags-zero-shot"}
 _SHOWN = 4
 
 
@@ -176,7 +176,7 @@ def check_model(config: BranchConfig) -> None:
     folder = None if config.model == "tiny" else find_model(config.model)
     if folder:
         load_config(folder)
-    if config.markup == "doctags" and not (folder and writes_doctags(folder)):
+    if config.markup != "compact" and not (folder and writes_doctags(folder)):
         raise PageforkError(f"{config.model} has no DocTags tokens; set markup to compact")
 
 
