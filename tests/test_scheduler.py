@@ -98,6 +98,11 @@ def zero_shot(granite):
     return Codec.load(granite).markup
 
 
+@pytest.fixture(params=["doctags-blind", "doctags-zero-shot"])
+def blind(request, granite):
+    return replace(Codec.load(granite), card=Card(request.param, 256)).markup
+
+
 @pytest.mark.parametrize("name", ["compact", "doctags", "doctags-blind"])
 def test_what_a_model_is_taught_reads_back_as_the_page(name, random_qwen, granite):
     markup = replace(Codec.load(random_qwen if name == "compact" else granite), card=Card(name, 256)).markup
@@ -235,17 +240,17 @@ def test_a_trunk_that_repeats_itself_is_stopped(compact):
     assert (untimed(page), page.problems[0]) == (BLOCKS[:2], "the layout loops")
 
 
-def test_a_block_that_an_untrained_trunk_skips_is_found_and_put_in_its_place(zero_shot):
+def test_a_block_that_a_blind_models_trunk_skips_is_found_and_put_in_its_place(blind):
     blocks = (*BLOCKS[:2], replace(BLOCKS[3], id=2, order=2))
-    hasty, *_ = zero_shot.tree((), blocks[::2]).paths()
-    rest, *_ = zero_shot.tree((), blocks[1:]).paths()
-    _, *branches = zero_shot.tree((), blocks).paths()
-    streams = Recital([hasty, zero_shot.sequence(blocks[:1]) + rest[1:], *branches], trunks=2)
-    page = parse(zero_shot, streams, inked(blocks))
+    hasty, *_ = blind.tree((), blocks[::2]).paths()
+    rest, *_ = blind.tree((), blocks[1:]).paths()
+    _, *branches = blind.tree((), blocks).paths()
+    streams = Recital([hasty, blind.sequence(blocks[:1]) + rest[1:], *branches], trunks=2)
+    page = parse(blind, streams, inked(blocks))
     assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
 
 
-@pytest.mark.parametrize("name", ["compact", "doctags", "doctags-blind"])
+@pytest.mark.parametrize("name", ["compact", "doctags"])
 @pytest.mark.parametrize("skipped", range(4))
 def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, skipped, random_qwen, granite, tmp_path):
     markup = replace(Codec.load(random_qwen if name == "compact" else granite), card=Card(name, 256)).markup
@@ -354,16 +359,14 @@ def test_a_box_on_bare_paper_is_dropped(compact):
     assert untimed(parse(compact, Recital(compact.tree((), BLOCKS).paths()), image)) == BLOCKS[:5]
 
 
-def test_a_blind_branch_that_repeats_its_neighbour_starts_over_after_it(zero_shot):
+def test_a_blind_branch_that_repeats_its_neighbour_starts_over_after_it(blind):
     first, second = BLOCKS[0], BLOCKS[1]
-    trunk, first_path, mistaken = zero_shot.tree((), [first, replace(second, content=first.content)]).paths()
-    _, alone = zero_shot.tree((), [second]).paths()
-    newline = zero_shot.advance(list(trunk[:18])).fork.rejoin
+    trunk, first_path, mistaken = blind.tree((), [first, replace(second, content=first.content)]).paths()
+    _, alone = blind.tree((), [second]).paths()
+    newline = blind.advance(list(trunk[:18])).fork.rejoin
     assert (
         untimed(
-            parse(
-                zero_shot, Recital([trunk, first_path, mistaken, first_path + newline + alone[1:]]), inked(BLOCKS[:2])
-            )
+            parse(blind, Recital([trunk, first_path, mistaken, first_path + newline + alone[1:]]), inked(BLOCKS[:2]))
         )
         == BLOCKS[:2]
     )

@@ -124,16 +124,20 @@ class DocTags(Markup):
 
 class BlindDocTags(DocTags):
     """Each branch forks right after `<doctag>`, as if its block were the first on the page. granite-docling has never
-    seen an empty element, and those in the trunk mislead it for longer than a short run lasts."""
+    seen an empty element, and those in the trunk mislead it for longer than a short run lasts. After such a run it
+    still writes sequences, which the scheduler falls back on."""
+
+    writes_sequences = True
+
+    def _inline(self, block: Region) -> Tokens:
+        return (*self._content(block), *self._encode("\n"))
 
     def _place(self, fork: Fork) -> Fork:
-        return fork._replace(visible=len(self.trunk_opening))
+        return fork._replace(visible=len(self.trunk_opening), rejoin=self._encode("\n"))
 
 
 class ZeroShotDocTags(BlindDocTags):
     """For granite-docling as it was published, or trained on sequences. Its trunk needs help past tables."""
-
-    writes_sequences = True
 
     def read(self, region: Region, branch: Tokens) -> Region:
         """The trunk is made to find a caption for each table. Where there is none, it takes the next paragraph."""
@@ -147,9 +151,3 @@ class ZeroShotDocTags(BlindDocTags):
             return self._tags("><ched>A<nl><fcel>1<nl></otsl>\n<caption><loc_")
         # A picture stays open, since its caption goes inside it.
         return () if _CATEGORIES[tag] == "graphic" else super()._close(tag)
-
-    def _inline(self, block: Region) -> Tokens:
-        return (*self._content(block), *self._encode("\n"))
-
-    def _place(self, fork: Fork) -> Fork:
-        return super()._place(fork)._replace(rejoin=self._encode("\n"))
