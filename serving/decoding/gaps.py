@@ -21,8 +21,8 @@ def next_gap(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Contain
 
 
 def _after_words(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
-    """A model that has seen few trees or none loses its way in a layout without words, and finds it again in the page as
-    it would have written it. A gap is just below a block, or after the last."""
+    """A model that has seen few trees or none loses its way in a layout without words, and finds it again in the page
+    as it would have written it. A gap is just below a block, or after the last."""
     loose = ink.loose([region.bbox for region in regions])
     for place, box in enumerate((region.bbox for region in regions), 1):
         below = loose if place == len(regions) else loose[ink.window(Box(box.x0, box.y1, box.x1, box.y1 + 0.05))]
