@@ -7,17 +7,17 @@ from statistics import fmean
 
 from pagefork.model.backbone import load_model, load_processor
 from pagefork.model.compact import Compact, add_tokens
-from pagefork.model.doctags import DocTags, ZeroShotDocTags
+from pagefork.model.doctags import DocTags
 from pagefork.model.markup import Markup
 from pagefork.page import Page
 
 
 def steps_by_markup(model: Path, pages: Sequence[Page]) -> dict[str, float]:
     tokenizer = load_processor(model).tokenizer
-    doctags, sequential = DocTags(tokenizer), ZeroShotDocTags(tokenizer)
+    doctags = DocTags(tokenizer)
     add_tokens(load_model(model), tokenizer)
     return {
-        "sequence": fmean(len(sequential.sequence(page.blocks)) for page in pages),
+        "sequence": fmean(len(doctags.sequence(page.blocks)) for page in pages),
         "doctags_unforced": fmean(_steps(doctags, page, forces=False) for page in pages),
         "doctags": fmean(_steps(doctags, page) for page in pages),
         "compact": fmean(_steps(Compact(tokenizer), page) for page in pages),

@@ -121,6 +121,9 @@ class DocTags(Markup):
             body = self._encode(">" + (spaced(content) if block.category == "formula" else content))
         return (*body, self._ids[f"</{self._tag(block)}>"])
 
+    def _inline(self, block: Region) -> Tokens:
+        return (*self._content(block), *self._encode("\n"))
+
 
 class BlindDocTags(DocTags):
     """Each branch forks right after `<doctag>`, as if its block were the first on the page. granite-docling has never
@@ -128,9 +131,6 @@ class BlindDocTags(DocTags):
     still writes sequences, which the scheduler falls back on."""
 
     writes_sequences = True
-
-    def _inline(self, block: Region) -> Tokens:
-        return (*self._content(block), *self._encode("\n"))
 
     def _place(self, fork: Fork) -> Fork:
         return fork._replace(visible=len(self.trunk_opening), rejoin=self._encode("\n"))

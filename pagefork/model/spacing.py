@@ -6,6 +6,8 @@ Taught an author's own spelling, a short run leaves the model halfway between th
 import re
 from collections.abc import Iterator
 
+from pagefork.formats.passages import COMMAND
+
 _UNSPLIT = (
     r"\\(?:begin|end)\s*\{[^{}]*\}",
     r"\\\\\[[^\]]*\]",  # a line break with its height
@@ -13,7 +15,7 @@ _UNSPLIT = (
     r"-?[\d.]+\s*(?:pt|em|ex|mu|cm|mm|in|bp|pc)(?![A-Za-z])",
     r"'+\^?",  # a space after a prime ends its superscript
 )
-_TOKEN = re.compile("|".join([*_UNSPLIT, r"\\[A-Za-z]+", r"\\.", r"\S"]), re.DOTALL)
+_TOKEN = re.compile("|".join([*_UNSPLIT, COMMAND.pattern, r"\\.", r"\S"]), re.DOTALL)
 # Spaces count in the first argument of these.
 _VERBATIM = re.compile(r"\\(text(?!style)[a-z]*|emph|[fhm]box|tag|color|f?colorbox|url|href|raisebox)")
 _GREEK = "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|chi|psi|omega"
