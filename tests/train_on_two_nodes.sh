@@ -21,12 +21,13 @@ done
 
 sed "s|/data/run|$PWD/run|; s/1:8/1/; s/cuda/cpu/" "$(dirname "$0")/../infra/serve.yaml" >serve.yaml
 serve deploy --address http://127.0.0.1:8265 serve.yaml
+# Only the head is sure to answer: the other node has a proxy only if a replica happens to land on it.
 python -c '
 import contextlib, httpx, pagefork, time
 for _ in range(300):
     with contextlib.suppress(httpx.HTTPError):
-        if httpx.get("http://10.9.0.2:8000/health").status_code == 200:
+        if httpx.get("http://10.9.0.1:8000/health").status_code == 200:
             break
     time.sleep(0.5)
-print(httpx.get("http://10.9.0.2:8000/v1/models").status_code, pagefork.Client("http://10.9.0.2:8000").model()["id"])' >served ||
+print(httpx.get("http://10.9.0.1:8000/v1/models").status_code, pagefork.Client("http://10.9.0.1:8000").model()["id"])' >served ||
   { ray status; serve status --address http://127.0.0.1:8265; exit 1; }
