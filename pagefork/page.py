@@ -12,6 +12,7 @@ BLOCKS = (
 )  # fmt: skip
 CONTAINERS = ("section", "abstract", "list", "equation", "figure", "table", "bibliography")
 PARTS = ("table_row", "table_column", "table_cell")  # of a tabular
+CAPTIONS = {"graphic": "figure_caption", "tabular": "table_caption"}  # by what they describe
 MAX_LEVEL = 6
 
 

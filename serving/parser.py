@@ -12,6 +12,7 @@ from pagefork.events import Event, PageDone
 from pagefork.hierarchy.tree import Hierarchy
 from pagefork.options import Options
 from pagefork.page import Page, Word
+from pagefork.serving.captions import order_captions
 from pagefork.serving.categories import refine_categories
 from pagefork.serving.flow import Flow
 from pagefork.serving.reader import Drawn, Readers
@@ -68,7 +69,8 @@ class Parser:
                     tasks[-1].add_done_callback(lambda _: news.put_nowait(None))
                 if news.empty() and tasks[0].done():
                     done, words = tasks.popleft().result()
-                    yield done._replace(page=hierarchy.add(flow.add(refine_categories(done.page), words)))
+                    page = order_captions(refine_categories(done.page))
+                    yield done._replace(page=hierarchy.add(flow.add(page, words)))
                 elif event := await news.get():
                     yield event
         finally:

@@ -3,6 +3,7 @@
 import pytest
 
 from pagefork.page import Box, Page, Region, Word
+from pagefork.serving.captions import order_captions
 from pagefork.serving.categories import refine_categories
 from pagefork.serving.flow import Flow
 
@@ -76,3 +77,17 @@ def test_a_blocks_words_settle_its_category(category, content, top, expected):
     formula = Region(0, "formula", Box(0.2, 0.5, 0.7, 0.54), 0, "x")
     page = Page("p", 0, 1, 1, (formula, Region(1, category, Box(0.8, top, 0.9, top + 0.02), 1, content)))
     assert [block.category for block in refine_categories(page).blocks] == ["formula", expected]
+
+
+@pytest.mark.parametrize(
+    ("category", "box", "ids"),
+    [
+        ("table_caption", Box(0.1, 0.65, 0.4, 0.705), [1, 0]),
+        ("table_caption", BELOW, [0, 1]),
+        ("table_caption", RIGHT, [0, 1]),
+        ("figure_caption", Box(0.1, 0.65, 0.4, 0.69), [0, 1]),
+    ],
+)
+def test_only_a_tables_own_caption_above_it_is_moved_ahead_of_it(category, box, ids):
+    page = Page("p", 0, 1, 1, (Region(0, "tabular", LEFT, 0), Region(1, category, box, 1)))
+    assert [block.id for block in order_captions(page).blocks] == ids

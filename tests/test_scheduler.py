@@ -18,6 +18,7 @@ from pagefork.model.card import Card
 from pagefork.model.spacing import spaced
 from pagefork.page import Box, Page, Region
 from pagefork.render import open_pages
+from pagefork.serving.captions import order_captions
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.ink import Ink, _patch_numbers
 from pagefork.serving.decoding.loops import repeating_tail
@@ -115,6 +116,21 @@ def test_doctags_teaches_a_formula_in_the_models_own_spelling_and_prose_as_it_is
     blocks = [replace(BLOCKS[0], category="formula", content="x_i"), replace(BLOCKS[1], content="$x_i$")]
     page = parse(markup, Recital(markup.tree((), blocks).paths()), inked(blocks))
     assert [block.content for block in page.blocks] == ["x _ { i }", "$x_i$"]
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+def test_captions_lists_and_code_read_back_from_granites_nesting(granite, sequential):
+    markup = replace(Codec.load(granite), card=Card("doctags-blind", 256)).markup
+    kinds = "table_caption tabular tabular item item graphic figure_caption figure_caption code graphic item"
+    contents = {"tabular": samples.TABLE, "graphic": None, "code": "<_x_> = 1"}
+    blocks = [
+        Region(0, kind, Box(0.1, (50 + 80 * n) / 1000, 0.9, (110 + 80 * n) / 1000), n, contents.get(kind, f"No. {n}"))
+        for n, kind in enumerate(kinds.split())
+    ]
+    blocks[2] = replace(blocks[2], content=samples.TABLE.replace("</td>", "!</td>"))
+    paths = (markup.as_sequence if sequential else markup.tree)((), blocks).paths()
+    page = order_captions(parse(markup, Recital(paths), inked(blocks), sequential=sequential))
+    assert ([replace(block, id=0, timing=None) for block in page.blocks], page.problems) == (blocks, ())
 
 
 @pytest.mark.parametrize(("name", "boxes"), [("doctags", [2, 3]), ("doctags-blind", [1, 1])])
@@ -223,7 +239,7 @@ def test_real_repeats_survive(request, printed, name):
     for block, drawn in (leaders[:2], (zeros, image)):
         trunk, branch = markup.tree((), [block]).paths()
         if name == "zero_shot" and block is zeros:  # it is made to give the table a caption: here, on bare paper
-            trunk = (*trunk[:-1], *markup._encode("9><loc_9><loc_9><loc_9></caption>\n")[:13])
+            trunk = (*trunk[:-3], *markup._encode("9><loc_9><loc_9><loc_9></caption>\n")[:13])
             trunk = (*trunk, *markup.advance(trunk).forced, min(markup.trunk_stops))
         page = parse(markup, Recital([trunk, branch]), drawn)
         assert (untimed(page), page.problems) == ((block,), ())

@@ -7,14 +7,14 @@ from statistics import fmean
 
 from pagefork.model.backbone import load_model, load_processor
 from pagefork.model.compact import Compact, add_tokens
-from pagefork.model.doctags import DocTags
+from pagefork.model.granite import BlindDocTags
 from pagefork.model.markup import Markup
 from pagefork.page import Page
 
 
 def steps_by_markup(model: Path, pages: Sequence[Page]) -> dict[str, float]:
     tokenizer = load_processor(model).tokenizer
-    doctags = DocTags(tokenizer)
+    doctags = BlindDocTags(tokenizer)
     add_tokens(load_model(model), tokenizer)
     return {
         "sequence": fmean(len(doctags.sequence(page.blocks)) for page in pages),

@@ -14,7 +14,8 @@ from pagefork.errors import PageforkError
 from pagefork.model.attention import IMPLEMENTATION, Attend
 from pagefork.model.card import Card
 from pagefork.model.compact import Compact, SequentialCompact
-from pagefork.model.doctags import BlindDocTags, DocTags, ZeroShotDocTags
+from pagefork.model.doctags import DocTags
+from pagefork.model.granite import BlindDocTags, ZeroShotDocTags
 from pagefork.model.markup import Markup
 from pagefork.model.tree import Tokens
 

@@ -26,11 +26,9 @@ _CATEGORIES = {
     "page_header": "header", "page_footer": "footer", "checkbox_selected": "text", "checkbox_unselected": "text",
     **dict.fromkeys(_HEADINGS, "heading"),
 }  # fmt: skip
-_TAGS = {category: tag for tag, category in reversed(_CATEGORIES.items())} | {
-    "table_caption": "caption", "reference": "list_item", "page_number": "page_footer",
-}  # fmt: skip
+_TAGS = {category: tag for tag, category in reversed(_CATEGORIES.items())}
+_TAGS |= {"table_caption": "caption", "reference": "list_item"}
 _BOX_TOKENS = 16
-_NUMBERED = re.compile(r".{0,12}(\d|\b[IVXL]+\b|表)|tab", re.IGNORECASE)  # as a table's caption begins
 _GROUPS = ("ordered_list", "unordered_list", "references", "form", "key_value_region")  # of blocks
 
 
@@ -107,6 +105,8 @@ class DocTags(Markup):
     def _tag(self, block: Region) -> str:
         if block.category == "heading":
             return f"section_header_level_{min(block.level or 1, MAX_LEVEL)}"
+        if block.category == "page_number":
+            return "page_header" if block.bbox.y0 < 0.5 else "page_footer"
         return _TAGS.get(block.category, "text")
 
     def _layout(self, block: Region) -> Tokens:
@@ -117,37 +117,6 @@ class DocTags(Markup):
         if block.category == "tabular":
             body = self._encode(">") + self._encode_body(block)
         else:
-            content = block.content or ""
+            content = "<_unknown_>" * (block.category == "code") + (block.content or "")  # its language comes first
             body = self._encode(">" + (spaced(content) if block.category == "formula" else content))
         return (*body, self._ids[f"</{self._tag(block)}>"])
-
-    def _inline(self, block: Region) -> Tokens:
-        return (*self._content(block), *self._encode("\n"))
-
-
-class BlindDocTags(DocTags):
-    """Each branch forks right after `<doctag>`, as if its block were the first on the page. granite-docling has never
-    seen an empty element, and those in the trunk mislead it for longer than a short run lasts. After such a run it
-    still writes sequences, which the scheduler falls back on."""
-
-    writes_sequences = True
-
-    def _place(self, fork: Fork) -> Fork:
-        return fork._replace(visible=len(self.trunk_opening), rejoin=self._encode("\n"))
-
-
-class ZeroShotDocTags(BlindDocTags):
-    """For granite-docling as it was published, or trained on sequences. Its trunk needs help past tables."""
-
-    def read(self, region: Region, branch: Tokens) -> Region:
-        """The trunk is made to find a caption for each table. Where there is none, it takes the next paragraph."""
-        region = super().read(region, branch)
-        is_prose = region.category == "table_caption" and not _NUMBERED.match(region.content or "")
-        return replace(region, category="text") if is_prose else region
-
-    def _close(self, tag: str) -> Tokens:
-        if tag == "otsl":
-            # After an empty table it writes that table again and again, or takes the caption for another table.
-            return self._tags("><ched>A<nl><fcel>1<nl></otsl>\n<caption><loc_")
-        # A picture stays open, since its caption goes inside it.
-        return () if _CATEGORIES[tag] == "graphic" else super()._close(tag)

@@ -1,7 +1,7 @@
 """A markup is how a model spells a page: it turns regions into a token tree, and tokens back into regions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -47,7 +47,10 @@ class Markup(ABC):
     def tree(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
         """What the model is taught to write. It is made with `advance`, so training and serving cannot disagree."""
         trunk, branches, given = list(self.trunk_opening), [], set[int]()
-        for block in blocks:
+        for block in self._outline(blocks):
+            if isinstance(block, int):
+                trunk.append(block)
+                continue
             start, layout = len(trunk), self._layout(block)
             while (written := len(trunk) - start) < len(layout):
                 trunk.append(layout[written])
@@ -75,13 +78,17 @@ class Markup(ABC):
         return trunk + self._layout(Region(0, "text", box))[: -self._far_corner_tokens]
 
     def sequence(self, blocks: Sequence[Region]) -> Tokens:
-        """The blocks as an ordinary parser writes them, each with its content, for a model that `writes_sequences`."""
-        return self.as_sequence((), blocks).tokens[:-1]
+        """For a model that `writes_sequences`: a page up to the end of these blocks' content, for it to go on with."""
+        whole = self.as_sequence((), blocks)
+        return whole.tokens[: whole.inline[-1].stop]
 
     def as_sequence(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
         """What the sequential baseline is taught to write: a tree with no branch."""
         tokens, inline = [*prompt, *self.trunk_opening], []
-        for block in blocks:
+        for block in self._outline(blocks):
+            if isinstance(block, int):
+                tokens.append(block)
+                continue
             tokens += self._layout(block)
             start = len(tokens)
             tokens += self._inline(block)
@@ -112,6 +119,10 @@ class Markup(ABC):
     @abstractmethod
     def _content(self, block: Region) -> Tokens:
         """A branch after its opening, with its stop token."""
+
+    def _outline(self, blocks: Sequence[Region]) -> Iterable[Region | int]:
+        """The blocks in the order that the model writes them, and any tokens that it writes between them."""
+        return blocks
 
     def _inline(self, block: Region) -> Tokens:
         """What follows a block's box in a sequence."""
