@@ -124,6 +124,25 @@ def test_structure_behind_macros_and_a_local_style(tmp_path):
     ]
 
 
+def test_displays_that_breqn_breaks():
+    long = " + ".join(f"a_{{{n}}}" for n in range(30))
+    body = rf"""So \begin{{dmath}} x = {long} \end{{dmath}} and \begin{{dmath*}} y = z^2 \end{{dmath*}} Then
+        \begin{{dgroup*}} \begin{{dmath}} u = 1 \end{{dmath}} \begin{{dmath}} v = 2 \end{{dmath}} \end{{dgroup*}} ends it."""
+    assert contents(document(body, r"\usepackage{amsmath,breqn}")) == [
+        ("text", "So"),
+        ("formula", f"x = {long}"),
+        ("formula_number", "(1)"),
+        ("text", "and"),
+        ("formula", "y = z^2"),
+        ("text", "Then"),
+        ("formula", "u = 1"),
+        ("formula_number", "(2)"),
+        ("formula", "v = 2"),
+        ("formula_number", "(3)"),
+        ("text", "ends it."),
+    ]
+
+
 def test_formulas_with_the_same_letters_are_told_apart():
     body = r"First $x_i$, later $x^i$, and at last $\bar x_i$ or $X_i$."
     assert contents(document(body)) == [("text", body)]
@@ -416,10 +435,13 @@ def test_content_is_as_printed(packages, typed, printed):
     assert contents(document(typed, rf"\usepackage{{{packages}}}\hyphenpenalty=10000 \sloppy")) == [("text", printed)]
 
 
-def test_marks_leave_the_words_where_they_were(tmp_path):
+@pytest.mark.parametrize("has_breqn", [False, True])
+def test_marks_leave_the_words_where_they_were(tmp_path, has_breqn):
     body = "\n".join(STRUCTURES[name][1] for name in ("subcaption", "algorithmicx", "a wrapped figure"))
     body += r"\section{A}\[a\] So \noindent\par\begin{align}a&=b\end{align}\par " + f"{FILLER * 4}\\footnote{{B}}"
     preamble = r"\usepackage{amsmath,graphicx,subcaption,algorithm,algpseudocode,wrapfig,microtype}"
+    if has_breqn:
+        body, preamble = rf"So \begin{{dmath}} a = {'b + ' * 40} c \end{{dmath}} and on.", r"\usepackage{breqn}"
     (tmp_path / "main.tex").write_text(document(body, preamble))
     ours = pymupdf.open(stream=label(tmp_path).pdf)
     subprocess.run(["pdflatex", "-interaction=batchmode", "main"], cwd=tmp_path, capture_output=True, check=True)

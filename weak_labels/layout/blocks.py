@@ -81,7 +81,7 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
             block = block if block is last and not (box.y1 < block.box.y0 - 100 and box.x0 > block.box.x1) else None
         if block is None or (category not in _WHOLE and _breaks(block, glyphs)):
             block = latest[step] = Block(category, path, box)
-            blocks.append(block)
+            blocks.insert(len(blocks) - bool(blocks and _is_number_after(blocks[-1], block)), block)
         block.add(box, glyphs)
         if category == "tabular" and (is_content or is_frame) and (cell := first(mark[len(path) :], "cell")):
             block.cells.setdefault(cell, Block("table_cell", (*path, cell), box)).add(box, glyphs)
@@ -93,6 +93,11 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
         elif frame and block.category == "graphic":
             block.box &= Box(frame.x0 - 3, frame.y0 - 3, frame.x1 + 3, frame.y1 + 3)
     return [block for block in blocks if block.glyphs or block.category not in ("tabular", "formula")]
+
+
+def _is_number_after(number: Block, formula: Block) -> bool:
+    """breqn prints a number on the right before its formula."""
+    return number.category == "formula_number" and number.mark[:-1] == formula.mark and number.box.x0 > formula.box.x1
 
 
 def _runs_in(heading: Block) -> bool:
