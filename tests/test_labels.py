@@ -143,6 +143,19 @@ def test_displays_that_breqn_breaks():
     ]
 
 
+@pytest.mark.parametrize(
+    ("typed", "printed"), [(r"\url{https://a.org/b}", "$^{1}$https://a.org/b"), ("$x=y$", "$^{1} x=y$")]
+)
+def test_a_footnote_with_no_words_keeps_its_mark_raised(typed, printed):
+    assert contents(document(rf"So\footnote{{{typed}}}", r"\usepackage{url}"))[-1] == ("footnote", printed)
+
+
+@pytest.mark.parametrize("style", ["amsart", "acmart"])
+def test_footnote_marks_are_raised_in_the_classes_of_the_ams(style):
+    source = document(r"So\footnote{Below.} on.", r"\pagestyle{empty}").replace("{article}", f"{{{style}}}")
+    assert {("text", "So$^{1}$ on."), ("footnote", "$^{1}$Below.")} <= set(contents(source))
+
+
 def test_formulas_with_the_same_letters_are_told_apart():
     body = r"First $x_i$, later $x^i$, and at last $\bar x_i$ or $X_i$."
     assert contents(document(body)) == [("text", body)]

@@ -74,6 +74,7 @@ class Prose:
                 neighbours = [other[-1] for other in runs[max(index - 4, 0) : index] if not other[0].math][-1:]
                 neighbours += [other[0] for other in runs[index + 1 : index + 5] if not other[0].math][:1]
                 neighbours += [max(other, key=lambda glyph: glyph.size) for other in runs[max(index - 1, 0) : index]]
+                neighbours = neighbours or [other[0] for other in runs[index + 1 : index + 2]]  # a URL is mathematics
                 math = self._math(run, neighbours, before, "".join(printed[index + 1 : index + CONTEXT]))
                 # Two formulas that touch would read as the `$$` of a display.
                 touching = math.startswith("$") and text.endswith("$") and not text.endswith(r"\$")
