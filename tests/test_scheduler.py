@@ -21,7 +21,7 @@ from pagefork.render import open_pages
 from pagefork.serving.captions import order_captions
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.ink import Ink, _patch_numbers
-from pagefork.serving.decoding.loops import repeating_tail
+from pagefork.serving.decoding.loops import Watch, repeating_tail
 from pagefork.serving.decoding.scheduler import decode_page
 from tests import samples
 from tests.samples import noise
@@ -243,6 +243,14 @@ def test_real_repeats_survive(request, printed, name):
             trunk = (*trunk, *markup.advance(trunk).forced, min(markup.trunk_stops))
         page = parse(markup, Recital([trunk, branch]), drawn)
         assert (untimed(page), page.problems) == ((block,), ())
+
+
+@pytest.mark.parametrize("row", ["<td></td>" * 9, "<td>1</td>" + "<td></td>" * 8])
+def test_endless_empty_cells_are_stopped_by_the_tables_area_whatever_its_ink(compact, row):
+    endless = replace(BLOCKS[4], content=f"<table>{f'<tr>{row}</tr>' * 400}</table>")
+    _, branch = compact.tree((), [endless]).paths()
+    watch = Watch(compact.spell, marks=3000, cells=500)
+    assert 500 < next(count for count in range(1, len(branch)) if watch.look(branch[:count])) < 700
 
 
 @given(st.lists(st.integers(0, 3), max_size=30), st.lists(st.integers(4, 9), min_size=1, max_size=40, unique=True))

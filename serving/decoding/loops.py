@@ -32,14 +32,20 @@ class Watch:
             return None
         self._glyphs += self._count(tokens[-_EVERY:])
         start, period = repeating_tail(tokens)
-        if period and (
-            self._count(tokens[start:]) > 1.25 * self._marks + 24
-            or len(tokens) - start > 6 * self._marks + self._cells + _MIN_REPEAT_TOKENS
-        ):
+        if period and self._overflows(tokens[start:], period):
             return Fault("looped", start + period)
         if self._glyphs > 1.5 * self._marks + 96:
             return Fault("looped", start + period) if period else Fault("said more than its box holds", len(tokens))
         return None
+
+    def _overflows(self, repeats: Sequence[int], period: int) -> bool:
+        """A table's ink says nothing of how many empty cells it has, so its tags are held to its area."""
+        tags = sum(not self._spell([token]) for token in repeats[:period]) * len(repeats) // period
+        return (
+            self._count(repeats) > 1.25 * self._marks + 24
+            or len(repeats) > 6 * self._marks + self._cells + _MIN_REPEAT_TOKENS
+            or 0 < self._cells < tags - _MIN_REPEAT_TOKENS
+        )
 
     def _count(self, tokens: Sequence[int]) -> int:
         return len(_UNPRINTED.sub("", COMMAND.sub("x", self._spell(tokens))))
