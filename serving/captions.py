@@ -7,7 +7,7 @@ from pagefork.page import CAPTIONS, Page
 
 
 def order_captions(page: Page) -> Page:
-    orders = {}
+    orders: dict[int, int | None] = {}
     for holder, caption in pairwise(page.blocks):
         is_above = caption.bbox.y0 + caption.bbox.height / 2 < holder.bbox.y0
         if CAPTIONS.get(holder.category) == caption.category and is_above and (holder.bbox & caption.bbox).width:

@@ -127,7 +127,8 @@ def test_structure_behind_macros_and_a_local_style(tmp_path):
 def test_displays_that_breqn_breaks():
     long = " + ".join(f"a_{{{n}}}" for n in range(30))
     body = rf"""So \begin{{dmath}} x = {long} \end{{dmath}} and \begin{{dmath*}} y = z^2 \end{{dmath*}} Then
-        \begin{{dgroup*}} \begin{{dmath}} u = 1 \end{{dmath}} \begin{{dmath}} v = 2 \end{{dmath}} \end{{dgroup*}} ends it."""
+        \begin{{dgroup*}} \begin{{dmath}} u = 1 \end{{dmath}} \begin{{dmath}} v = 2 \end{{dmath}} \end{{dgroup*}}
+        ends it."""
     assert contents(document(body, r"\usepackage{amsmath,breqn}")) == [
         ("text", "So"),
         ("formula", f"x = {long}"),
