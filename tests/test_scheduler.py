@@ -253,6 +253,13 @@ def test_endless_empty_cells_are_stopped_by_the_tables_area_whatever_its_ink(com
     assert 500 < next(count for count in range(1, len(branch)) if watch.look(branch[:count])) < 700
 
 
+@pytest.mark.parametrize("again", [r"$\text{", r"$\mathcal{S}\to[0,\infty]$."])
+def test_endless_latex_is_stopped_early_in_a_long_paragraph(compact, again):
+    _, branch = looping(compact, BLOCKS[1], "So ", again)
+    watch = Watch(compact.spell, marks=3000)
+    assert 256 < next(count for count in range(1, len(branch)) if watch.look(branch[:count])) < 300
+
+
 @given(st.lists(st.integers(0, 3), max_size=30), st.lists(st.integers(4, 9), min_size=1, max_size=40, unique=True))
 def test_a_repeat_is_found_where_it_starts(start, unit):
     assert repeating_tail([*start, *islice(cycle(unit), 100)]) == (len(start), len(unit))
@@ -294,6 +301,18 @@ def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, sk
     (hasty, *first), (whole, *second) = markup.tree((), others).paths(), markup.tree((), blocks).paths()
     page = parse(markup, Recital([hasty, whole, *first, *second], trunks=2), image)
     assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
+
+
+def test_prose_before_a_blind_trunks_first_block_is_found(blind, printed):
+    first, image, _ = printed((PROSE * 3).strip())
+    image.paste(noise(*image.size).crop((200, 900, 700, 1000)), (200, 900))
+    last = Region(1, "text", Box(0.1, 0.6, 0.9, 0.75), 1, "Last.")
+    (patch,) = Ink(image).patches([last.bbox])
+    blocks = [replace(first, bbox=Box(*patch[:2], *first.bbox[2:])), last]
+    (hasty, *_), (whole, *branches) = blind.tree((), [last]).paths(), blind.tree((), blocks).paths()
+    nothing_more = (*blind.sequence([last]), hasty[-1])
+    page = parse(blind, Recital([hasty, nothing_more, whole, *branches], trunks=3), image)
+    assert ([block.content for block in page.blocks], page.problems) == ([first.content, "Last."], ())
 
 
 @given(st.lists(st.tuples(st.integers(2, 14), st.integers(2, 20)), max_size=30))

@@ -73,8 +73,11 @@ class Markup(ABC):
     def trunk_to_corner(self, blocks: Sequence[Region], box: Box) -> Tokens:
         """The trunk of these blocks and then of a text that begins where `box` does. The model says where it ends."""
         trunk = self.trunk_opening
-        for block in blocks:
-            _, trunk = self.fork_after(trunk, block)
+        if self.writes_sequences:  # such a model keeps its way better with the words
+            trunk = self.as_sequence((), blocks).tokens[:-1]
+        else:
+            for block in blocks:
+                _, trunk = self.fork_after(trunk, block)
         return trunk + self._layout(Region(0, "text", box))[: -self._far_corner_tokens]
 
     def sequence(self, blocks: Sequence[Region]) -> Tokens:

@@ -17,7 +17,8 @@ class Gap(NamedTuple):
 
 
 def next_gap(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
-    return (_after_words if markup.writes_sequences else _at_corner)(markup, regions, ink, tried)
+    gap = _after_words(markup, regions, ink, tried) if markup.writes_sequences else None
+    return gap or _at_corner(markup, regions, ink, tried)
 
 
 def _after_words(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
@@ -32,8 +33,8 @@ def _after_words(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Con
 
 
 def _at_corner(markup: Markup, regions: Sequence[Region], ink: Ink, tried: Container[Box]) -> Gap | None:
-    """A model that was trained on trees would skip the same way again, so it is told where the next block begins. Only
-    prose is safe to call text."""
+    """A model that would skip the same way again is told where the next block begins. Only prose is safe to call
+    text."""
     for patch in ink.patches([region.bbox for region in regions]):
         if patch not in tried and ink.is_prose(patch):
             place = max((place for place, region in enumerate(regions, 1) if _precedes(region, patch)), default=0)

@@ -12,6 +12,7 @@ from pagefork.formats.passages import COMMAND
 
 _EVERY = 16  # tokens between looks
 _MIN_REPEAT_TOKENS = 48
+_MAX_LATEX_REPEAT_TOKENS = 256
 _UNPRINTED = re.compile(r"[\s{}&^_$\\]")
 
 
@@ -39,13 +40,14 @@ class Watch:
         return None
 
     def _overflows(self, repeats: Sequence[int], period: int) -> bool:
-        """A table's ink says nothing of how many empty cells it has, so its tags are held to its area."""
-        tags = sum(not self._spell([token]) for token in repeats[:period]) * len(repeats) // period
-        return (
-            self._count(repeats) > 1.25 * self._marks + 24
-            or len(repeats) > 6 * self._marks + self._cells + _MIN_REPEAT_TOKENS
-            or 0 < self._cells < tags - _MIN_REPEAT_TOKENS
-        )
+        """Empty cells and LaTeX's commands take many tokens for little ink, so they have bounds of their own."""
+        if self._cells:
+            tags = sum(not self._spell([token]) for token in repeats[:period]) * len(repeats) // period
+            is_idle = tags > self._cells + _MIN_REPEAT_TOKENS
+        else:
+            is_idle = len(repeats) > _MAX_LATEX_REPEAT_TOKENS and bool(COMMAND.search(self._spell(repeats)))
+        is_long = len(repeats) > 6 * self._marks + self._cells + _MIN_REPEAT_TOKENS
+        return is_idle or is_long or self._count(repeats) > 1.25 * self._marks + 24
 
     def _count(self, tokens: Sequence[int]) -> int:
         return len(_UNPRINTED.sub("", COMMAND.sub("x", self._spell(tokens))))
