@@ -113,6 +113,12 @@ def test_bf16_computes_in_bf16_and_keeps_all_state_in_fp32(configure, tmp_path):
     stored = dcp.FileSystemReader(tmp_path / "run/checkpoints/step-00000001").read_metadata().state_dict_metadata
     assert any("exp_avg" in name for name in stored)
     assert {item.properties.dtype for item in stored.values() if hasattr(item, "properties")} == {torch.float32}
+    # The export is the model that the loss saw: its decoder is rounded as it was for compute, and nothing else is.
+    low, full = (load_file(tmp_path / run / "model/model.safetensors") for run in ("run", "full"))
+    rounded = {name for name in low if torch.equal(low[name], low[name].bfloat16().float())}
+    decoder = {name for name in low if "visual" not in name}
+    assert decoder <= rounded and all(torch.equal(low[name], full[name]) for name in low.keys() - decoder)
+    assert not any(torch.equal(full[name], full[name].bfloat16().float()) for name in decoder)
 
 
 @pytest.mark.parametrize(("objective", "markup"), [("tree", "doctags-blind"), ("sequential", "doctags-zero-shot")])

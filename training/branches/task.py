@@ -95,6 +95,7 @@ class BranchTask:
         weights = sum(weight.numel() for weight in self._loss.parameters())
         self.layout = sharding.plan(config.sharding, weights, nodes, memory, compute)
         sharding.shard(self._loss, self.layout, device, compute)
+        self._compute = compute
         self.state, self.optimizer = model, make_optimizer(self._loss, config.weight_decay)
 
     def prepare(self, sample: Sample) -> Item:
@@ -145,6 +146,9 @@ class BranchTask:
         model: Any = self.state
         weights = get_model_state_dict(model, options=StateDictOptions(full_state_dict=True, cpu_offload=True))
         if dist.get_rank() == 0:
+            # An update too small for bf16 never showed in the loss, so nothing held it back. In fp32 it overshoots.
+            for name in (name for name, weight in model.named_parameters() if weight.requires_grad):
+                weights[name] = weights[name].to(self._compute).float()
             if model.config.tie_word_embeddings:
                 del weights["lm_head.weight"]
             model.save_pretrained(folder, state_dict=weights)
