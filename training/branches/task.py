@@ -144,7 +144,7 @@ class BranchTask:
     def export(self, folder: Path) -> None:
         """An ordinary transformers model, with a card that says how to talk to it."""
         model: Any = self.state
-        weights = get_model_state_dict(model, options=StateDictOptions(full_state_dict=True, cpu_offload=True))
+        weights: Any = get_model_state_dict(model, options=StateDictOptions(full_state_dict=True, cpu_offload=True))
         if dist.get_rank() == 0:
             # An update too small for bf16 never showed in the loss, so nothing held it back. In fp32 it overshoots.
             for name in (name for name, weight in model.named_parameters() if weight.requires_grad):
