@@ -7,6 +7,7 @@ from statistics import fmean
 
 from pagefork.model.backbone import load_model, load_processor
 from pagefork.model.compact import Compact, add_tokens
+from pagefork.model.doctags import DocTags
 from pagefork.model.granite import BlindDocTags
 from pagefork.model.markup import Markup
 from pagefork.page import Page
@@ -14,10 +15,10 @@ from pagefork.page import Page
 
 def steps_by_markup(model: Path, pages: Sequence[Page]) -> dict[str, float]:
     tokenizer = load_processor(model).tokenizer
-    doctags = BlindDocTags(tokenizer)
+    doctags, native = DocTags(tokenizer), BlindDocTags(tokenizer)  # only the first forks where its box ends
     add_tokens(load_model(model), tokenizer)
     return {
-        "sequence": fmean(len(doctags.sequence(page.blocks)) for page in pages),
+        "sequence": fmean(len(native.sequence(page.blocks)) for page in pages),
         "doctags_unforced": fmean(_steps(doctags, page, forces=False) for page in pages),
         "doctags": fmean(_steps(doctags, page) for page in pages),
         "compact": fmean(_steps(Compact(tokenizer), page) for page in pages),
