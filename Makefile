@@ -7,7 +7,6 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint setup
 
 demo: setup
-	rm -rf "$(DEMO)"
 	"$(BIN)/pagefork" label examples/papers -o "$(DEMO)/dataset"
 	"$(BIN)/pagefork" train training/configs/tiny.toml --dataset "$(DEMO)/dataset" --output "$(DEMO)/run"
 	"$(BIN)/python" examples/save_page.py "$(DEMO)/dataset" pendulum_0 "$(DEMO)/pendulum.png"

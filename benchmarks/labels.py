@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -23,10 +24,16 @@ from pagefork.tex import Sandbox
 from pagefork.weak_labels.compiling.compile import compile_paper
 from pagefork.weak_labels.compiling.project import Project, prepare
 from pagefork.weak_labels.compiling.unpack import unpack
-from pagefork.weak_labels.corpus.inputs import find_inputs, read_paper
+from pagefork.weak_labels.corpus.folders import find_inputs
+from pagefork.weak_labels.corpus.inputs import read_paper
+from pagefork.weak_labels.paper import label_paper
 
 ROUTES = {"pdflatex": "-pdf", "latex": "-pdfps", "xelatex": "-xelatex"}
 MOVED_PT = 0.5
+LONGTABLE = r"""\documentclass{article}\usepackage{longtable}\begin{document}
+\begin{longtable}{rlrl} No & Name & Value & Symbol \\ \hline \endhead
+ROWS
+\end{longtable}\end{document}"""
 
 
 class Job(NamedTuple):
@@ -107,6 +114,29 @@ def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> Job:
     return job
 
 
+def longtable_cpu_s(rows: int) -> float:
+    """The least of three runs. It counts TeX and the paper's process, which are this one's children, and no Ray."""
+    body = "\n".join(rf"{row} & Item {row} & {row * 37 % 1000}.5 & $x_{{{row}}}$ \\" for row in range(rows))
+    source = LONGTABLE.replace("ROWS", body).encode()
+    seconds = []
+    for _ in range(3):
+        began = sum(os.times()[:4])
+        paper = label_paper("longtable", source, timeout_s=600)
+        seconds.append(sum(os.times()[:4]) - began)
+    cells = sum(region.category == "table_cell" for page, _ in paper.pages for region in page.regions)
+    if cells != 4 * (rows + len(paper.pages)):
+        raise SystemExit(f"the table of {rows} rows was labelled with {cells} cells")
+    return min(seconds)
+
+
+def longtable_growth() -> dict[str, float]:
+    small, large = longtable_cpu_s(200), longtable_cpu_s(2000)
+    print(
+        f"A longtable takes {small:.1f} CPU seconds at 200 rows, and {large:.1f} at 2,000: {large / small:.1f} times."
+    )
+    return {"longtable_ratio": large / small, "longtable_200_cpu_s": small, "longtable_2000_cpu_s": large}
+
+
 def run(folder: Path, copies: int) -> dict[str, Any]:
     papers = {item.name: read_paper(item) for item in find_inputs([str(folder)])}
     with ProcessPoolExecutor(2) as pool:
@@ -150,11 +180,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--papers", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data/papers")
     parser.add_argument("--full", action="store_true", help="thirty times the corpus, not ten")
+    parser.add_argument("--longtable", action="store_true", help="only the growth with a table's rows; needs no papers")
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
     args = parser.parse_args()
+    if args.longtable:
+        growth = longtable_growth()
+        if args.json:
+            print(json.dumps(growth))
+        return
     if not args.papers.is_dir():
         parser.error(f"{args.papers} is not a folder; name a folder of papers with --papers")
-    result = run(args.papers, 30 if args.full else 10)
+    result = run(args.papers, 30 if args.full else 10) | longtable_growth()
     summary = (
         "Labelling takes {cpu_ratio:.2f} times latexmk's CPU time. Two workers are {two_worker_speedup:.2f} times as "
         "fast as one. At {copies} times the corpus the driver takes {driver_memory_ratio:.2f} times the memory. "

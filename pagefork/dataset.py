@@ -3,16 +3,17 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pagefork.errors import PageforkError, require_version
+from pagefork.errors import DamagedFileError, PageforkError
 from pagefork.page import Page
+from pagefork.storage import files
+from pagefork.storage.parquet import VERSION_KEY, open_shard, shards_in
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ _REGION = pa.struct(
         "score": pa.float64(),
     }
 )
-_VERSION = {"pagefork_format_version": str(FORMAT_VERSION)}
+_VERSION = {VERSION_KEY: str(FORMAT_VERSION)}
 PAGES = pa.schema(
     {
         "paper_id": pa.string(),
@@ -80,18 +81,17 @@ class Entry(NamedTuple):
 
 class Dataset:
     def __init__(self, location: str) -> None:
-        self.location = location
-        self._fs, self._root = fsspec.url_to_fs(location)
+        self.location = location.rstrip("/")
 
-    def index(self, files: Sequence[str] | None = None) -> Iterator[tuple[Group, list[Entry]]]:
-        """Every row group of `files`, or of all, with an entry for each of its rows."""
+    def index(self, names: Sequence[str] | None = None) -> Iterator[tuple[Group, list[Entry]]]:
+        """Every row group of these files of pages, or of all, with an entry for each of its rows."""
         with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-            for groups in pool.map(self._index, self.page_files() if files is None else files):
+            for groups in pool.map(self._index, self.page_files() if names is None else names):
                 yield from groups
 
     def read(self, group: Group) -> list[tuple[Page, bytes]]:
         """The group's pages, each with its image file."""
-        with self._open(f"{self._root}/pages/{group.file}") as parquet:
+        with self._open("pages", group.file) as parquet:
             table = parquet.read_row_group(group.number)
         return [(Page.from_dict(row), row["image"]["bytes"]) for row in table.take(group.rows).to_pylist()]
 
@@ -102,7 +102,7 @@ class Dataset:
     def labels(self) -> Iterator[Page]:
         """Every page, without reading the images."""
         for file in self.page_files():
-            with self._open(f"{self._root}/pages/{file}") as parquet:
+            with self._open("pages", file) as parquet:
                 table = parquet.read([name for name in PAGES.names if name != "image"])
             yield from map(Page.from_dict, table.to_pylist())
 
@@ -125,42 +125,54 @@ class Dataset:
         for reasons in self._each("papers", lambda parquet: parquet.read(["reason"])["reason"].to_pylist()):
             yield from reasons
 
+    def papers(self) -> Iterator[dict[str, Any]]:
+        """Every paper's row, without its PDF."""
+        for file in self._files("papers"):
+            with self._open("papers", file) as parquet:
+                for batch in parquet.iter_batches(1000, columns=[name for name in PAPERS.names if name != "pdf"]):
+                    yield from batch.to_pylist()
+
     def page_count(self) -> int:
         return sum(self._each("pages", lambda parquet: parquet.metadata.num_rows))
 
     def pdfs(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
         """Of the papers that have one, each with its id."""
         for file in self._files("papers"):
-            with self._open(file) as parquet:
+            with self._open("papers", file) as parquet:
                 for batch in parquet.iter_batches(8, columns=["paper_id", "pdf"]):
                     rows = zip(*batch.to_pydict().values(), strict=True)
                     yield from ((paper_id, pdf) for paper_id, pdf in rows if pdf and wanted(paper_id))
 
     def settings(self) -> dict[str, Any]:
         """What it was made with."""
-        file = f"{self._root}/settings.json"
-        return json.loads(self._fs.cat_file(file)) if self._fs.exists(file) else {}
+        file = f"{self.location}/settings.json"
+        settings = files.read_object(file)
+        if settings is None and files.exists(file):
+            raise DamagedFileError(
+                f"{file} is not a JSON object; restore it from the settings in the dataset's README.md"
+            )
+        return settings or {}
 
     def page_files(self) -> list[str]:
         """Their names in `pages/`."""
-        if not (files := self._files("pages")):
+        if not (names := self._files("pages")):
             raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
-        return [file.rpartition("/")[2] for file in files]
+        return names
 
     def _column(self, group: Group, name: str) -> list[Any]:
-        with self._open(f"{self._root}/pages/{group.file}") as parquet:
+        with self._open("pages", group.file) as parquet:
             return parquet.read_row_group(group.number, [name]).take(group.rows).column(0).to_pylist()
 
     def _each(self, table: str, read: Callable[[pq.ParquetFile], T]) -> Iterator[T]:
         def of(file: str) -> T:
-            with self._open(file) as parquet:
+            with self._open(table, file) as parquet:
                 return read(parquet)
 
         with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
             yield from pool.map(of, self._files(table))
 
     def _index(self, file: str) -> list[tuple[Group, list[Entry]]]:
-        with self._open(f"{self._root}/pages/{file}") as parquet:
+        with self._open("pages", file) as parquet:
             sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
             entries = map(Entry, *parquet.read(list(Entry._fields)).to_pydict().values())
         return [
@@ -168,14 +180,10 @@ class Dataset:
         ]
 
     def _files(self, table: str) -> list[str]:
-        folder = f"{self._root}/{table}"
-        names = self._fs.ls(folder, detail=False) if self._fs.isdir(folder) else []
-        return sorted(name for name in names if name.endswith(".parquet"))
+        return shards_in(f"{self.location}/{table}")
 
-    @contextmanager
-    def _open(self, file: str) -> Iterator[pq.ParquetFile]:
-        with self._fs.open(file) as stream:
-            parquet = pq.ParquetFile(stream)
-            version = (parquet.schema_arrow.metadata or {}).get(b"pagefork_format_version", b"1").decode()
-            require_version(file, version, str(FORMAT_VERSION))
-            yield parquet
+    def _open(self, table: str, file: str) -> AbstractContextManager[pq.ParquetFile]:
+        cure = (
+            f"copy it again, or delete {file} from both pages/ and papers/ and rerun the command that made the dataset"
+        )
+        return open_shard(f"{self.location}/{table}/{file}", PAGES if table == "pages" else PAPERS, cure)

@@ -5,25 +5,29 @@ Any machine can stage a shard. One writer commits them: a shard's `pages/` file 
 """
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pagefork.dataset import PAGES, PAPERS, Dataset
-from pagefork.errors import PageforkError
+from pagefork.errors import OutputError
 from pagefork.page import Page
 from pagefork.spool import Spool
+from pagefork.storage import files
+from pagefork.storage.output import Output
+from pagefork.storage.parquet import is_our_shard, shards_in
 
 _GROUP_ROWS = 32
 _FAILURES_EVERY_S = 60
+_FAILED = "papers/failed.parquet"
+_STAGED = re.compile(r"\.staging/([0-9a-f]{12})\.(pages|papers)")
 _CARD = """---
 configs:
 - config_name: pages
@@ -68,48 +72,63 @@ class Outcome:
 
 def stage_shard(location: str, outcomes: Iterable[Outcome]) -> str:
     """Returns the name to commit."""
-    fs, root = fsspec.url_to_fs(location)
     name, papers = uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
-    _write(fs, f"{root}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), PAGES)
-    _write(fs, f"{root}/.staging/{name}.papers", map(_paper_row, papers), PAPERS)
+    _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), PAGES)
+    _write(f"{location}/.staging/{name}.papers", map(_paper_row, papers), PAPERS)
     return name
 
 
-class DatasetWriter(Dataset):
-    """Adds to a dataset, which may exist if it was made with the same `settings`. A new writer stops an older one."""
+class DatasetWriter(Output):
+    """Adds to a dataset: hold it, and `begin` with the settings. Making one checks that no file is in the way."""
 
-    def __init__(self, location: str, settings: Mapping[str, Any], about: str = _FROM_LATEX) -> None:
+    def __init__(self, location: str, about: str = _FROM_LATEX) -> None:
         super().__init__(location)
-        self._fs.invalidate_cache()
-        self._check(settings)
-        for folder in ("pages", "papers", ".staging"):
-            self._fs.makedirs(f"{self._root}/{folder}", exist_ok=True)
-        self._token = uuid.uuid4().hex.encode()
-        self._fs.pipe_file(f"{self._root}/.writer", self._token)
-        self._roll_back()
-        if not self._fs.exists(f"{self._root}/settings.json"):
-            self._describe(json.dumps(settings, indent=2), about)
-
-        self.labelled, self._failed = Spool(), Spool()  # by paper_id: its sha256, and its row
-        for file in self._files("papers"):
-            with self._open(file) as parquet:
-                for batch in parquet.iter_batches(1000, columns=[name for name in PAPERS.names if name != "pdf"]):
-                    for row in batch.to_pylist():
-                        is_labelled = row["status"] == "labelled"
-                        (self.labelled if is_labelled else self._failed)[row["paper_id"]] = (
-                            row["sha256"] if is_labelled else row
-                        )
+        self.dataset, self._about = Dataset(location), about
+        self.labelled = Spool()  # The sha256 of each paper_id.
+        self._failed = Spool()  # The row of each paper_id.
         self._has_news, self._saved_at = True, time.monotonic()
+        self.check_folders("pages", "papers", ".staging")
+        self.check(_FAILED)
+        pages = shards_in(self.location("pages"))
+        if not (pages and self.is_ours("settings.json")):
+            self.check("settings.json", *(f"pages/{name}" for name in pages[:1]))
+
+    def is_ours(self, name: str) -> bool:
+        if name == "settings.json":
+            keys = (files.read_object(self.location(name)) or {}).keys()
+            return keys >= {"labeller", "tex"} or keys >= {"labels", "has_only_tables"}
+        if name == "README.md":
+            return files.read(self.location(name)) == self._card(self.dataset.settings())
+        if name == _FAILED:
+            return is_our_shard(self.location(name), PAPERS)
+        if name.startswith("pages/"):
+            return is_our_shard(self.location(name), PAGES)
+        return bool(_STAGED.fullmatch(name))
+
+    def begin(self, settings: Mapping[str, Any]) -> None:
+        """A dataset that has pages must have been made with the same settings."""
+        self._roll_back()
+        if shards_in(self.location("pages")):
+            self._require_same(settings)
+        elif self.dataset.settings() != settings:  # An earlier job labelled nothing, so nothing binds this one.
+            self.remove([_FAILED, "README.md"])
+            self.write("settings.json", json.dumps(settings, indent=2).encode() + b"\n")
+        if not files.exists(self.location("README.md")):  # The user's own stays, and the dataset then has no card.
+            self.write("README.md", self._card(settings))
+        for row in self.dataset.papers():
+            if row["status"] == "labelled":
+                self.labelled[row["paper_id"]] = row["sha256"]
+            else:
+                self._failed[row["paper_id"]] = row
 
     def commit(self, name: str, papers: Mapping[str, str]) -> None:
         """`papers` are the staged shard's, each with its sha256."""
-        self._check_turn()
         was_failed = [self._failed.pop(paper_id) for paper_id in papers if paper_id in self._failed]
         self._has_news |= bool(was_failed)
         if was_failed:  # before the commit, so that no paper ever has two rows
             self.save_failures()
         for table in ("pages", "papers"):
-            self._fs.mv(f"{self._root}/.staging/{name}.{table}", f"{self._root}/{table}/part-{name}.parquet")
+            self.move_in(self.location(f".staging/{name}.{table}"), f"{table}/part-{name}.parquet")
         self.labelled.update(papers)
 
     def fail(self, outcome: Outcome) -> None:
@@ -121,60 +140,40 @@ class DatasetWriter(Dataset):
         """They have a file of their own, because a rerun tries them again."""
         if not self._has_news:
             return
-        self._check_turn()
-        file, staged = f"{self._root}/papers/failed.parquet", f"{self._root}/.staging/failed"
         if self._failed:
-            _write(self._fs, staged, iter(self._failed.values()), PAPERS, group_rows=10_000)
-            self._fs.mv(staged, file)
-        elif self._fs.exists(file):
-            self._fs.rm_file(file)
+            _write(staged := f"{self.scratch}/failed", iter(self._failed.values()), PAPERS, group_rows=10_000)
+            self.move_in(staged, _FAILED)
+        else:
+            self.remove([_FAILED])
         self._has_news, self._saved_at = False, time.monotonic()
 
-    def _check(self, settings: Mapping[str, Any]) -> None:
-        file = f"{self._root}/settings.json"
-        if not self._files("pages") and self._fs.exists(f"{self._root}/.writer"):  # a job began, and labelled nothing
-            for stale in ("settings.json", "papers/failed.parquet"):
-                with suppress(FileNotFoundError):
-                    self._fs.rm_file(f"{self._root}/{stale}")
-        if not (self._files("pages") or self._fs.exists(file)):
-            return
-        stored = self.settings()
+    def _card(self, settings: Mapping[str, Any]) -> bytes:
+        return _CARD.format(settings=json.dumps(settings, indent=2), about=self._about).encode()
+
+    def _require_same(self, settings: Mapping[str, Any]) -> None:
+        stored = self.dataset.settings()
         changes = [
             f"{key} was {json.dumps(stored.get(key))} and is {json.dumps(value)}"
             for key, value in settings.items()
             if stored.get(key) != value
         ]
         if changes:
-            raise PageforkError(
-                f"{self.location} was made with other settings: {'; '.join(changes)}. Use those, or give another output"
+            raise OutputError(
+                f"{self.folder} was made with other settings: {'; '.join(changes)}. Use those, or give another output"
             )
 
-    def _describe(self, settings: str, about: str) -> None:
-        card = f"{self._root}/README.md"
-        is_users = self._fs.exists(card) and not self._fs.cat_file(card).startswith(_CARD.partition("{")[0].encode())
-        files = {} if is_users else {"README.md": _CARD.format(settings=settings, about=about)}
-        for name, content in (files | {"settings.json": settings + "\n"}).items():
-            self._fs.pipe_file(f"{self._root}/.staging/{name}", content.encode())
-            self._fs.mv(f"{self._root}/.staging/{name}", f"{self._root}/{name}")
-
-    def _check_turn(self) -> None:
-        self._fs.invalidate_cache()
-        if self._fs.cat_file(f"{self._root}/.writer") != self._token:
-            raise PageforkError(f"another job has begun to write {self.location}, so this one stops")
-
     def _roll_back(self) -> None:
-        for staged in self._fs.find(f"{self._root}/.staging"):
-            name = staged.rpartition("/")[2].removesuffix(".papers")
-            pages, papers = (f"{self._root}/{table}/part-{name}.parquet" for table in ("pages", "papers"))
-            if self._fs.exists(pages) and not self._fs.exists(papers):
-                self._fs.rm_file(pages)
-            self._fs.rm_file(staged)
+        staged = self.names_in(".staging")
+        names = {found[1] for found in map(_STAGED.fullmatch, staged) if found}
+        uncommitted = (name for name in names if not files.exists(self.location(f"papers/part-{name}.parquet")))
+        self.remove(f"pages/part-{name}.parquet" for name in uncommitted)
+        self.remove(staged)
 
 
-def _write(
-    fs: Any, file: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, group_rows: int = _GROUP_ROWS
-) -> None:
-    with fs.open(file, "wb") as stream, pq.ParquetWriter(stream, schema, compression="zstd") as parquet:
+def _write(location: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, group_rows: int = _GROUP_ROWS) -> None:
+    fs, path = files.locate(location)
+    files.make_folder(location.rpartition("/")[0])
+    with fs.open(path, "wb") as stream, pq.ParquetWriter(stream, schema, compression="zstd") as parquet:
         while group := list(islice(rows, group_rows)):
             parquet.write_table(pa.Table.from_pylist(group, schema))
 

@@ -1,6 +1,13 @@
 """Errors whose message is written for the user."""
 
+import errno
+import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_FULL_DISK = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
 
 
 class PageforkError(Exception):
@@ -11,12 +18,45 @@ class TooLargeError(PageforkError):
     """An input is past one of the stated limits."""
 
 
+class DamagedFileError(PageforkError):
+    """A file that pagefork stored is cut off or corrupt."""
+
+
+class OutputError(PageforkError):
+    """The job may not write where it was told to: a file there is not its own, or another job is at work."""
+
+
 class MachineError(PageforkError):
     """The fault is this machine's and not the input's, so the same work may succeed later or elsewhere."""
 
 
 class UnfitMachineError(MachineError):
     """This machine lacks something that the work needs."""
+
+
+class FullDiskError(MachineError):
+    """Every later write would fail too, so it ends the whole job."""
+
+
+@contextmanager
+def naming_a_full_disk(folder: str) -> Iterator[None]:
+    """Turns a failure to write for lack of space into one line.
+
+    Libraries wrap that failure in errors of their own, and torch's leaves out the cause. So it is known by the
+    error's text, or else by the space that is left.
+    """
+    try:
+        yield
+    except (PageforkError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:  # torch's CheckpointException is no Exception.
+        is_full = any(text in str(error) for text in _FULL_DISK)
+        with suppress(OSError):
+            usage = shutil.disk_usage(folder)
+            is_full |= usage.free < 1 << 16 < usage.total
+        if not is_full:
+            raise
+        raise FullDiskError(f"the disk of {folder} is full; free some space, and run the same command again") from error
 
 
 def require_version(what: object, found: object, readable: int | str) -> None:

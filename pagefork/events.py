@@ -16,12 +16,20 @@ class RegionDone(NamedTuple):
     region: Region
 
 
+class Usage(NamedTuple):
+    """The tokens that the model read and wrote for a page, with its second tries."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
 class PageDone(NamedTuple):
     """Pages come in order."""
 
     page: Page
     figures: Mapping[int, bytes] = {}  # a PNG for each graphic's id, if they were asked for
     failed: bool = False  # the reader or the engine gave out, so another try may go better
+    usage: Usage = Usage()
 
 
 Event = RegionDone | PageDone
@@ -33,6 +41,7 @@ def to_line(event: Event) -> str:
     else:
         figures = {number: b64encode(png).decode() for number, png in event.figures.items()}
         data = {"type": "page", "page": event.page.to_dict(), "figures": figures, "failed": event.failed}
+        data["usage"] = event.usage._asdict()
     return json.dumps(data) + "\n"
 
 
@@ -40,4 +49,4 @@ def from_dict(data: Mapping[str, Any]) -> Event:
     if data["type"] == "region":
         return RegionDone(data["page_index"], Region.from_dict(data["region"]))
     figures = {int(number): b64decode(png) for number, png in data["figures"].items()}
-    return PageDone(Page.from_dict(data["page"]), figures, data["failed"])
+    return PageDone(Page.from_dict(data["page"]), figures, data["failed"], Usage(**data.get("usage", {})))

@@ -4,11 +4,28 @@ import hashlib
 import json
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import fsspec
 
 from pagefork.errors import PageforkError
+from pagefork.storage import files
+
+
+class Weights(NamedTuple):
+    """Which model made a result."""
+
+    name: str  # A folder, a URL or a name on the Hub. New weights may come to stand under it.
+    fingerprint: str  # A hash of the model's files, which is the same wherever they are.
+    stamp: str  # What is known without reading them: a hash of their sizes and times, or the name on the Hub.
+
+    @classmethod
+    def of(cls, model: str) -> Self:
+        folder = find_model(model)
+        is_on_hub = "://" not in model and not Path(model).is_dir()
+        return cls(model, _fingerprint(folder, _stamp(str(folder))), model if is_on_hub else _stamp(model))
 
 
 def find_model(model: str) -> Path:
@@ -47,23 +64,28 @@ def _is_whole(folder: Path) -> bool:
     return all((folder / name).exists() for name in (*needed, *["tokenizer.json"] * (not is_timms)))
 
 
-def fingerprint(model: str) -> str:
-    """Changes when a model is trained again in the same place. For a name on the Hub, it is that name."""
-    if "://" not in model and not Path(model).is_dir():
-        return model
-    fs, root = fsspec.url_to_fs(model)
-    files = dict(sorted(fs.find(root, maxdepth=1, detail=True).items()))
-    if not files:
-        raise PageforkError(f"there is no model at {model}")
+@lru_cache(4)
+def _fingerprint(folder: Path, stamp: str) -> str:
+    """`stamp` only tells the cache when to read again. A model's card and hidden files do not change its output."""
+    names = sorted(file.name for file in folder.iterdir() if file.is_file())
+    hashes = {name: files.sha256(f"{folder}/{name}") for name in names if name != "README.md" and name[0] != "."}
+    return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:16]
+
+
+def _stamp(location: str) -> str:
+    fs, root = fsspec.url_to_fs(location)
+    listed = dict(sorted(fs.find(root, maxdepth=1, detail=True).items()))
+    if not listed:
+        raise PageforkError(f"there is no model at {location}")
     keys = ("size", "mtime", "LastModified", "last_modified", "ETag", "etag")
-    state = [[Path(name).name, *(str(info.get(key)) for key in keys)] for name, info in files.items()]
+    state = [[Path(name).name, *(str(info.get(key)) for key in keys)] for name, info in listed.items()]
     return hashlib.sha256(json.dumps(state).encode()).hexdigest()[:16]
 
 
 def _local_copy(url: str) -> Path:
     from huggingface_hub import cached_assets_path
 
-    folder = cached_assets_path("pagefork", "models") / fingerprint(url)
+    folder = cached_assets_path("pagefork", "models") / _stamp(url)
     if not folder.exists():
         fs, root = fsspec.url_to_fs(url)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -3,9 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from pagefork.dataset import Dataset
@@ -15,6 +16,8 @@ from pagefork.formats import coco, docling, docparser, icdar, omnidocbench
 from pagefork.formats.markdown_reader import read_markdown
 from pagefork.page import Box, Page
 from pagefork.render import DPI
+from pagefork.skipped import Skipped
+from pagefork.storage.parquet import shards_in
 
 _MARKDOWN = (".md", ".mmd", ".markdown")
 _DAMAGED = (
@@ -39,10 +42,24 @@ class Pages:
     pixels_per_unit: float = 1
     has_boxes: bool = True
     has_only_tables: bool = False  # as ICDAR labels its pages
+    sha256: dict[str, str] = field(default_factory=dict)  # of each page's file, where a parse result records it
+    skipped: Skipped = field(default_factory=Skipped)
+    keeps_namesakes: bool = False  # Pages of one name cannot be paired with others, but they can be shown.
 
-    def add(self, page: Page) -> None:
-        if self.by_key.setdefault(key(page.name), page) is not page:
+    def add(self, page: Page, sha256: str | None = None) -> None:
+        own = key(page.name)
+        if own in self.by_key and not self.keeps_namesakes:
             raise PageforkError(f"{self.location} has two pages named {page.name}; name the folder of just one set")
+        if own in self.by_key:
+            own += f"/{len(self.by_key)}"
+        self.by_key[own] = page
+        if sha256:
+            self.sha256[own] = sha256
+
+    def complaints(self) -> Iterator[str]:
+        """A line for each file that could not be read, and for each kind that was not used."""
+        yield from (f"{file} cannot be read: {reason}" for file, reason in self.unreadable.items())
+        yield from self.skipped.lines()
 
 
 def key(name: str) -> str:
@@ -52,17 +69,25 @@ def key(name: str) -> str:
 
 
 def is_dataset(location: str) -> bool:
-    return "://" in location or any(Path(location).expanduser().glob("pages/*.parquet"))
+    return "://" in location or bool(shards_in(f"{Path(location).expanduser()}/pages"))
 
 
-def read(location: str, *, is_truth: bool) -> Pages:
+def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pages:
     """A damaged file of truth is an error. A damaged prediction costs its own pages."""
-    pages, path = Pages(location), Path(location).expanduser()
-    if is_dataset(location):
-        pages.pixels_per_unit = DPI / 72
-        for page in Dataset(location if "://" in location else str(path)).labels():
-            pages.unverified.add(key(page.name)) if is_truth and page.problems else pages.add(page)
-        return pages
+    if not is_dataset(location):
+        return read_files(location, is_truth=is_truth, keeps_namesakes=keeps_namesakes)
+    pages = Pages(location, pixels_per_unit=DPI / 72)
+    for page in Dataset(location if "://" in location else str(Path(location).expanduser())).labels():
+        if is_truth and page.problems:
+            pages.unverified.add(key(page.name))
+        else:
+            pages.add(page)
+    return pages
+
+
+def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pages:
+    """As `read`, passing over a dataset that is in the same folder."""
+    pages, path = Pages(location, keeps_namesakes=keeps_namesakes), Path(location).expanduser()
     if not path.exists():
         raise PageforkError(f"no such file or folder: {location}")
     files = (
@@ -73,12 +98,15 @@ def read(location: str, *, is_truth: bool) -> Pages:
     for endings in ((".json", "-str.xml") if path.is_dir() else (".json", ".xml"), _MARKDOWN):  # the richer kind wins
         for file in (file for file in files if file.name.lower().endswith(endings)):
             try:
-                found = list(_read_file(file))
+                found, sha256 = _read_file(file)
             except _DAMAGED as error:
                 pages.unreadable[str(file)], found = f"{type(error).__name__}: {error}", []
+            else:
+                if not found:
+                    pages.skipped.add("files with no labels of a kind that pagefork reads", file)
             pages.has_only_tables |= bool(found) and file.suffix.lower() == ".xml"
             for page in found:
-                pages.add(page)
+                pages.add(page, sha256)
         if pages.by_key:
             pages.has_boxes = endings != _MARKDOWN
             break
@@ -114,23 +142,31 @@ def upright(page: Page, size: tuple[float, float]) -> Page:
     return replace(page, width=page.height, height=page.width, regions=tuple(regions))
 
 
-def _read_file(file: Path) -> Iterator[Page]:
-    """JSON of any other kind, such as another parser's own, has no pages."""
+def _read_file(file: Path) -> tuple[list[Page], str | None]:
+    """Its pages, and the hash of the file that they are of, if it has that."""
     if file.suffix.lower() in _MARKDOWN:
-        yield read_markdown(file.read_text("utf-8-sig"), file.stem)
-    elif file.suffix.lower() == ".xml":
-        yield from icdar.read_structure(file)
-    else:
-        match data := json.loads(file.read_bytes()):
-            case {"format_version": _, "pages": _}:
-                yield from Document.from_dict(data).pages
-            case {"schema_name": "DoclingDocument"}:
-                yield from docling.read_document(data)
-            case {"images": _, "annotations": _, "categories": _}:
-                yield from coco.read_annotations(data)
-            case {"results": _, "categories": _}:
-                yield from omnidocbench.read_detections(data)
-            case [{"layout_dets": _, "page_info": {"image_path": _}}, *_]:
-                yield from omnidocbench.read_truth(data)
-            case [{"id": _, "category": _}, *_]:
-                yield from docparser.read_annotations(data, file)
+        return [read_markdown(file.read_text("utf-8-sig"), file.stem)], None
+    if file.suffix.lower() == ".xml":
+        return list(icdar.read_structure(file)), None
+    match data := json.loads(file.read_bytes()):
+        case {"format_version": _, "pages": list(), "source": {"sha256": str(sha256)}}:
+            return list(Document.from_dict(data).pages), sha256
+    return list(_pages_in(data, file)), None
+
+
+def _pages_in(data: Any, file: Path) -> Iterable[Page]:
+    """JSON of any other kind, such as another parser's own, has no pages."""
+    match data:
+        case {"format_version": _, "pages": list()}:
+            return Document.from_dict(data).pages
+        case {"schema_name": "DoclingDocument"}:
+            return docling.read_document(data)
+        case {"images": _, "annotations": _, "categories": _}:
+            return coco.read_annotations(data)
+        case {"results": _, "categories": _}:
+            return omnidocbench.read_detections(data)
+        case [{"layout_dets": _, "page_info": {"image_path": _}}, *_]:
+            return omnidocbench.read_truth(data)
+        case [{"id": _, "category": _}, *_]:
+            return docparser.read_annotations(data, file)
+    return ()

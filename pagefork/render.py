@@ -3,22 +3,23 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pymupdf
-from PIL import Image, ImageOps
+from PIL import Image
 
 from pagefork.errors import PageforkError, TooLargeError
-from pagefork.page import Box, Word
+from pagefork.images import readable
+from pagefork.page import Word
+from pagefork.strips import sheet_px
+from pagefork.text_layer import shown_words
 
 DPI = 144
-MAX_RENDERED_SIDE = 4096  # a poster is rendered at fewer dots an inch
+MAX_RENDERED_SIDE = 4096  # of a page, or of each strip of a long one; a poster is rendered at fewer dots an inch
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_PAGES = 10_000
-_MAX_WORDS = 20_000  # of a page's text layer; more than that cannot be legible
+_MAX_RENDERED_PIXELS = 64_000_000  # of a long page
 SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
 
@@ -58,7 +59,9 @@ class PdfPages:
         try:
             with _reading("page"):
                 page = self._pdf[index]
-                return Drawing(render_page(page), tuple(page.rect.br), _text_layer(page))
+                scale = DPI / 72 * _shrinking(page.rect.width * DPI / 72, page.rect.height * DPI / 72)
+                image = render_page(page, scale)
+                return Drawing(image, tuple(page.rect.br), shown_words(page, image, scale))
         finally:
             pymupdf.TOOLS.store_shrink(100)  # or MuPDF keeps a long scan's decoded images
 
@@ -75,40 +78,40 @@ class ImagePages:
             self._file.seek(index)
             if self._file.width * self._file.height > MAX_IMAGE_PIXELS:
                 raise Image.DecompressionBombError
-            image = _on_paper(ImageOps.exif_transpose(self._file))
-        size = image.size
-        image.thumbnail((MAX_RENDERED_SIDE, MAX_RENDERED_SIDE), Image.Resampling.LANCZOS)
-        return Drawing(image, size)
+            image, size = readable(self._file)
+        scale = _shrinking(*image.size)
+        width, height = (max(round(side * scale), 1) for side in image.size)
+        return Drawing(image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=2), size)
 
 
-def render_page(page: pymupdf.Page) -> Image.Image:
-    scale = min(DPI / 72, MAX_RENDERED_SIDE / max(page.rect.br))
+def _shrinking(width_px: float, height_px: float) -> float:
+    return min(
+        1, MAX_RENDERED_SIDE / sheet_px(width_px, height_px), (_MAX_RENDERED_PIXELS / width_px / height_px) ** 0.5
+    )
+
+
+def render_page(page: pymupdf.Page, scale: float | None = None) -> Image.Image:
+    scale = scale or min(DPI / 72, MAX_RENDERED_SIDE / max(page.rect.br))
     pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale))
     return Image.frombytes("RGB", (pixmap.width, pixmap.height), pixmap.samples)
 
 
-def _text_layer(page: pymupdf.Page) -> tuple[Word, ...]:
-    found = page.get_text("words", flags=pymupdf.TEXT_MEDIABOX_CLIP)
-    if len(found) > _MAX_WORDS:
-        return ()
-    to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
-    words = []
-    for _, group in groupby(found, lambda word: word[5:7]):
-        line = list(group)
-        for word in line:
-            box = Box(*(pymupdf.Rect(word[:4]) * to_fractions))
-            words.append(Word(word[4], box, box.height * page.rect.height, word is line[-1]))
-    return tuple(words)
-
-
-def select_pages(pages: str | None, count: int) -> list[int]:
-    """Indexes from 0, for a selection such as `1,5-10` that counts from 1. A range may run past the last page."""
-    chosen: set[int] = set()
-    for part in (pages or f"1-{count}").split(","):
+def page_ranges(pages: str) -> list[range]:
+    """Indexes from 0, for a selection such as `1,5-10` that counts from 1."""
+    ranges = []
+    for part in pages.split(","):
         found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[-–]\s*([0-9]{1,9})\s*)?", part)
         if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
             raise PageforkError(f"{part.strip()!r} is not a page or a range; pages count from 1, as in 1,5-10")
-        chosen.update(range(int(found[1]) - 1, min(int(found[2] or found[1]), count)))
+        ranges.append(range(int(found[1]) - 1, int(found[2] or found[1])))
+    return ranges
+
+
+def select_pages(pages: str | None, count: int) -> list[int]:
+    """The selected indexes of a file of `count` pages. A range may run past the last page."""
+    chosen = {
+        index for span in page_ranges(pages or f"1-{count}") for index in range(span.start, min(span.stop, count))
+    }
     if not chosen:
         raise PageforkError(f"no page of {pages} is in the file, which has {count}")
     if len(chosen) > MAX_PAGES:
@@ -126,12 +129,3 @@ def _reading(what: str) -> Iterator[None]:
         raise TooLargeError(f"an image may have at most {MAX_IMAGE_PIXELS:,} pixels") from error
     except (OSError, RuntimeError, SyntaxError, ValueError, pymupdf.mupdf.FzErrorBase) as error:
         raise PageforkError(f"the {what} is damaged or cut off: {error}") from error
-
-
-def _on_paper(image: Image.Image) -> Image.Image:
-    """RGB as a viewer shows it. A plain conversion would clip 16-bit grey to white, and make transparency black."""
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")

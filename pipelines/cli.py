@@ -3,10 +3,11 @@
 import argparse
 import signal
 import sys
+import tempfile
 from collections.abc import Sequence
 from importlib import import_module
 
-from pagefork.errors import PageforkError
+from pagefork.errors import PageforkError, naming_a_full_disk
 from pagefork.pipelines.extras import install_line
 
 # Each is a module of this package, which is imported only when it is asked for.
@@ -38,8 +39,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(words)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that a job cleans up
     try:
-        module.run(args)
-    except (PageforkError, FileExistsError, NotADirectoryError, PermissionError) as error:
+        with naming_a_full_disk(tempfile.gettempdir()):  # Each output answers for its own disk.
+            module.run(args)
+    except (PageforkError, OSError) as error:
         sys.exit(f"pagefork {args.command}: {error}")
     except ImportError as error:  # fsspec's names the package that a URL needs
         hint = f": {install_line('s3')}" if "s3fs" in str(error) else ""

@@ -1,18 +1,21 @@
 """Where a job runs, and where it may write."""
 
+import json
 import logging
 import os
 import secrets
 import signal
 import socket
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pagefork.errors import PageforkError
 from pagefork.pipelines.privacy import private_home
+
+if TYPE_CHECKING:
+    from pagefork.storage.output import Output
 
 T = TypeVar("T")
 
@@ -24,6 +27,8 @@ _PRIVATE = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+# How to ask a store, which the workers must do as the driver does. Secrets stay out, since Ray shows a job's variables.
+_FORWARDED = ("FSSPEC_S3_REQUESTER_PAYS", "FSSPEC_S3_ANON")
 
 
 def joins_a_cluster() -> bool:
@@ -44,6 +49,8 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
             # Else Ray's workers ask the dashboard of whichever cluster `ray start` last began here, even a dead one.
             os.environ["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
             options |= {"address": "local", "include_dashboard": dashboard, "dashboard_port": port}
+        elif variables := _for_workers():
+            options["runtime_env"] = {"env_vars": variables}
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else workers under `uv run` get no packages
         import ray
 
@@ -52,6 +59,13 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
         ray.init(**options)
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler aborts a job that takes seconds to clean up
         yield
+
+
+def _for_workers() -> dict[str, str]:
+    """Ray refuses a variable that the submitted job has set already."""
+    submitted = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
+    given = submitted.get("env_vars", {})
+    return {name: os.environ[name] for name in _FORWARDED if name in os.environ and name not in given}
 
 
 def ask_nodes(question: Callable[[], T], resource: str | None) -> list[T | PageforkError]:
@@ -125,30 +139,19 @@ def lasting_output(location: str) -> str:
     return location
 
 
-def check_shared(location: str, resource: str) -> None:
-    """Raises unless every node that has `resource` sees the same `location` as this process."""
-    import fsspec
+def check_shared(output: "Output", resource: str) -> None:
+    """Raises unless every node that has `resource` sees the output that this process holds."""
+    from pagefork.storage import files
 
-    fs, root = fsspec.url_to_fs(location)
-    probe = f"{location.rstrip('/')}/.probe-{uuid.uuid4().hex}"
+    folder, probe = output.folder, f"{output.scratch}/probe"
 
     def sees_probe() -> None:
-        node_fs, path = fsspec.url_to_fs(probe)
-        node_fs.invalidate_cache()
-        if not node_fs.exists(path):
+        if not files.exists(probe):
             raise PageforkError(
-                f"{location} is not the same place as on the driver: it is one node's own disk; "
+                f"{folder} is not the same place as on the driver: it is one node's own disk; "
                 "give a path on storage that all nodes share, or a URL"
             )
 
-    is_new = not fs.exists(root)
-    fs.makedirs(root, exist_ok=True)
-    fs.touch(probe)
-    try:
-        for refusal in filter(None, ask_nodes(sees_probe, resource)):
-            raise refusal
-    finally:
-        fs.rm(probe)
-        if is_new:
-            with suppress(OSError):
-                fs.rmdir(root)
+    files.write(probe, b"")
+    for refusal in filter(None, ask_nodes(sees_probe, resource)):
+        raise refusal

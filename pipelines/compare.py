@@ -58,9 +58,12 @@ def run(args: argparse.Namespace) -> None:
         end = f"-{papers}" if papers else ""
         arms[f"clean{end}"] = arm(f"clean{end}", papers=papers)
         arms[f"weak-then-clean{end}"] = arm(f"weak-then-clean{end}", papers=papers, **tuning)
-    with cluster.ray_cluster(dashboard=True):
-        for config in arms.values():
-            train.train(config)
+    for config in arms.values():
+        if config.output in (weak, base.dataset[0]):
+            raise PageforkError(
+                f"{config.output} is a dataset, and one of the runs needs that name; give another --output"
+            )
+    train.train_in_turn(list(arms.values()))
     scores = {name: score(base, Path(config.output, "model")) for name, config in arms.items()}
     if base.subject == "tables":
         scores["no-detector"] = score(base, Path(base.output))
@@ -75,10 +78,10 @@ def score(config: DetectorConfig, model: Path) -> dict[str, float]:
     """
     from pagefork.evaluation import pairs, structure, tables
     from pagefork.hierarchy.tree import Hierarchy
+    from pagefork.ink import Ink
     from pagefork.labels import Pages
     from pagefork.model.card import Detectors
     from pagefork.options import Options
-    from pagefork.serving.decoding.ink import Ink
     from pagefork.serving.engines.detector import DetectorEngine
     from pagefork.serving.flow import Flow
 

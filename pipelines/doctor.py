@@ -18,6 +18,7 @@ from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import ask_nodes, ray_cluster
 from pagefork.pipelines.extras import install_line
 
+_ANSWER = "The answer: "  # Libraries print their logs around it.
 _TEX_FILES = {
     "amsmath.sty": "texlive-latex-base",
     "comment.sty": "texlive-latex-extra",
@@ -64,6 +65,7 @@ def examine() -> tuple[str, list[Finding]]:
         "confinement": _confinement,
         "GPU": _gpu,
         "attention": _attention,
+        "engine": _local_engine,
         "vLLM": _vllm,
     }
     node = f"{socket.gethostname()} ({ray.util.get_node_ip_address()})"
@@ -119,7 +121,9 @@ def _confinement() -> str:
 def _gpu() -> str:
     if not find_spec("torch"):
         raise _Absent(f"not tried, since torch is not installed: {install_line('train')}")
-    names = _in_torch("print(*(torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())), sep=', ')")
+    if fault := _in_torch("from pagefork.model.driver import driver_fault; say(driver_fault() or '')"):
+        raise PageforkError(fault)
+    names = _in_torch("say(', '.join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))))")
     if not names and Path("/dev/nvidiactl").exists():
         raise PageforkError("there is an NVIDIA device, and torch cannot use it; update the driver to torch's CUDA")
     if not names:
@@ -130,25 +134,36 @@ def _gpu() -> str:
 def _attention() -> str:
     if not (find_spec("torch") and find_spec("transformers")):
         raise _Absent(f"not tried, since torch or transformers is not installed: {install_line('train')}")
-    return _in_torch("from pagefork.model.attention import self_test; print(self_test())")
+    return _in_torch("from pagefork.model.attention import self_test; say(self_test())")
+
+
+def _local_engine() -> str:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise _Absent(f"not tried, since torch or transformers is not installed: {install_line('serve')}")
+    return _in_torch("from pagefork.serving.engines.trial import decode_a_token; say(decode_a_token('local'))")
 
 
 def _vllm() -> str:
     if not find_spec("vllm"):
         raise _Absent(f"not installed, so serving has only the local engine: {install_line('vllm')}")
-    return _in_torch("import vllm; from vllm.v1.engine.async_llm import AsyncLLM; print(vllm.__version__, 'imports')")
+    if not _in_torch("from vllm.platforms import current_platform; say(current_platform.device_type)"):
+        raise _Absent("not started, since this build of it needs a GPU")
+    return _in_torch("from pagefork.serving.engines.trial import decode_a_token; say(decode_a_token('vllm'))")
 
 
 def _in_torch(code: str) -> str:
-    """In a new process, which sees the GPUs that Ray hides from a task that asked for none."""
+    """The line that `code` gives to `say`.
+
+    It runs in a new process, which sees the GPUs that Ray hides from a task that asked for none.
+    """
     environment = {name: value for name, value in os.environ.items() if (name, value) != ("CUDA_VISIBLE_DEVICES", "")}
     environment["PYTHONPATH"] = os.pathsep.join(sys.path)
-    command = [sys.executable, "-P", "-c", f"import torch; {code}"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    command = [sys.executable, "-P", "-c", f"import torch; say = lambda text: print({_ANSWER!r} + text); {code}"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"it ended with status {done.returncode}"
         raise PageforkError(f"{cause}; install torch, flash-attn and vLLM built for each other, as in uv.lock")
-    return done.stdout.strip().rpartition("\n")[2]
+    return done.stdout.rpartition(_ANSWER)[2].partition("\n")[0]
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from pagefork.errors import PageforkError
+from pagefork.errors import FullDiskError, PageforkError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +22,14 @@ def run(args: argparse.Namespace) -> None:
     if args.server and not args.server.startswith(("http://", "https://")):
         raise PageforkError("--server must begin with http:// or https://")
     folder = args.output.expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
     fetcher, counts = Fetcher(folder, args.server or SERVER), Counter[str]()
     for typed in tqdm([word for text in args.ids for word in text.split(",") if word.strip()], unit=" papers"):
         try:
             if not (paper := parse_id(typed)):
                 raise PageforkError("this is not an arXiv id, such as 1707.08043 or hep-th/9901001")
             counts["fetched" if fetcher.fetch(paper) else "kept"] += 1
+        except FullDiskError:
+            raise
         except PageforkError as error:
             counts["failed"] += 1
             tqdm.write(f"{typed.strip()}: {error}")

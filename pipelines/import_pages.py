@@ -21,13 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.labels import read
-    from pagefork.weak_labels.importing import import_files
+    from pagefork.labels import read, read_files
+    from pagefork.weak_labels.importing.job import import_files
 
-    output, labels = lasting_output(args.output), read(absolute(args.labels), is_truth=False)
-    for name, reason in labels.unreadable.items():
-        print(f"{name} cannot be read: {reason}", file=sys.stderr)
+    output, location = lasting_output(args.output), absolute(args.labels)
+    # In the folder that the dataset goes to, the labels are the files beside it.
+    labels = (read_files if location == output else read)(location, is_truth=False)
+    for line in labels.complaints():
+        print(line, file=sys.stderr)
     report = import_files(args.files, labels, output, args.credit)
+    for line in report.skipped.lines():
+        print(line, file=sys.stderr)
     for file, reason in report.failures.items():
         print(f"{file}: {reason}", file=sys.stderr)
     counts = report.counts

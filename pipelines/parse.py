@@ -5,9 +5,9 @@ import argparse
 import os
 import sys
 from collections import Counter
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import ExitStack, closing
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from pagefork.client import Client
 from pagefork.errors import PageforkError
@@ -22,6 +22,12 @@ from pagefork.pipelines.cluster import (
 )
 from pagefork.pipelines.privacy import private_home
 from pagefork.pipelines.serve import add_model_arguments, checked_model
+from pagefork.skipped import Skipped
+
+if TYPE_CHECKING:
+    from pagefork.serving.batch.inputs import Inputs
+    from pagefork.serving.batch.rerun import Rerun
+    from pagefork.serving.batch.worker import Job
 
 _SHOWN = 50  # files whose trouble is printed; the results have all of it
 
@@ -41,53 +47,88 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
-    from pagefork.hub import fingerprint
-    from pagefork.serving.batch import runners, storage
     from pagefork.serving.batch.inputs import Inputs, read_manifest, search
-    from pagefork.serving.batch.outputs import Outcome, Shards
-    from pagefork.serving.batch.worker import Job
 
     if args.server and (args.model or args.engine or args.replicas):
         raise PageforkError("--server uses the server's model; leave out --model, --engine and --replicas")
     is_parquet = bool(args.parquet or args.manifest)
     options = Options(args.pages, args.sequential, args.layout_only, (args.categories,), figures=not is_parquet)
-    output, locations = lasting_output(args.output).rstrip("/"), list(map(_absolute_input, args.files))
-    inputs = Inputs(
-        chain(*map(search, locations), read_manifest(_absolute_input(args.manifest)) if args.manifest else ())
-    )
-    if not len(inputs):
+    output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
+    named = [search(_absolute_input(location), skipped) for location in args.files]
+    inputs = Inputs(chain(*named, read_manifest(_absolute_input(args.manifest)) if args.manifest else ()))
+    for line in skipped.lines():
+        print(line, file=sys.stderr)
+    if not (total := len(inputs)):
         raise PageforkError("there is no PDF or image to parse: name files, folders or a --manifest")
-    if args.server:
-        client = Client(args.server)
-        job = Job(output, options, client.model()["fingerprint"], client=client)
-    else:
-        model = checked_model(args.model, args.engine)
-        job = Job(output, options, fingerprint(model), model, args.engine)
-    is_batch = args.manifest or args.replicas or any(fs.isdir(path) for fs, path in map(storage.locate, locations))
-    counts, total = Counter[str](), len(inputs)
+    counts = _parse(args, _checked_job(args, output, options, inputs), inputs)
+    print(", ".join(f"{counts[status]:,} {status}" for status in ("parsed", "failed", "already done")))
+    if counts["failed"]:
+        listed = f"; {output}/failed has the reasons" if is_parquet else ""
+        raise PageforkError(f"{counts['failed']:,} of {total:,} files could not be parsed{listed}")
 
+
+def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs: "Inputs") -> "Job":
+    """Raises if a file that is not this job's is in the way."""
+    from tqdm import tqdm
+
+    from pagefork.hub import Weights
+    from pagefork.serving.batch.results import ResultFiles
+    from pagefork.serving.batch.settings import Settings
+    from pagefork.serving.batch.shards import Shards
+    from pagefork.serving.batch.worker import Job
+    from pagefork.storage import files
+
+    client = Client(args.server) if args.server else None
+    if client:
+        served = client.model()
+        weights = Weights(served["id"], served["fingerprint"], served.get("stamp", served["fingerprint"]))
+    else:
+        weights = Weights.of(checked_model(args.model, args.engine))
+    settings = Settings(options, weights)
+    if args.parquet or args.manifest:
+        return Job(output, settings, args.engine, client, Shards(output, settings))
+    if files.exists(output):
+        listed = tqdm(inputs, "Checking the output", unit=" files", delay=2)
+        files.for_each(lambda item: ResultFiles.of(output, item, None, settings).check_unclaimed(), listed)
+    return Job(output, settings, args.engine, client)
+
+
+def _parse(args: argparse.Namespace, job: "Job", inputs: "Inputs") -> Counter[str]:
+    """Returns how many files ended in each status."""
+    from tqdm import tqdm
+
+    from pagefork.serving.batch import runners
+    from pagefork.serving.batch.rerun import Rerun
+    from pagefork.serving.batch.worker import Outcome
+    from pagefork.storage import files
+    from pagefork.storage.output import Scratch
+
+    counts, total, rerun = Counter[str](), len(inputs), None
+    is_batch = args.manifest or args.replicas or any(files.is_folder(_absolute_input(name)) for name in args.files)
     with ExitStack() as stack:
-        if on_ray := not args.server and (is_batch or joins_a_cluster()):
+        # The same command holds the same part, so it clears the scratch folder that a killed run of it left.
+        held = stack.enter_context((job.shards or Scratch(job.output, f"{inputs.tag()} batch")).held())
+        if job.shards:
+            job.shards.begin()
+            rerun = stack.enter_context(closing(Rerun(job.shards, inputs)))
+            counts["already done"] = rerun.done
+            _say_what_is_kept(rerun)
+        if on_ray := not args.server and len(inputs) > 0 and (is_batch or joins_a_cluster()):
             stack.enter_context(ray_cluster())
             replicas, resources = replica_resources(args.replicas, 0 if joins_a_cluster() else args.replicas or 1)
-            check_shared(output, "GPU" if "num_gpus" in resources else "CPU")
+            check_shared(held, "GPU" if "num_gpus" in resources else "CPU")
         elif not args.server:
             stack.enter_context(private_home())
-        if storage.is_local(output):
-            fs, path = storage.locate(output)
-            fs.makedirs(path, exist_ok=True)
-        if is_parquet:
-            job = replace(job, shards=(shards := Shards(output, job.settings)))
-            counts["already done"] = sum(map(inputs.discard, shards.done()))
         progress = stack.enter_context(tqdm(total=total, initial=counts.total(), unit="file", mininterval=1))
 
         def report(outcome: Outcome) -> None:
-            counts.update([outcome.status, *["troubled"] * bool(outcome.reason or outcome.problems)])
+            counts[outcome.status] += 1
+            counts["troubled"] += bool(outcome.reason or outcome.problems)
             for trouble in filter(None, (*outcome.problems[:_SHOWN], outcome.reason)):
-                if counts["troubled"] <= _SHOWN or (trouble is outcome.reason and not is_parquet):
+                if counts["troubled"] <= _SHOWN or (trouble is outcome.reason and not job.shards):
                     progress.write(f"{outcome.source}: {trouble}", sys.stderr)
+            if rerun and outcome.status == "parsed":
+                rerun.succeed(outcome.source)
             on_pages(outcome.page_count if on_ray else 0)
             progress.update()
 
@@ -95,19 +136,27 @@ def run(args: argparse.Namespace) -> None:
             counts["pages"] += count
             progress.set_postfix(pages=counts["pages"], refresh=not on_ray)
 
-        if on_ray and len(inputs):
-            runners.run_on_ray(job, inputs, report, replicas, resources)
+        if on_ray:
+            runners.run_on_ray(job, inputs, report, held.scratch, replicas, resources)
         else:
             runners.run_here(job, inputs, report, on_pages)
-    print(", ".join(f"{counts[status]:,} {status}" for status in ("parsed", "failed", "already done")))
-    if counts["failed"]:
-        listed = f"; {output}/failed has the reasons" * is_parquet
-        raise PageforkError(f"{counts['failed']:,} of {total:,} files could not be parsed{listed}")
+    return counts
+
+
+def _say_what_is_kept(rerun: "Rerun") -> None:
+    if rerun.gone:
+        print(f"{rerun.gone:,} files are no longer there, and keep their earlier rows", file=sys.stderr)
+    if rerun.of_other_weights:
+        print(
+            f"{rerun.of_other_weights:,} rows are from the model's earlier weights, and this run does not name their "
+            "files; name them to parse them again",
+            file=sys.stderr,
+        )
 
 
 def _absolute_input(location: str) -> str:
     """A link keeps its own name, which its results take."""
-    return location if "://" in location else os.path.abspath(location)  # noqa: PTH100
+    return location if "://" in location else os.path.abspath(os.path.expanduser(location))  # noqa: PTH100, PTH111
 
 
 if __name__ == "__main__":

@@ -43,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
     if args.workers is not None and args.workers < 1:
         raise PageforkError("--workers must be at least 1")
     truth = read(args.truth, is_truth=True)
+    for line in truth.complaints():
+        print(line, file=sys.stderr)
     scores, counts = _score(args, truth, args.predicted)
     differences = {}
     if args.baseline:
@@ -68,8 +70,8 @@ def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Sc
     from pagefork.labels import read
 
     predicted = read(location, is_truth=False)
-    for file, reason in predicted.unreadable.items():
-        print(f"{file} cannot be read: {reason}", file=sys.stderr)
+    for line in predicted.complaints():
+        print(line, file=sys.stderr)
     _require_what_is_scored(args.kind, truth, predicted)
     if args.kind == "tables":
         truth, predicted = pairs.as_documents(truth, predicted)

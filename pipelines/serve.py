@@ -2,7 +2,6 @@
 """Serve a model over HTTP: until interrupted, or on a cluster until `--stop`."""
 
 import argparse
-import ipaddress
 import os
 import re
 import signal
@@ -55,6 +54,7 @@ def checked_model(model: str | None, engine: str | None) -> str:
 def run(args: argparse.Namespace) -> None:
     if args.stop:
         return _stop()
+    extras.require("serve")
     key = os.environ.get(KEY_VARIABLE, "").strip()
     _check_key(args.host, key)
     model, (least, most) = checked_model(args.model, args.engine), args.replicas
@@ -104,12 +104,12 @@ def _engine(model: str, wanted: str | None, resources: dict[str, float]) -> str:
 
 
 def _settings(model: str, queue: int, key: str) -> "Settings":
-    from pagefork.hub import fingerprint
+    from pagefork.hub import Weights
     from pagefork.serving.service.api import Settings
     from pagefork.serving.service.door import key_digest
 
     name = Path(model).name if "://" in model or Path(model).is_absolute() else model
-    return Settings(name, fingerprint(model), queue, key_digest(key) if key else None)
+    return Settings(Weights.of(model)._replace(name=name), queue, key_digest(key) if key else None)
 
 
 def _stop() -> None:
@@ -129,11 +129,9 @@ def _span(text: str) -> tuple[int, int]:
 
 
 def _check_key(host: str, key: str) -> None:
-    try:
-        is_loopback = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        is_loopback = host.lower() == "localhost"
-    if not is_loopback and not key:
+    from pagefork.serving.service.door import is_loopback
+
+    if not is_loopback(host) and not key:
         raise PageforkError(f"to listen on {host}, beyond loopback, set {KEY_VARIABLE} to a key that clients must send")
 
 

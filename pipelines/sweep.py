@@ -4,11 +4,9 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 
 from pagefork.errors import PageforkError
 from pagefork.pipelines import arguments, cluster, train
-from pagefork.training.scaling import STEPS, WARMUP_STEPS, as_table, compare, seconds_a_step
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from pagefork.training.run_folder import METRICS, SETTINGS, RunFolder
+    from pagefork.training.scaling import STEPS, WARMUP_STEPS, as_table, compare, seconds_a_step
+
     if args.workers:
         raise PageforkError("--nodes sets the workers: one for each GPU of a node, or on CPUs one a node")
     base = train.configure(args, workers=1, steps=args.steps or STEPS)
     if base.steps <= WARMUP_STEPS:
         raise PageforkError(f"steps must be more than the {WARMUP_STEPS} that warm up")
+    for nodes in args.nodes or [1]:  # These are known before the cluster is.
+        RunFolder(f"{base.output}/nodes-{nodes}").check(METRICS, SETTINGS)
     with cluster.ray_cluster(dashboard=True):
         sizes = cluster.node_sizes(base.resource)
         counts = args.nodes or [2**power for power in range(len(sizes).bit_length())] or [1]
@@ -39,13 +42,16 @@ def run(args: argparse.Namespace) -> None:
             raise PageforkError(
                 f"global_batch ({base.global_batch}) must be at least the workers ({counts[-1] * each})"
             )
-        seconds = {}
-        for nodes in counts:
-            config = base.model_copy(update={"workers": nodes * each, "output": f"{base.output}/nodes-{nodes}"})
-            if not seconds_a_step(config):
-                train.train(config, keeps=False, cores=None if base.device == "cuda" else min(sizes))
-                Path(config.output, "settings.json").write_text(config.model_dump_json())
-            seconds[nodes] = seconds_a_step(config) or 0
+        configs = {
+            nodes: base.model_copy(update={"workers": nodes * each, "output": f"{base.output}/nodes-{nodes}"})
+            for nodes in counts
+        }
+        for config in [config for config in configs.values() if not seconds_a_step(config)]:
+            with RunFolder(config.output).held() as folder:
+                cores = None if base.device == "cuda" else min(sizes)
+                train.train(config, folder, train.sources_of(config), keeps=False, cores=cores)
+                folder.write(SETTINGS, config.model_dump_json().encode())
+    seconds = {nodes: seconds_a_step(config) or 0 for nodes, config in configs.items()}
     rows = compare(seconds)
     print(json.dumps({"rows": rows}) if args.json else as_table(rows))
 

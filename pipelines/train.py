@@ -3,6 +3,8 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +14,9 @@ from pagefork.pipelines import cluster, extras
 from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, DetectorConfig, read_config
 
 if TYPE_CHECKING:
+    from pagefork.training.data.corpus import Source
     from pagefork.training.launch import MakeTask
+    from pagefork.training.run_folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = configure(args)
-    with cluster.ray_cluster(dashboard=True):  # Ray Train watches its own processes through it
-        train(config)
+    train_in_turn([config])
     print(f"Model: {config.output}/model")
 
 
@@ -46,8 +49,46 @@ def configure(args: argparse.Namespace, **more: Any) -> Config:
     return config.model_copy(update=places)
 
 
-def train(config: Config, *, keeps: bool = True, cores: float | None = None) -> None:
-    """Call it in a cluster."""
+def train_in_turn(configs: Sequence[Config]) -> None:
+    """Every output is checked and held before the first run starts. A run that is finished is left as it is."""
+    from pagefork.training.run_folder import RunFolder
+
+    with ExitStack() as stack:
+        folders = [stack.enter_context(RunFolder(config.output).held()) for config in configs]
+        runs = [(config, folder) for config, folder in zip(configs, folders, strict=True) if _has_work(config, folder)]
+        datasets = [sources_of(config) for config, _ in runs]
+        if runs:
+            stack.enter_context(cluster.ray_cluster(dashboard=True))  # Ray Train watches its processes through it.
+        for (config, folder), sources in zip(runs, datasets, strict=True):
+            train(config, folder, sources)
+
+
+def sources_of(config: Config) -> "list[Source]":
+    """The run's pages, as they were when it began."""
+    from pagefork.training import checkpoint
+    from pagefork.training.data.corpus import read_sources
+
+    progress = checkpoint.latest(config)
+    return read_sources(config, progress.files, progress.held_out_share)
+
+
+def _has_work(config: Config, folder: "RunFolder") -> bool:
+    """Raises if the work would touch a file that is not the run's own."""
+    from pagefork.training import checkpoint
+
+    progress = checkpoint.latest(config, says_damage=True)
+    is_trained = progress.has_stopped or progress.step == config.steps
+    adds_a_model = isinstance(config, DetectorConfig) and config.table_model  # It may have changed since the export.
+    if is_trained and folder.has_export(progress.step) and not adds_a_model:
+        return False
+    folder.check_run(progress.step + 1)
+    return True
+
+
+def train(
+    config: Config, folder: "RunFolder", sources: "list[Source]", *, keeps: bool = True, cores: float | None = None
+) -> None:
+    """Call it in a cluster, holding the folder."""
     from pagefork.training.launch import launch
 
     if (found := sum(cluster.node_sizes(config.resource))) < config.workers:
@@ -56,8 +97,8 @@ def train(config: Config, *, keeps: bool = True, cores: float | None = None) -> 
             raise PageforkError(shortage)
         print(f"{shortage}: waiting for more nodes", file=sys.stderr)
     make = make_task(config)
-    cluster.check_shared(config.output, config.resource)
-    launch(config, make, cores or cluster.cores_each(config.workers, config.resource), keeps=keeps)
+    cluster.check_shared(folder, config.resource)
+    launch(config, folder, sources, make, cores or cluster.cores_each(config.workers, config.resource), keeps=keeps)
 
 
 def make_task(config: Config) -> "MakeTask":

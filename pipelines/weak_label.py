@@ -74,16 +74,18 @@ def run(args: argparse.Namespace) -> None:
     filters = Filters(
         args.metadata, tuple(args.licence), tuple(args.subject), args.since, args.until, args.exclude, args.limit
     )
-    listing = Listing(names, Selection(filters))
+    writer, listing = DatasetWriter(output), Listing(names, Selection(filters))
 
-    with ray_cluster():
+    with writer.held(), ray_cluster():
         from pagefork.weak_labels.job import Job
 
         tex = _usual_tex()
-        check_shared(output, "CPU")
-        writer = DatasetWriter(output, {"labeller": LABELLER_VERSION, "tex": tex, **listing.selection.settings()})
+        check_shared(writer, "CPU")
+        writer.begin({"labeller": LABELLER_VERSION, "tex": tex, **listing.selection.settings()})
+        for paper_id in filter(listing.selection.exclusions.excludes, writer.labelled if args.exclude else ()):
+            raise PageforkError(f"{output} already has {paper_id}, which {args.exclude} excludes; give another output")
         report = Job(listing, writer, tex, args.timeout, args.workers).run()
-    print(report)
+    print(report, *listing.skipped.lines(), sep="\n")
     if report.unfinished:
         raise PageforkError("some papers are not finished; run the same command again")
     if not report.labelled + report.skipped:

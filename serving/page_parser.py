@@ -2,8 +2,11 @@
 
 import asyncio
 import io
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import replace
+from itertools import count
 from logging import getLogger
 from pathlib import Path
 
@@ -11,21 +14,24 @@ import torch
 from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
-from pagefork.events import Event, PageDone, RegionDone
+from pagefork.events import Event, PageDone, RegionDone, Usage
+from pagefork.ink import Ink
 from pagefork.model.card import Detectors
+from pagefork.model.driver import require_usable_driver
 from pagefork.options import Options
 from pagefork.page import Box, Region
 from pagefork.serving.checks import check_page
-from pagefork.serving.decoding.ink import Ink
-from pagefork.serving.decoding.scheduler import decode_page
+from pagefork.serving.decoding.scheduler import Decoded, decode_page
 from pagefork.serving.engines.detector import DetectorEngine
-from pagefork.serving.engines.interface import Engine, choose_engine
+from pagefork.serving.engines.interface import Engine, OpenPage, Request, choose_engine
 from pagefork.serving.reader import Drawn
+from pagefork.strips import Strip, strips
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
     """A detector has only its own engine."""
     disable_progress_bar()
+    require_usable_driver()
     if designs := Detectors.load(folder):
         return DetectorEngine(folder, designs)
     if choose_engine(name, has_gpu=torch.cuda.is_available()) == "vllm":
@@ -57,7 +63,9 @@ class PageParser:
             return
         await self.engine.check_health()  # a dead engine is not this page's fault
         getLogger(__name__).error("page %s failed", drawn.page.name, exc_info=error)
-        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        cause = error
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
         yield PageDone(replace(drawn.page, problems=(f"the engine failed on this page: {cause!r}",)), failed=True)
 
     async def _parse(self, drawn: Drawn, options: Options, on_region: Callable[[Region], None]) -> PageDone:
@@ -66,15 +74,58 @@ class PageParser:
         if ink.is_blank(Box(0, 0, 1, 1)):
             return PageDone(drawn.page)
         if isinstance(self.engine, DetectorEngine):
-            page = await self.engine.parse(drawn.page, image, ink, drawn.words, options)
+            page, usage = await self.engine.parse(drawn.page, image, ink, drawn.words, options), Usage()
             for block in page.blocks:
                 on_region(block)
         else:
-            async with self._room, self.engine.open(image) as streams:
-                decoded = await decode_page(self.engine.codec.markup, streams, ink, options, on_region)
+            decoded, usage = await self._decode(self.engine, image, ink, options, on_region)
             page = await asyncio.to_thread(check_page, drawn.page, decoded, ink, drawn.words)
         graphics = [region for region in page.regions if region.category == "graphic" and options.figures]
-        return PageDone(page, {region.id: await asyncio.to_thread(_crop, image, region.bbox) for region in graphics})
+        figures = {region.id: await asyncio.to_thread(_crop, image, region.bbox) for region in graphics}
+        return PageDone(page, figures, usage=usage)
+
+    async def _decode(
+        self, engine: Engine, image: Image.Image, ink: Ink, options: Options, on_region: Callable[[Region], None]
+    ) -> tuple[Decoded, Usage]:
+        """The strips of a long page decode at once, each as a page of its own."""
+        parts, ids, tokens = await asyncio.to_thread(strips, image), count(), Counter[str]()
+
+        async def decode(strip: Strip) -> Decoded:
+            own_ink = ink if len(parts) == 1 else await asyncio.to_thread(Ink, strip.image)
+            if own_ink.is_blank(Box(0, 0, 1, 1)):
+                return Decoded([], [])
+
+            def on_page(region: Region) -> Region:
+                return replace(region, bbox=strip.on_page(region.bbox))
+
+            async with self._room, engine.open(strip.image) as streams:
+                counted = _CountedPage(streams, tokens)
+                branches, problems = await decode_page(
+                    engine.codec.markup, counted, own_ink, options, lambda region: on_region(on_page(region)), ids
+                )
+            return Decoded([branch._replace(region=on_page(branch.region)) for branch in branches], problems)
+
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(decode(strip)) for strip in parts]
+        branches = [branch for task in tasks for branch in task.result().branches]
+        ordered = [branch._replace(region=replace(branch.region, order=order)) for order, branch in enumerate(branches)]
+        problems = dict.fromkeys(problem for task in tasks for problem in task.result().problems)
+        return Decoded(ordered, list(problems)), Usage(**tokens)
+
+
+class _CountedPage:
+    """An open page that adds what the model reads and writes to `tokens`."""
+
+    def __init__(self, page: OpenPage, tokens: Counter[str]) -> None:
+        self._page, self._tokens = page, tokens
+        self.room, self.prompt_tokens = page.room, page.prompt_tokens
+        tokens["prompt_tokens"] += page.prompt_tokens
+
+    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
+        async with aclosing(self._page.generate(request)) as stream:
+            async for token in stream:
+                self._tokens["completion_tokens"] += 1
+                yield token
 
 
 def _crop(image: Image.Image, box: Box) -> bytes:

@@ -94,8 +94,8 @@ def random_idefics(tmp_path_factory, granite):
     folder = tmp_path_factory.mktemp("random-idefics")
     config, processor = AutoConfig.from_pretrained(granite), AutoProcessor.from_pretrained(granite)
     small = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
-    config.text_config.update({**small, "num_key_value_heads": 2, "head_dim": 8, "initializer_range": 0.2})
-    config.vision_config.update(small)
+    config.text_config.update({**small, "num_key_value_heads": 2, "head_dim": 32, "initializer_range": 0.2})
+    config.vision_config.update(small | {"num_attention_heads": 1})  # vLLM has no kernel for narrower heads.
     processor.image_processor.size = {"longest_edge": 1024}
     torch.manual_seed(0)
     AutoModelForImageTextToText.from_config(config, dtype=torch.float32).save_pretrained(folder)

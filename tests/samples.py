@@ -10,6 +10,7 @@ import tarfile
 import tempfile
 import time
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -69,10 +70,17 @@ def label(source, timeout_s=120, name="paper"):
     return label_paper(name, source.encode() if isinstance(source, str) else source, timeout_s)
 
 
+@contextmanager
+def dataset_writer(folder, **settings):
+    with DatasetWriter(str(folder)).held() as writer:
+        writer.begin({"labeller": None, "tex": None} | settings)
+        yield writer
+
+
 def write_dataset(folder, papers):
-    writer = DatasetWriter(str(folder), {})
-    shard = stage_shard(str(folder), [Outcome(name, name, paper=paper) for name, paper in papers.items()])
-    writer.commit(shard, {name: name for name in papers})
+    with dataset_writer(folder) as writer:
+        shard = stage_shard(str(folder), [Outcome(name, name, paper=paper) for name, paper in papers.items()])
+        writer.commit(shard, {name: name for name in papers})
     return folder
 
 

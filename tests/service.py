@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import httpx
 import uvicorn
 
+from pagefork.hub import Weights
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.page_parser import PageParser
 from pagefork.serving.parser import Parser
@@ -21,7 +22,7 @@ KEY, QUEUE = "a key", 16
 
 
 @contextmanager
-def serving(reader_model):
+def serving(reader_model, key=KEY):
     state = SimpleNamespace(port=free_port(), gate=threading.Event(), is_healthy=True)
     state.after_region = threading.Event()
     state.gate.set()
@@ -39,7 +40,10 @@ def serving(reader_model):
         return state.is_healthy
 
     with closing(LocalEngine.load(reader_model)) as engine, closing(Readers(2)) as readers:
-        pages, settings = PageParser(engine), Settings("reader", "1", QUEUE, door.key_digest(KEY))
+        pages, settings = (
+            PageParser(engine),
+            Settings(Weights("a/reader", "1", "2"), QUEUE, key and door.key_digest(key)),
+        )
         api = build_api(Parser(gated, 4, readers), settings, Metrics(), is_healthy)
         server = uvicorn.Server(uvicorn.Config(api, port=state.port, log_level="error"))
         (thread := threading.Thread(target=server.run)).start()

@@ -1,6 +1,8 @@
 """The HTTP API and the client, over a real engine and a real socket, without Ray."""
 
 import io
+import socket
+import time
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pagefork import Client, Options, PageforkError
 from pagefork.events import PageDone, RegionDone
+from pagefork.model.backbone import Codec
 from pagefork.serving.service import door
 from tests.samples import WORDS, strip_pdf, wait_until, words_of
 from tests.service import KEY, QUEUE, serving
@@ -84,8 +87,9 @@ def huge_png():
         (strip_pdf("Ebb"), {"pages": "4"}, 400, "no page of 4"),
         (strip_pdf("Ebb"), {"categories": "tables"}, 400, "not a category"),
         (strip_pdf("Ebb"), {"format": "docx"}, 422, "format"),
+        (strip_pdf("Ebb"), {"page": "5"}, 400, "'page' is not a field; they are file, pages,"),
     ],
-    ids=["empty", "cut", "locked", "huge", "pages", "categories", "format"],
+    ids=["empty", "cut", "locked", "huge", "pages", "categories", "format", "misspelt"],
 )
 def test_a_bad_request_gets_a_4xx_that_names_the_cause(service, data, form, status, cause, stream):
     response = post(service, data, **form, stream=stream)
@@ -128,7 +132,7 @@ def test_the_key_guards_all_but_health_and_docs(service, pdf):
     assert service.http.get("/health").status_code == 503
 
 
-def test_the_openai_client(service):
+def test_the_openai_client(service, reader_model):
     client = openai.OpenAI(base_url=f"{service.url}/v1", api_key=KEY, max_retries=0)
     png = b64encode(pymupdf.open(stream=strip_pdf("Flood"))[0].get_pixmap(dpi=144).tobytes()).decode()
 
@@ -138,9 +142,17 @@ def test_the_openai_client(service):
             model="reader", messages=[{"role": "user", "content": content}], **options
         )
 
-    assert [model.id for model in client.models.list()] == ["reader"]
+    assert [model.id for model in client.models.list()] == [client.models.retrieve("a/reader").id] == ["a/reader"]
+    with pytest.raises(openai.NotFoundError, match="this serves a/reader"):
+        client.models.retrieve("another")
     answer = ask({"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png}"}}, temperature=0)
     assert (answer.choices[0].message.content, answer.choices[0].finish_reason) == ("Flood\n", "stop")
+    # The trunk is five tokens and its end, and the branch five letters and its end.
+    assert (answer.usage.completion_tokens, answer.usage.total_tokens - answer.usage.prompt_tokens) == (12, 12)
+    assert answer.usage.prompt_tokens == len(Codec.load(reader_model).prompt(Image.new("RGB", (400, 32))).tokens)
+    part = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png}"}}
+    *_, last = ask(part, stream=True, stream_options={"include_usage": True})
+    assert (last.choices, last.usage) == ([], answer.usage)
     file = {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{b64encode(strip_pdf(*WORDS)).decode()}"}
     chunks = list(ask({"type": "file", "file": file}, stream=True))
     assert (
@@ -150,3 +162,55 @@ def test_the_openai_client(service):
     for url in (f"{service.url}/health", f"file://{__file__}"):
         with pytest.raises(openai.BadRequestError, match="fetches nothing"):
             ask({"type": "image_url", "image_url": {"url": url}})
+
+
+def test_a_second_file_and_an_option_in_the_url_are_refused(service):
+    file = ("file", ("a.pdf", strip_pdf("Ebb")))
+    assert "one file, and this has 2" in service.http.post("/v1/parse", files=[file, file]).json()["detail"]
+    assert "'pages' is in the URL" in service.http.post("/v1/parse?pages=5", files=[file]).json()["detail"]
+    assert service.http.post("/v1/parse", files=[file], data={"categories": ["text", "code"]}).is_success
+
+
+def test_without_a_key_only_its_own_host_and_origin_are_answered(service, reader_model):
+    def statuses(server, **headers):
+        upload = server.http.post("/v1/parse", files={"file": strip_pdf("Ebb")}, headers=headers)
+        return {upload.status_code, server.http.get("/v1/models", headers=headers).status_code}
+
+    with serving(reader_model, key=None) as keyless:
+        for own in (
+            {},
+            {"Origin": keyless.url},
+            {"Host": "LocalHost:9000", "Origin": "http://localhost:9000"},
+            {"Host": "[::1]"},
+        ):
+            assert statuses(keyless, **own) == {200}
+        for origin in ("http://site.test", "http://127.0.0.1:1", "null"):
+            assert statuses(keyless, Origin=origin) == {403}
+        for host in ("site.test", "127.0.0.1.site.test:8000"):
+            assert statuses(keyless, Host=host, Origin=f"http://{host}") == statuses(keyless, Host=host) == {403}
+    assert statuses(service, Host="site.test") == {200}
+
+
+@pytest.mark.parametrize("path", ["/v1/parse", "/v1/chat/completions"])
+@pytest.mark.parametrize("trickles", [False, True])
+def test_a_stalled_upload_loses_its_place(service, monkeypatch, path, trickles):
+    monkeypatch.setattr(door, "STALL_S", 0.5)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9999\r\n"
+    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as client:
+        client.sendall(f"{head}Content-Type: application/x-www-form-urlencoded\r\n\r\n".encode())
+        wait_until(lambda: metric(service, "pagefork_open_requests") == 1)
+        while trickles and metric(service, "pagefork_open_requests"):
+            client.sendall(b"x")
+            time.sleep(0.05)
+        assert client.recv(4096).startswith(b"HTTP/1.1 408")
+    wait_until(lambda: metric(service, "pagefork_open_requests") == 0)
+
+
+def test_a_request_may_wait_for_the_model_longer_than_an_upload_may_stall(service, monkeypatch):
+    monkeypatch.setattr(door, "STALL_S", 0.5)
+    service.after_region.clear()
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(post, service, strip_pdf("Ebb"), stream=True)
+        time.sleep(1.5)
+        service.after_region.set()
+    assert answer.result().text.endswith('{"type": "done"}\n')

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import datasets
 import pytest
-from fsspec.implementations.local import LocalFileSystem
 
 from pagefork import PageforkError
 from pagefork.dataset import Dataset
-from pagefork.dataset_writer import DatasetWriter, LabelledPaper, Outcome, stage_shard
+from pagefork.dataset_writer import LabelledPaper, Outcome, stage_shard
 from pagefork.page import Page
-from tests.samples import BLOCKS, write_dataset
+from pagefork.storage import files
+from tests.samples import BLOCKS, dataset_writer, write_dataset
 
 STORED = Path(__file__).with_name("stored")
 
@@ -47,48 +47,63 @@ def statuses(location):
 
 
 def fail(location, *names):
-    writer = DatasetWriter(str(location), {})
-    for name in names:
-        writer.fail(Outcome(name, name, reason="no"))
-    writer.save_failures()
+    with dataset_writer(location) as writer:
+        for name in names:
+            writer.fail(Outcome(name, name, reason="no"))
+        writer.save_failures()
+
+
+def labelled(location):
+    with dataset_writer(location) as writer:
+        return list(writer.labelled)
 
 
 @pytest.mark.parametrize("moves", range(3))
 def test_a_crash_at_any_step_of_a_commit_loses_and_doubles_nothing(tmp_path, monkeypatch, moves):
     write_dataset(tmp_path, {"a": paper("a")})
     fail(tmp_path, "b", "c")
-    allowed, move = iter(range(moves)), LocalFileSystem.mv
+    allowed, move = iter(range(moves)), files.move
 
     def move_or_crash(*arguments):
-        next(allowed)
+        if next(allowed, None) is None:
+            raise ZeroDivisionError
         move(*arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):
-        patch.setattr(LocalFileSystem, "mv", move_or_crash)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(files, "move", move_or_crash)
         write_dataset(tmp_path, {"b": paper("b")})
-    assert list(DatasetWriter(str(tmp_path), {}).labelled) == ["a"]
+    assert labelled(tmp_path) == ["a"]
     assert names(write_dataset(tmp_path, {"b": paper("b")})) == ["a_0", "b_0"]
     assert statuses(tmp_path) == [("a", "labelled"), ("b", "labelled"), ("c", "failed")]
 
 
 def test_a_failure_is_not_done_and_gives_way_to_success(tmp_path):
     fail(tmp_path, "a")
-    assert not DatasetWriter(str(tmp_path), {}).labelled
+    assert not labelled(tmp_path)
     assert statuses(write_dataset(tmp_path, {"a": paper("a")})) == [("a", "labelled")]
 
 
 def test_other_settings_are_refused_once_there_are_pages(tmp_path):
-    DatasetWriter(str(tmp_path), {"limit": 3})
-    writer = DatasetWriter(str(tmp_path), {"limit": 5})
-    writer.commit(stage_shard(str(tmp_path), [Outcome("a", "a", paper=paper("a"))]), {"a": "a"})
+    with dataset_writer(tmp_path, limit=3):
+        pass
+    with dataset_writer(tmp_path, limit=5) as writer:
+        writer.commit(stage_shard(str(tmp_path), [Outcome("a", "a", paper=paper("a"))]), {"a": "a"})
     assert '"limit": 5' in (tmp_path / "README.md").read_text()
-    with pytest.raises(PageforkError, match="limit was 5 and is 7"):
-        DatasetWriter(str(tmp_path), {"limit": 7})
+    with pytest.raises(PageforkError, match="limit was 5 and is 7"), dataset_writer(tmp_path, limit=7):
+        pass
 
 
-def test_a_second_job_stops_the_first(tmp_path):
-    first = DatasetWriter(str(tmp_path), {})
+def test_on_an_object_store_a_second_job_stops_the_first():
+    location = "memory://two-jobs"
+    with dataset_writer(location) as first:
+        write_dataset(location, {"a": paper("a")})
+        with pytest.raises(PageforkError, match="another job has taken over"):
+            first.commit(stage_shard(location, [Outcome("a", "a", paper=paper("a"))]), {"a": "a"})
+    assert names(location) == ["a_0"]
+
+
+def test_a_hidden_file_from_macos_is_no_shard(tmp_path):
     write_dataset(tmp_path, {"a": paper("a")})
-    with pytest.raises(PageforkError, match="another job"):
-        first.commit(stage_shard(str(tmp_path), [Outcome("a", "a", paper=paper("a"))]), {"a": "a"})
-    assert names(tmp_path) == ["a_0"]
+    for table in ("pages", "papers"):
+        (tmp_path / table / "._part-1.parquet").write_bytes(b"\0\5\26\7")
+    assert names(write_dataset(tmp_path, {"b": paper("b")})) == ["a_0", "b_0"]

@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from contextlib import aclosing
+import os
+from contextlib import AsyncExitStack, aclosing
 
 import numpy as np
 import pymupdf
@@ -140,6 +141,35 @@ def test_vllm(random_qwen, on_cpu):
     assert_plain_greedy(random_qwen, trees)
     codec = Codec.load(random_qwen)
     assert sum(patches) == sum(len(codec.prompt(image).vision["pixel_values"]) for image in IMAGES)
+
+
+def test_vllm_runs_the_tower_once_a_page_with_the_default_models_prompt(granite, random_idefics, tmp_path, on_cpu):
+    """With its real processor and chat template, on small random weights. vLLM's own cache holds two of these pages."""
+    from pagefork.serving.engines.vllm import VllmEngine
+
+    for name in ("config.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(random_idefics / name)
+    for file in granite.iterdir():
+        if not (tmp_path / file.name).exists():
+            (tmp_path / file.name).symlink_to(file)
+    images, codec = [noise(595, 842, seed) for seed in range(4)], Codec.load(granite)
+    tags = [codec.processor.tokenizer.convert_tokens_to_ids(tag) for tag in ("<text>", "<formula>")]
+
+    async def tiles_seen():
+        engine = VllmEngine(tmp_path, worker_extension_cls="tests.tower_probe.TowerProbe")
+        async with AsyncExitStack() as stack:
+            stack.callback(engine.close)
+            await engine.llm.collective_rpc("watch_tower")
+            pages = [await stack.enter_async_context(engine.open(image)) for image in images]
+            assert {page.prompt_tokens for page in pages} == {len(codec.prompt(images[0]).tokens)} == {878}
+            for tag in tags:  # Each page's second branch starts after all the other pages have run.
+                for page in pages:
+                    branch = Request((*codec.markup.trunk_opening, tag), frozenset(), 2)
+                    assert len([token async for token in page.generate(branch)]) == 2
+            return (await engine.llm.collective_rpc("patches_seen"))[0]
+
+    assert asyncio.run(tiles_seen()) == [13] * len(images)
+    assert os.environ["VLLM_USE_FLASHINFER_SAMPLER"] == "0"
 
 
 def test_a_budget_admits_in_turn():

@@ -21,14 +21,15 @@ class Arxiv(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, time.monotonic()))
         answers = self.server.answers.get(self.path.removeprefix("/e-print/"), [404])
         answer = answers.pop(0) if len(answers) > 1 else answers[0]
-        body = SOURCE if answer == "cut" else answer if isinstance(answer, bytes) else b""
+        body = SOURCE if answer in ("cut", "cut, no length") else answer if isinstance(answer, bytes) else b""
         self.send_response(answer if isinstance(answer, int) else 200)
-        self.send_header("Content-Length", str(len(body)))
+        if answer != "cut, no length":
+            self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Encoding", "gzip")
         if answer == 429:
             self.send_header("Retry-After", "1")
         self.end_headers()
-        self.wfile.write(body[:10] if answer == "cut" else body)
+        self.wfile.write(body[:-10] if isinstance(answer, str) else body)
 
     def log_message(self, *_):
         pass
@@ -86,6 +87,7 @@ def test_a_busy_server_and_a_broken_download_are_tried_again(arxiv, tmp_path):
         (b"<html>", "no source", 1),
         (503, "503 on every try", 5),
         ("cut", "download failed", 5),
+        ("cut, no length", "cut off on every try", 5),
     ],
 )
 def test_a_failure_is_named_and_leaves_no_file(arxiv, tmp_path, answer, message, requests):
@@ -105,3 +107,9 @@ def test_a_failure_is_named_and_leaves_no_file(arxiv, tmp_path, answer, message,
 )
 def test_an_id_is_read_as_people_type_it(typed, stem):
     assert parse_id(typed).stem == stem
+
+
+def test_a_stump_from_an_earlier_run_is_not_counted_as_done(arxiv, tmp_path):
+    (tmp_path / "1707.08043.gz").write_bytes(SOURCE[:-10])
+    with pytest.raises(PageforkError, match=r"1707\.08043\.gz exists, and is not a whole gzip file"):
+        Fetcher(tmp_path, arxiv.url).fetch(parse_id("1707.08043"))

@@ -14,7 +14,7 @@ from docling_core.types.doc import (
     TableCell,
     TableData,
 )
-from PIL import Image
+from PIL import Image, ImageOps
 
 from pagefork import Document, PageforkError
 from pagefork.dataset import Dataset
@@ -38,7 +38,9 @@ def pages_of(tmp_path):
 def save_pdf(path, pages):
     pdf = pymupdf.open()
     for _ in range(pages):
-        pdf.new_page(width=100, height=200)
+        page = pdf.new_page(width=100, height=200)
+        for x0, y0, x1, y1 in (block.bbox for block in BLOCKS):
+            page.draw_rect((100 * x0 + 2, 200 * y0 + 2, 100 * x1 - 2, 200 * y1 - 2), fill=0)
     pdf.save(path)
 
 
@@ -58,6 +60,7 @@ def test_results_label_pdfs_and_images_and_a_bad_file_costs_only_itself(tmp_path
         out, errors = capsys.readouterr()
         assert expected in out
     assert all(cause in errors for cause in ("no page of it, such as 'unlabelled'", "the same name", "neither a PDF"))
+    assert "Not used: 1 pages with no labels (A report_1)" in errors
     pages = pages_of(tmp_path)
     assert sorted(pages) == ["A report_0", "A report_2", "photo", "wide"]
     assert pages["A report_2"][0] == Page("A report_2", 2, 100, 200, BLOCKS)
@@ -123,6 +126,72 @@ def test_coco_with_other_projects_categories(tmp_path, name, ours):
         return
     (block,) = run_import(tmp_path, "a.png", labels="coco.json")["a"][0].blocks
     assert (block.category, block.bbox) == (ours, pytest.approx((0.1, 0.1, 0.5, 0.4)))
+
+
+def photograph():
+    """Two lines of print, which fill (50, 40, 330, 100) in pixels."""
+    page = pymupdf.open().new_page(width=600, height=800)
+    page.insert_text((54, 62), "The harbour office\nopens at six today", fontsize=24)
+    return page.get_pixmap().pil_image()
+
+
+def save_coco(path, size, box, image_id=1, file="a.png"):
+    data = {
+        "images": [{"id": 1, "file_name": file, "width": size[0], "height": size[1]}],
+        "annotations": [{"id": 1, "image_id": image_id, "category_id": "3", "bbox": box}] if box else [],
+        "categories": [{"id": 3, "name": "text"}],
+    }
+    path.write_text(json.dumps(data))
+
+
+@pytest.mark.parametrize(
+    ("box", "image_id", "problem"),
+    [
+        ([50, 40, 280, 62], "1", None),
+        (None, 1, "the page has ink, and its labels have no region"),
+        ([0.08, 0.05, 0.47, 0.08], 1, "a box is no larger than a pixel, as when its numbers are fractions of the page"),
+        ([50, 400, 280, 62], 1, "a box lies on bare paper"),
+        ([50, 55, 200, 34], 1, "most boxes cut through the print"),
+    ],
+)
+def test_labels_that_do_not_fit_the_print_are_not_verified(tmp_path, box, image_id, problem):
+    photograph().save(tmp_path / "a.png")
+    save_coco(tmp_path / "coco.json", (600, 800), box, image_id)
+    page, _ = run_import(tmp_path, "a.png", labels="coco.json")["a"]
+    assert page.problems == ((problem,) if problem else ()) and len(page.blocks) == bool(box)
+
+
+def test_an_annotation_of_no_image_is_named(tmp_path):
+    save_coco(tmp_path / "coco.json", (600, 800), [1, 2, 3, 4], image_id=7)
+    with pytest.raises(SystemExit, match="for the image 7, which is not among its images"):
+        run_import(tmp_path, "a.png", labels="coco.json")
+
+
+@pytest.mark.parametrize("drawn_on", ["stored", "upright"])
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_photographs_boxes_lie_on_its_print_whichever_way_it_was_labelled(tmp_path, orientation, drawn_on):
+    def as_stored(image):
+        image.getexif()[0x0112] = {6: 8, 8: 6}.get(orientation, orientation)
+        return ImageOps.exif_transpose(image)
+
+    (exif := Image.Exif())[0x0112] = orientation
+    (stored := as_stored(photograph())).save(tmp_path / "a.jpg", exif=exif)
+    (mask := Image.new("L", (600, 800))).paste(255, (50, 40, 330, 102))
+    x0, y0, x1, y1 = (as_stored(mask) if drawn_on == "stored" else mask).getbbox()
+    save_coco(tmp_path / "coco.json", stored.size, [x0, y0, x1 - x0, y1 - y0], file="a.jpg")
+    page, _ = run_import(tmp_path, "a.jpg", labels="coco.json")["a"]
+    assert page.blocks[0].bbox == pytest.approx((50 / 600, 40 / 800, 330 / 600, 102 / 800)) and not page.problems
+
+
+def test_files_labels_and_the_dataset_may_share_a_folder(tmp_path, capsys):
+    (tmp_path / "d").mkdir()
+    photograph().save(tmp_path / "d/a.png")
+    save_coco(tmp_path / "d/a.json", (600, 800), [50, 40, 280, 62])
+    save_coco(tmp_path / "d/b.json", (600, 800), [50, 40, 280, 62], file="lost.png")
+    for counts in ("1 files imported, 0 failed, 0 already", "0 files imported, 0 failed, 1 already"):
+        assert list(run_import(tmp_path, "d", labels="d")) == ["a"]
+        out, errors = capsys.readouterr()
+        assert counts in out and "1 pages of the labels, which are of none of the files (lost)" in errors
 
 
 @pytest.mark.skipif(not ICDAR.exists(), reason="needs ICDAR 2013")

@@ -1,5 +1,6 @@
 """The files in `infra/`, by their own tools and schemas. `test_cluster.py` deploys the Serve configuration."""
 
+import ctypes
 import os
 import re
 import shlex
@@ -8,12 +9,14 @@ from pathlib import Path
 import jsonschema
 import pytest
 import ray
+import torch
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.serve.schema import ServeDeploySchema
 
 from pagefork import PageforkError
 from pagefork.model.attention import self_test
+from pagefork.model.driver import require_usable_driver
 from pagefork.pipelines import doctor, serve
 from pagefork.pipelines.cli import main
 from tests.samples import EXAMPLES, NAMESPACES, ROOT, run
@@ -52,6 +55,7 @@ def test_kuberays_clusters_are_private_and_unprivileged(file):
     assert (cluster["authOptions"], cluster["headGroupSpec"]["serviceType"]) == ({"mode": "token"}, "ClusterIP")
     for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
         (container,) = group["template"]["spec"]["containers"]
+        assert group["template"]["spec"]["securityContext"]["fsGroup"] == 1000, "or the volume is not writable"
         assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
         assert not any("value" in variable for variable in container.get("env", ()))
         assert f"FROM base AS {container['image'].removeprefix('pagefork-')}\n" in (INFRA / "Dockerfile").read_text()
@@ -120,3 +124,33 @@ def test_the_doctor_notices_a_wrong_kernel_and_a_confinement_that_leaks(monkeypa
     assert "could read outside" in doctor.check("confinement", doctor._confinement).detail
     monkeypatch.setattr("torch.Tensor.logaddexp", lambda own, _: own)
     assert "disagree" in doctor.check("attention", self_test).detail
+
+
+def test_the_doctor_starts_the_local_engine():
+    assert doctor.check("engine", doctor._local_engine).detail.startswith("local started and decoded a token")
+
+
+@pytest.mark.long
+def test_the_doctor_starts_vllm_and_notices_when_it_cannot(monkeypatch):
+    assert doctor.check("vLLM", doctor._vllm).detail.startswith("vllm started and decoded a token")
+    if torch.cuda.is_available():
+        return
+    monkeypatch.setenv("VLLM_CPU_OMP_THREADS_BIND", "no such cores")
+    assert doctor.check("vLLM", doctor._vllm).status == "FAILED"
+
+
+def test_a_driver_that_is_too_old_for_torch_is_named(tmp_path, monkeypatch):
+    """A library that only says its version stands in for the driver's."""
+    source = "int cuDriverGetVersion(int *version) { *version = 12040; return 0; }"
+    run("gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1", input=source)
+    load = ctypes.CDLL
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: load(tmp_path / name))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr("torch.version.cuda", "12.8")
+    require_usable_driver()
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    with pytest.raises(PageforkError, match=r"CUDA up to 12\.4, and torch is built for CUDA 13; install driver 580"):
+        require_usable_driver()
+    monkeypatch.undo()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert "install driver 580" in doctor.check("GPU", doctor._gpu).detail

@@ -11,11 +11,13 @@ import pymupdf
 import pytest
 
 from pagefork import PageforkError
+from pagefork.skipped import Skipped
 from pagefork.weak_labels import paper as paper_module
 from pagefork.weak_labels.compiling import unpack as unpacking
 from pagefork.weak_labels.compiling.project import prepare
 from pagefork.weak_labels.compiling.unpack import unpack
-from pagefork.weak_labels.corpus.inputs import Input, find_inputs, papers_in, read_paper, without_suffix
+from pagefork.weak_labels.corpus.folders import find_inputs
+from pagefork.weak_labels.corpus.inputs import Input, papers_in, read_paper, without_suffix
 from tests.samples import EPS, document, label, tar, zipped
 
 BODY = "% a comment\nCafé at $t_0$."
@@ -123,6 +125,8 @@ def test_a_rule_of_percent_signs_after_the_class_command_is_one_comment(tmp_path
     [
         {"00README.XXX": "nostamp\r\nthe other.tex toplevelfile\r\n"},
         {"00README.XXX": "main.tex ignore\n"},
+        {"00README.yaml": "process:\r\n  compiler: pdflatex\r\nsources:\r\n  - filename: the other.tex\r\n"},
+        {"00readme.TOML": '[[sources]]\nfilename = "main.tex"\nusage = "ignore"'},
         {
             "00README.json": json.dumps(
                 {"sources": [{"filename": "The Other.tex"}, {"filename": "main.tex", "usage": "include"}]}
@@ -208,6 +212,31 @@ def test_a_folder_is_one_paper_or_many(store):
     papers = listed(store({**files, "more/two.tar.gz": FORMS["tar.gz"], "three.tar": FORMS["tar"]}))
     assert list(papers) == ["two", "one", "three"]
     assert [words(label(read_paper(paper))) for paper in papers.values()] == [["Café at $t_0$."]] * 3
+
+
+PROJECT = {"thesis.tex": INCLUDING, "Parts/Body.tex": BODY}
+ARCHIVES = {f"p{number}.gz": FORMS["gz"] for number in range(4)}
+
+
+@pytest.mark.parametrize(
+    ("files", "papers", "unused"),
+    [
+        (ARCHIVES | {"notes.tex": document(r"\cite{p0,p1,p2,p3}")}, ["notes", "p0", "p1", "p2", "p3"], 0),
+        ({"a.tex": PAPER, "b.TEX": PAPER, "b.pdf": "", ".DS_Store": "", "c.tex": BODY}, ["a", "b"], 3),
+        ({"letter1.tex": PAPER, "letter2.tex": PAPER}, ["letter1", "letter2"], 0),
+        ({"notes.tex": PAPER, "a/main.tex": PAPER, "b/ms.tex": PAPER, "00readme.txt": ""}, ["a", "b", "notes"], 1),
+        (ARCHIVES | PROJECT, ["p0", "p1", "p2", "p3", "thesis"], 0),
+        (PROJECT | {"thesis.synctex.gz": "", "Parts/figure.tex": PAPER}, ["folder"], 0),
+        (PROJECT | {"supplement.tex": PAPER, "old.tex": PAPER, "arxiv.tar.gz": ""}, ["folder"], 3),
+        (ARCHIVES | {"a.tex": PAPER, "00README.XXX": ""}, ["folder"], 0),
+    ],
+    ids=["archives", "documents", "letters", "folders", "a project among papers", "a project", "drafts", "a readme"],
+)
+def test_every_file_of_a_folder_is_labelled_or_counted(store, files, papers, unused):
+    location, skipped = store({f"folder/{name}": data for name, data in files.items()}), Skipped()
+    found = list(find_inputs([f"{location}/folder"], skipped))
+    assert ([paper.name for paper in found], skipped.counts.total()) == (papers, unused)
+    assert words(label(read_paper(found[-1]))) == ["Café at $t_0$."]
 
 
 SHARD = {"0001/0001.00001.gz": FORMS["gz"], "0001/hep-th0001002.gz": FORMS["tar.gz"], "0001/0001.00003.pdf": "%PDF"}

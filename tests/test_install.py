@@ -67,7 +67,7 @@ def test_the_wheel_labels_views_and_scores_without_torch(source, project):
         assert f"pip install 'pagefork[{extra}] @ {wheel.as_uri()}'" in pagefork(project, *words, check=False)
     findings = [line.split()[:2] for line in pagefork(project, "doctor").splitlines() if line.startswith("  ")]
     assert [subject for status, subject in findings if status == "ok"] == ["Ray", "TeX", "confinement"]
-    assert [subject for status, subject in findings if status == "absent"] == ["GPU", "attention", "vLLM"]
+    assert [subject for status, subject in findings if status == "absent"] == ["GPU", "attention", "engine", "vLLM"]
 
 
 def test_each_image_can_install_from_what_its_builder_is_sent(source, tmp_path):

@@ -16,11 +16,13 @@ import psutil
 import pyarrow.dataset as ds
 import pytest
 
+from pagefork.dataset_writer import LabelledPaper, Outcome, stage_shard
 from tests.samples import (
     BIN,
     CORPUS,
     EXAMPLES,
     ROOT,
+    dataset_writer,
     document,
     free_port,
     on_two_nodes,
@@ -133,6 +135,25 @@ def test_metadata_gives_licences_and_other_settings_do_not_mix(cluster, tmp_path
     assert "TeX Live" in (tmp_path / "out/README.md").read_text()
     done = run(*command, "--limit=1", cwd=tmp_path, env=cluster, check=False)
     assert done.returncode and "limit was null and is 1" in done.stdout
+
+
+def test_a_dataset_that_already_has_an_excluded_paper_is_refused(cluster, tmp_path):
+    """The list's spelling is new to pagefork, and the dataset's record of it is the same."""
+    shard(tmp_path / "shard.tar", 2)
+    (tmp_path / "ids").write_text("in/2001.00001.gz\nnowhere.pdf")
+    command = ["pagefork", "label", "shard.tar", "-o", "out", "--exclude=ids"]
+    assert "which match no paper (nowhere.pdf)" in run(*command, cwd=tmp_path, env=cluster).stdout
+    settings = json.loads((tmp_path / "out/settings.json").read_text())
+    with dataset_writer(tmp_path / "out", **settings) as writer:
+        writer.commit(stage_shard(writer.folder, [Outcome("2001.00001", "", paper=LabelledPaper(None, []))]), {})
+    assert "already has 2001.00001" in run(*command, cwd=tmp_path, env=cluster, check=False).stdout
+
+
+def test_the_drivers_way_to_ask_a_store_reaches_the_nodes(cluster):
+    script = """from pagefork.pipelines.cluster import *
+with ray_cluster(): print(ask_nodes(lambda: __import__("fsspec").config.conf["s3"], None))"""
+    asked = run(sys.executable, "-c", script, env=cluster | {"FSSPEC_S3_REQUESTER_PAYS": "true"})
+    assert "[{'requester_pays': 'true'}]" in asked.stdout
 
 
 def texs():

@@ -1,6 +1,7 @@
 """Each path through a packed tree gives what the unmodified model gives for that path alone."""
 
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -170,3 +171,21 @@ def test_bf16_kernels_match_the_dense_mask(random_qwen, attention, device):
     fast = attended(backend(attention, 512), segments, dtype=torch.bfloat16, **options)
     for found, reference in zip(fast, attended(dense, segments, **options), strict=True):
         assert (found - reference).norm() < 0.02 * reference.norm()
+
+
+def test_the_patch_projection_is_qwens_convolution(random_qwen):
+    plain, ours = AutoModelForImageTextToText.from_pretrained(random_qwen), load_model(random_qwen)
+    vision = Codec.load(random_qwen).prompt(noise(200, 100)).vision
+    with torch.profiler.profile() as profile:
+        features = image_features(ours, vision)
+    assert not [event.name for event in profile.events() if "conv" in event.name]
+    torch.testing.assert_close(features, image_features(plain, vision))
+
+
+def test_a_page_may_print_a_token_that_is_added_and_not_special(random_qwen):
+    tokenizer = Codec.load(random_qwen).processor.tokenizer
+    tokenizer.add_tokens(["<think>", "<tool_call>"], special_tokens=False)
+    markup, table = Compact(tokenizer), "<table><tr><td>a &lt;tool_call&gt; b</td><td>c</td></tr></table>"
+    for block in (replace(BLOCKS[1], content="It says <think> here."), replace(BLOCKS[4], content=table)):
+        ((_, branch),) = markup.tree((), [block]).branches
+        assert markup.read(block, branch.tokens[1:-1]).content == block.content

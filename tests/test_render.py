@@ -35,6 +35,8 @@ def draw(tmp_path):
 GREY = np.array([[255, 128], [0, 255], [255, 255]], dtype=np.uint8)
 TURNED = Image.Exif()
 TURNED[0x0112] = 6
+SIGNED = saved(Image.fromarray((GREY.astype(np.uint32) << 24).view(np.int32)), "TIFF")
+UNSIGNED = SIGNED.replace(b"\x53\1\3\0\1\0\0\0\2", b"\x53\1\3\0\1\0\0\0\1")  # Its SampleFormat tag.
 
 
 @pytest.mark.parametrize(
@@ -42,17 +44,66 @@ TURNED[0x0112] = 6
     [
         saved(Image.fromarray(GREY)),
         saved(Image.fromarray(GREY.astype(np.uint16) * 257)),
+        saved(Image.fromarray(GREY.astype(np.uint16) * 16), "TIFF"),
+        saved(Image.fromarray(GREY.astype(np.int32)), "TIFF"),
+        saved(Image.fromarray(GREY.astype(np.int32) << 23), "TIFF"),
+        UNSIGNED,
+        saved(Image.fromarray(GREY.astype(np.float32) / 255), "TIFF"),
         saved(Image.fromarray(np.dstack([0 * GREY, 255 - GREY]))),
         saved(Image.fromarray(GREY).convert("CMYK"), "TIFF"),
         saved(Image.fromarray(GREY), "WEBP", lossless=True),
         saved(Image.fromarray(np.rot90(GREY)), exif=TURNED),
     ],
-    ids=["grey", "16-bit", "transparent", "cmyk", "webp", "turned"],
+    ids=[
+        "grey",
+        "16-bit",
+        "12-bit",
+        "32-bit, low",
+        "32-bit, high",
+        "unsigned",
+        "float",
+        "transparent",
+        "cmyk",
+        "webp",
+        "turned",
+    ],
 )
 def test_an_image_reads_as_a_viewer_shows_it(draw, data):
     ((image, size, _),) = draw(data)
     assert size == (2, 3)
     assert np.array_equal(np.asarray(image), np.dstack([GREY] * 3))
+
+
+def strokes(*colours, paper=(0, 0, 0, 0)):
+    image = Image.new("RGBA", (40, 40), paper)
+    for place, colour in enumerate(colours):
+        image.paste(colour, (5, 5 + 10 * place, 35, 7 + 10 * place))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("image", "paper", "inks"),
+    [
+        (strokes("white"), 255, [0]),
+        (strokes("white", "black"), 128, [255, 0]),
+        (ImageOps.expand(strokes("black", paper="white"), (0, 0, 60, 0), (0, 0, 0, 0)), 255, [0]),
+        (strokes("black", paper=(15, 15, 15, 255)).convert("RGB"), 255, [0]),
+    ],
+    ids=["white on clear", "white and black on clear", "a white card on clear", "12 bits in colour"],
+)
+def test_strokes_show_whatever_their_colour(draw, image, paper, inks):
+    grey = draw(saved(image))[0].image.convert("L")
+    assert [grey.getpixel((20, y)) for y in (1, 5, 15)][: 1 + len(inks)] == [paper, *inks]
+
+
+@pytest.mark.parametrize(
+    ("options", "size", "drawn"),
+    [({}, (204, 98), (204, 204)), ({"exif": TURNED}, (98, 204), (204, 204))],
+    ids=["upright", "turned"],
+)
+def test_a_fax_gets_square_pixels(draw, options, size, drawn):
+    ((image, stated, _),) = draw(saved(Image.new("L", (204, 98)), dpi=(204, 98), **options))
+    assert (stated, image.size) == (size, pytest.approx(drawn, abs=1))
 
 
 def test_pages_of_a_pdf_and_of_a_tiff(draw):

@@ -13,6 +13,7 @@ from PIL import Image
 from scipy import ndimage
 
 from pagefork import Options
+from pagefork.ink import Ink, _patch_numbers
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
 from pagefork.model.spacing import spaced
@@ -20,7 +21,6 @@ from pagefork.page import Box, Page, Region
 from pagefork.render import open_pages
 from pagefork.serving.captions import order_captions
 from pagefork.serving.checks import check_page
-from pagefork.serving.decoding.ink import Ink, _patch_numbers
 from pagefork.serving.decoding.loops import Watch, repeating_tail
 from pagefork.serving.decoding.scheduler import decode_page
 from tests import samples

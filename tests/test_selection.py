@@ -6,6 +6,7 @@ import pytest
 
 from pagefork import PageforkError
 from pagefork.weak_labels.corpus.inputs import Input
+from pagefork.weak_labels.corpus.listing import Listing
 from pagefork.weak_labels.corpus.selection import Filters, Selection
 
 CC_BY = "http://creativecommons.org/licenses/by/4.0/"
@@ -61,6 +62,42 @@ def test_excluded_ids_go_in_all_their_versions_however_they_are_typed(tmp_path):
     lines = ["# a benchmark", "arXiv:2001.00001v1 ", "", "https://arxiv.org/abs/hep-th/9901004v2", "my thesis.tar.gz"]
     (tmp_path / "ids").write_text("\r\n".join([*lines, "2201.00003_pg4.pdf"]), "utf-8-sig")
     assert chosen(exclude=str(tmp_path / "ids")) == ["2106.00002"]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("in/p1.gz", "p1"),
+        (r"C:\My papers\p 1.tar.gz", "p 1"),
+        ("emcee.pdf", "emcee"),
+        ("10.48550/arXiv.1708.00137", "1708.00137v2"),
+        ("https://doi.org/10.48550/arXiv.hep-th/9901004", "hep-th9901004"),
+        ("1708.0013", "1708.00130"),
+        ("704.001", "0704.0010"),
+        ('["1708.00137", "my thesis"]', "My Thesis"),
+        ('[\n  "1708.00137",\n  "emcee"\n]', "emcee"),
+        ('{"id": "1708.00137"}', "1708.00137"),
+    ],
+)
+def test_an_entry_to_exclude_is_read_however_it_was_saved(tmp_path, text, name):
+    (tmp_path / "ids").write_text(text)
+    assert chosen([name, "1708.00131", "id"], exclude=str(tmp_path / "ids")) == ["1708.00131", "id"]
+
+
+def test_entries_that_match_no_paper_are_reported(tmp_path):
+    (tmp_path / "ids").write_text("# ids\n2106.00002 2106.09999\n10.1000/a-journals-doi\nMy thesis.pdf")
+    for name in NAMES:
+        (tmp_path / f"{name}.gz").touch()
+    listing = Listing([str(tmp_path)], Selection(Filters(exclude=str(tmp_path / "ids"))))
+    assert len(list(listing)) == 3
+    assert "2 entries of --exclude, which match no paper (10.1000/a-journals-doi, 2106.09999)" in next(
+        listing.skipped.lines()
+    )
+
+
+def test_a_dataset_records_a_list_as_the_first_release_did(tmp_path):
+    (tmp_path / "ids").write_text("arXiv:2001.00001v1\nmy thesis.tar.gz\n")
+    assert Selection(Filters(exclude=str(tmp_path / "ids"))).settings()["exclude"] == "4 ids, sha256 4f9a0aa7d0b217ac"
 
 
 def test_a_sample_is_spread_over_the_corpus_and_the_same_in_any_order():

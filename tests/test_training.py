@@ -1,6 +1,7 @@
 """The training loop under FSDP, on one worker and on several. `test_cluster.py` has it on Ray."""
 
 import json
+from itertools import islice
 from pathlib import Path
 
 import pymupdf
@@ -10,17 +11,21 @@ import torch.distributed.checkpoint as dcp
 from safetensors.torch import load_file, save_file
 
 from pagefork import Document, PageforkError
+from pagefork.dataset import Dataset
 from pagefork.dataset_writer import LabelledPaper
 from pagefork.labels import read
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
 from pagefork.page import Box, Page, Region
 from pagefork.pipelines.cli import main
+from pagefork.pipelines.train import train_in_turn
+from pagefork.training import checkpoint
 from pagefork.training.branches.sharding import Plan, plan
 from pagefork.training.config import read_config
-from pagefork.weak_labels.importing import import_files
+from pagefork.training.data.corpus import count, is_held_out, read_sources
+from pagefork.weak_labels.importing.job import import_files
 from tests.samples import OMNIDOCBENCH, WORDS, strip_pdf, write_dataset
-from tests.workers import assert_same, train
+from tests.workers import assert_same, metrics, train
 
 MIXED = {"steps": 4, "global_batch": 5, "augment": 0.5, "validation_share": 0.34, "validate_every": 2}
 
@@ -161,6 +166,7 @@ def test_omnidocbenchs_pages_train_beside_labelled_papers(configure, examples_da
 
 def test_a_model_from_elsewhere_is_not_overwritten(configure, tmp_path):
     (tmp_path / "run/model").mkdir(parents=True)
+    (tmp_path / "run/model/config.json").write_text("{}")
     with pytest.raises(PageforkError, match="holds a model"):
         train(configure())
 
@@ -205,3 +211,44 @@ def test_the_sequential_baseline_learns_the_same_pages_and_reads_them_in_one_str
     )
     pages = Document.load(tmp_path / "out/a.json").pages
     assert [[block.content for block in page.blocks] for page in pages] == [[None, "Ebb"], [None, "Flood"]]
+
+
+@pytest.mark.parametrize("name", ["__0_0.distcp", ".metadata", "progress.json"])
+def test_a_cut_checkpoint_is_named_and_the_run_goes_on_from_the_one_before(configure, alone, tmp_path, capsys, name):
+    train(config := configure(checkpoint_every=2, **MIXED))
+    older, newer = (tmp_path / f"run/checkpoints/step-0000000{step}" / name for step in (2, 4))
+    newer.write_bytes(newer.read_bytes()[:-9])
+    assert checkpoint.latest(config, says_damage=True).step == 2 and f"{newer} is damaged" in capsys.readouterr().err
+    assert_same(train(config), alone[1])
+    assert checkpoint.latest(config).step == 4
+    for file in (older, newer):
+        file.write_bytes(b"")
+    with pytest.raises(PageforkError, match=f"{older} is damaged or cut off, and no checkpoint before it is whole"):
+        checkpoint.latest(config)
+
+
+def test_what_the_user_puts_in_the_models_folder_stays(configure, tmp_path):
+    train(configure(steps=1))
+    model = tmp_path / "run/model"
+    (model / "notes.txt").write_text("mine")
+    weights = (model / "model.safetensors").read_bytes()
+    train(config := configure(steps=2))
+    assert (model / "notes.txt").read_text() == "mine" and (model / "model.safetensors").read_bytes() != weights
+    (model / "README.md").write_text("my card")
+    train_in_turn([config])  # It is finished, so it starts no cluster.
+    with pytest.raises(PageforkError, match=r"model/README\.md exists"):
+        train_in_turn([configure(steps=3)])
+    assert (model / "README.md").read_text() == "my card" and len(metrics(config.output)) == 2
+
+
+def test_a_split_that_comes_out_empty_takes_one_paper_unless_its_run_began_without(configure, small_dataset, tmp_path):
+    (page,) = islice(Dataset(str(small_dataset)).pages(), 1)
+    names = list(islice((name for name in map(str, range(99)) if not is_held_out(name, 0.02)), 35))
+    config = configure(
+        dataset=str(write_dataset(tmp_path / "d", dict.fromkeys(names, LabelledPaper(None, [page])))), steps=1
+    )
+    for held_out_share, counts in ((None, (34, 1)), (0.02, (35, 0))):
+        (source,) = read_sources(config, None, held_out_share)
+        assert (count(source.training), count(source.validation)) == counts
+    assert "validation_loss" in train(config)[0]
+    assert read_sources(config, None, checkpoint.latest(config).held_out_share) == read_sources(config)

@@ -12,7 +12,7 @@ from selenium.webdriver.support.select import Select
 
 from pagefork import Document
 from pagefork.dataset import Dataset
-from pagefork.dataset_writer import DatasetWriter, LabelledPaper, Outcome
+from pagefork.dataset_writer import LabelledPaper, Outcome
 from pagefork.page import Box, Page, Region, Timing
 from pagefork.pipelines.cli import main
 from tests import samples
@@ -72,8 +72,9 @@ def view(browser, tmp_path, *words):
 
 def test_a_dataset_opens_on_its_summary_and_a_box_marks_its_content(browser, examples_dataset, tmp_path):
     dataset = shutil.copytree(examples_dataset, tmp_path / "dataset")
-    (writer := DatasetWriter(str(dataset), {})).fail(Outcome("lost", "0", reason="TeX stopped: File `a.cls' not found"))
-    writer.save_failures()
+    with samples.dataset_writer(dataset) as writer:
+        writer.fail(Outcome("lost", "0", reason="TeX stopped: File `a.cls' not found"))
+        writer.save_failures()
     pages = list(Dataset(str(dataset)).labels())
     view(browser, tmp_path, dataset)
     assert all(fact in browser.text("#summary") for fact in ("75.0%yield: 3 papers labelled, 1 failed", "TeX stopped"))
@@ -121,7 +122,7 @@ def test_a_result_has_its_timeline_and_the_worst_page_comes_first(browser, tmp_p
     parsed = [replace(page, regions=tuple(timed[:kept])) for page, kept in zip(truth, (6, 1, 4), strict=True)]
     for name, pages in (("truth", truth), ("parsed", parsed)):
         (tmp_path / f"{name}.json").write_text(Document(tuple(pages)).to_json())
-    view(browser, tmp_path, tmp_path / "parsed.json")
+    view(browser, tmp_path, tmp_path / "parsed.json", "--files", tmp_path / "a.pdf")
     trunk, first, *_, last = (bar.rect for bar in browser.all(".lane i"))
     assert trunk["x"] == first["x"] and last["x"] == pytest.approx(trunk["x"] + trunk["width"], abs=1)
     assert browser.all(".page img")[0].get_property("naturalWidth") == 400
@@ -129,13 +130,6 @@ def test_a_result_has_its_timeline_and_the_worst_page_comes_first(browser, tmp_p
     titles = [browser.text(".side > h2") + (browser.press(Keys.RIGHT) or "") for _ in truth]
     assert [title.split()[2] for title in titles] == ["a_1", "a_2", "a_0"] and "|Parsed" in titles[0]
     assert "PageIoU 1.00, text similarity 1.00" in titles[2]
-
-
-def test_view_overwrites_only_its_own_files(examples_dataset, tmp_path):
-    (tmp_path / "paper.html").write_text("mine")
-    with pytest.raises(SystemExit, match="did not write it"):
-        main(["view", str(examples_dataset), "-o", str(tmp_path / "paper.html")])
-    assert (tmp_path / "paper.html").read_text() == "mine"
 
 
 def test_the_front_page_fills_in_regions_as_they_finish(browser, reader_model, tmp_path):

@@ -11,9 +11,9 @@ import torch
 import torch.distributed as dist
 
 from pagefork import PageforkError
-from pagefork.pipelines.train import make_task
-from pagefork.training import checkpoint, loop
-from pagefork.training.data.corpus import read_sources
+from pagefork.pipelines.train import make_task, sources_of
+from pagefork.training import loop
+from pagefork.training.run_folder import RunFolder
 
 SAME = ("loss", "layout_loss", "content_loss", "validation_loss", "grad_norm", "pages", "tokens", "learning_rate")
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -24,9 +24,8 @@ _CONTEXT.set_forkserver_preload(
 
 def train(config, nodes=None, memory_bytes=None, dies_in_step=None):
     """The lines of `metrics.jsonl`. `nodes` has each worker's node."""
-    Path(config.output).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        options = (config, folder, nodes or "a" * config.workers, memory_bytes, dies_in_step)
+    with tempfile.TemporaryDirectory() as folder, RunFolder(config.output).held() as run:
+        options = (config, run, folder, nodes or "a" * config.workers, memory_bytes, dies_in_step)
         workers = [_CONTEXT.Process(target=_work, args=(rank, *options)) for rank in range(config.workers)]
         for worker in workers:
             worker.start()
@@ -50,7 +49,7 @@ def assert_same(found, expected, tolerance=1e-4):
         )
 
 
-def _work(rank, config, folder, nodes, memory_bytes, dies_in_step):
+def _work(rank, config, run, folder, nodes, memory_bytes, dies_in_step):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
     dist.init_process_group("gloo", store=dist.FileStore(f"{folder}/store"), rank=rank, world_size=config.workers)
@@ -63,7 +62,7 @@ def _work(rank, config, folder, nodes, memory_bytes, dies_in_step):
         if dies_in_step and rank == config.workers - 1:
             step = task.step
             task.step = lambda number, *more: os._exit(9) if number == dies_in_step else step(number, *more)
-        loop.train(config, read_sources(config, checkpoint.latest(config).files), task)
+        loop.train(config, run, sources_of(config), task)
     except PageforkError as error:
         Path(folder, "refusal").write_text(str(error))
     dist.destroy_process_group()

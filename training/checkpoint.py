@@ -2,7 +2,8 @@
 
 import json
 import os
-import shutil
+import pickle
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,14 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 
-from pagefork.errors import PageforkError, require_version
+from pagefork.errors import DamagedFileError, OutputError, PageforkError, naming_a_full_disk, require_version
+from pagefork.storage import files
 from pagefork.training.collectives import gathered, summed
 from pagefork.training.config import Config
 from pagefork.training.data.corpus import Source
 from pagefork.training.data.lanes import State
 from pagefork.training.model_card import model_card
+from pagefork.training.run_folder import MODEL, PROGRESS, RunFolder, checkpoint_name
 from pagefork.training.task import Task
 
 FORMAT_VERSION = 1
@@ -33,33 +36,76 @@ class Progress(NamedTuple):
     has_stopped: bool = False  # early, since validation no longer improved
     lanes: Sequence[State] = ()
     files: Sequence[list[str]] | None = None  # of each dataset
+    held_out_share: float | None = None
     folder: Path | None = None
 
 
-def latest(config: Config) -> Progress:
-    """Where the run in `config.output` stands. Raises if it is another run, rather than mix the two."""
-    if not (folders := _checkpoints(config)):
-        if Path(config.output, "model").exists():
-            raise PageforkError(f"{config.output} holds a model and no checkpoint to go on from; give another --output")
-        return Progress()
-    saved = json.loads((folders[-1] / "progress.json").read_bytes())
-    require_version(folders[-1], saved["format_version"], FORMAT_VERSION)
+def latest(config: Config, *, says_damage: bool = False) -> Progress:
+    """Where the run in `config.output` stands, by its newest checkpoint that is whole.
+
+    Raises if it is another run, rather than mix the two.
+    """
+    run, damaged = RunFolder(config.output), None
+    for folder in reversed(run.checkpoints().values()):
+        if not (damaged := _damaged_file(folder)):
+            return _progress(config, folder)
+        if says_damage:
+            print(f"{damaged} is damaged or cut off, so the run passes over that checkpoint", file=sys.stderr)
+    if damaged:
+        raise DamagedFileError(
+            f"{damaged} is damaged or cut off, and no checkpoint before it is whole; "
+            f"copy it again, or delete {damaged.parent} to start over"
+        )
+    if run.names_in(MODEL):
+        raise OutputError(f"{run.path(MODEL)} holds a model and has no checkpoint to go on from; give another --output")
+    return Progress()
+
+
+def _progress(config: Config, folder: Path) -> Progress:
+    saved = json.loads((folder / PROGRESS).read_bytes())
+    require_version(folder, saved["format_version"], FORMAT_VERSION)
     now = config.model_dump(exclude=_MAY_CHANGE)
     if changed := [f"{name} = {value}" for name, value in saved["config"].items() if now.get(name, value) != value]:
-        raise PageforkError(f"{config.output} holds a run with {', '.join(changed)}; give another --output")
+        raise OutputError(f"{config.output} holds a run with {', '.join(changed)}; give another --output")
     if saved["step"] > config.steps:
-        raise PageforkError(f"{config.output} holds a run that is already at step {saved['step']}")
-    return Progress(saved["step"], saved["has_stopped"], saved["lanes"], saved["files"], folders[-1])
+        raise OutputError(f"{config.output} holds a run that is already at step {saved['step']}")
+    share = saved.get("held_out_share", config.validation_share)
+    return Progress(saved["step"], saved["has_stopped"], saved["lanes"], saved["files"], share, folder)
+
+
+def _damaged_file(folder: Path) -> Path | None:
+    """The checkpoint's index says how long each of its files must be."""
+    if files.read_object(str(folder / PROGRESS)) is None:
+        return folder / PROGRESS
+    try:
+        pieces = dcp.FileSystemReader(folder).read_metadata().storage_data.values()
+    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+        return folder / ".metadata"
+    sizes = {file.name: file.stat().st_size for file in folder.glob("*.distcp")}
+    cut = (piece for piece in pieces if sizes.get(piece.relative_path, 0) < piece.offset + piece.length)
+    return next((folder / piece.relative_path for piece in cut), None)
 
 
 def load(folder: Path, task: Task) -> None:
     weights, moments = get_state_dict(task.state, task.optimizer)
-    dcp.load({"model": weights, "optimizer": moments}, checkpoint_id=folder)
+    try:
+        dcp.load({"model": weights, "optimizer": moments}, checkpoint_id=folder)
+    except dcp.CheckpointException as error:
+        cause = " ".join(repr(next(iter(error.failures.values()))[0]).split())[:200]
+        raise DamagedFileError(
+            f"{folder} cannot be loaded ({cause}); delete it, and the run goes on from the checkpoint before"
+        ) from None
     set_state_dict(task.state, task.optimizer, model_state_dict=weights, optim_state_dict=moments)
 
 
 def save(
-    config: Config, step: int, has_stopped: bool, sources: Sequence[Source], own_lanes: Mapping[int, State], task: Task
+    config: Config,
+    run: RunFolder,
+    step: int,
+    has_stopped: bool,
+    sources: Sequence[Source],
+    own_lanes: Mapping[int, State],
+    task: Task,
 ) -> None:
     weights, moments = get_state_dict(task.state, task.optimizer)
     shards: Iterator[Any] = (getattr(weight, "_local_tensor", weight) for weight in weights.values())
@@ -72,40 +118,32 @@ def save(
         "has_stopped": has_stopped,
         "config": config.model_dump(),
         "files": [source.files for source in sources],
+        "held_out_share": sources[0].held_out_share,
         "lanes": [lanes[number] for number in sorted(lanes)],
     }
-    with _whole(Path(config.output, "checkpoints", f"step-{step:08}")) as partial:
+    with _filling(run, checkpoint_name(step)) as partial:
         dcp.save({"model": weights, "optimizer": moments}, checkpoint_id=partial)
         if dist.get_rank() == 0:
-            with (partial / "progress.json").open("w") as file:
+            with (partial / PROGRESS).open("w") as file:
                 print(json.dumps(progress), file=file, flush=True)
                 os.fsync(file.fileno())
-    if dist.get_rank() == 0:
-        for old in _checkpoints(config)[:-_KEPT]:
-            shutil.rmtree(old)
+            run.commit_checkpoint(step, _KEPT)
 
 
-def export(config: Config, sources: Sequence[Source], task: Task) -> None:
-    with _whole(Path(config.output, "model")) as partial:
+def export(config: Config, run: RunFolder, step: int, sources: Sequence[Source], task: Task) -> None:
+    with _filling(run, MODEL) as partial:
         task.export(partial)
         if dist.get_rank() == 0:
             (partial / "README.md").write_text(model_card(config, sources), "utf-8")
+            run.commit_model(step)
 
 
 @contextmanager
-def _whole(folder: Path) -> Iterator[Path]:
-    """A folder for all workers to fill, which then takes the place of `folder`."""
-    partial = folder.with_name(".partial")
-    if dist.get_rank() == 0:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
+def _filling(run: RunFolder, name: str) -> Iterator[Path]:
+    """A folder for all workers to fill, which the first then commits as `name`."""
+    with naming_a_full_disk(run.folder):
+        if dist.get_rank() == 0:
+            run.open_partial(name)
+        dist.barrier()
+        yield run.partial(name)
     dist.barrier()
-    yield partial
-    if dist.get_rank() == 0:
-        shutil.rmtree(folder, ignore_errors=True)
-        partial.rename(folder)
-    dist.barrier()
-
-
-def _checkpoints(config: Config) -> list[Path]:
-    return sorted(Path(config.output).glob("checkpoints/step-*"))

@@ -1,5 +1,6 @@
 """Starts the workers with Ray Train, after every check that needs none, and starts them again if one is lost."""
 
+import logging
 import os
 import socket
 import sys
@@ -15,12 +16,14 @@ from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
-from pagefork.errors import PageforkError
+from pagefork.errors import PageforkError, naming_a_full_disk
+from pagefork.model.driver import require_usable_driver
 from pagefork.training import checkpoint
 from pagefork.training.collectives import gathered
 from pagefork.training.config import Config
-from pagefork.training.data.corpus import Source, count, read_sources
+from pagefork.training.data.corpus import Source, count
 from pagefork.training.loop import train
+from pagefork.training.run_folder import RunFolder
 from pagefork.training.task import Task
 
 _TIMEOUT = timedelta(minutes=30)
@@ -30,22 +33,37 @@ _ENVIRONMENT = {"env_vars": {"MIMALLOC_PURGE_DELAY": "10000"}}
 MakeTask = Callable[[torch.device, Sequence[str]], Task]  # from its device, and each worker's node
 
 
-def launch(config: Config, make_task: MakeTask, cores: float, *, keeps: bool = True) -> None:
-    """Each worker takes `cores`, and Ray gives it as many threads."""
-    resources = {"CPU": cores} | ({"GPU": 1} if config.device == "cuda" else {})
-    progress, failures = checkpoint.latest(config), 0
-    sources = read_sources(config, progress.files)
+def launch(
+    config: Config, run: RunFolder, sources: list[Source], make_task: MakeTask, cores: float, *, keeps: bool = True
+) -> None:
+    """The caller holds `run`. Each worker takes `cores`, and Ray gives it as many threads."""
     for source in sources:
         print(f"{source.location}: {count(source.training):,} pages train, {count(source.validation):,} validate")
+    if keeps and config.validation_share and not any(source.validation for source in sources):
+        print("No paper falls in validation_share, so the run reports no validation figures; raise it to get them.")
+    resources = {"CPU": cores} | ({"GPU": 1} if config.device == "cuda" else {})
+    try:
+        _fit(config, run, lambda: _worker(config, run, sources, make_task, keeps), resources)
+    finally:
+        run.remove_partials()
+
+
+def _fit(config: Config, run: RunFolder, worker: Callable[[], None], resources: dict[str, float]) -> None:
+    progress, failures = checkpoint.latest(config), 0
     while True:
         try:
             TorchTrainer(
-                lambda: _worker(config, sources, make_task, keeps),
+                worker,
                 torch_config=_OwnRendezvous(),
                 scaling_config=ray.train.ScalingConfig(
                     num_workers=config.workers, use_gpu=config.device == "cuda", resources_per_worker=resources
                 ),
-                run_config=ray.train.RunConfig(name="ray", storage_path=config.output, worker_runtime_env=_ENVIRONMENT),
+                run_config=ray.train.RunConfig(
+                    name="ray",
+                    storage_path=run.scratch,
+                    worker_runtime_env=_ENVIRONMENT,
+                    logging_config=ray.train.LoggingConfig("WARNING"),
+                ),
             ).fit()
             return
         except ray.train.WorkerGroupError as error:
@@ -60,7 +78,21 @@ def launch(config: Config, make_task: MakeTask, cores: float, *, keeps: bool = T
             print(f"A worker failed, so the run goes on from step {progress.step}: {cause}", file=sys.stderr)
 
 
-def _worker(config: Config, sources: list[Source], make_task: MakeTask, keeps: bool) -> None:
+def _worker(config: Config, run: RunFolder, sources: list[Source], make_task: MakeTask, keeps: bool) -> None:
+    try:
+        if config.device == "cuda":
+            require_usable_driver()
+        device = _join_process_group(config)
+        task = make_task(device, gathered(ray.get_runtime_context().get_node_id()))
+        with naming_a_full_disk(run.folder):
+            train(config, run, sources, task, keeps=keeps)
+    except PageforkError:
+        logging.disable()  # Ray Train would log its traceback. The driver prints its one line.
+        raise
+    dist.destroy_process_group()
+
+
+def _join_process_group(config: Config) -> torch.device:
     device, rank, host = get_device(), ray.train.get_context().get_world_rank(), ray.util.get_node_ip_address()
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -70,8 +102,7 @@ def _worker(config: Config, sources: list[Source], make_task: MakeTask, keeps: b
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     backend = "nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, store=_store(rank, host), rank=rank, world_size=config.workers, timeout=_TIMEOUT)
-    train(config, sources, make_task(device, gathered(ray.get_runtime_context().get_node_id())), keeps=keeps)
-    dist.destroy_process_group()
+    return device
 
 
 def _store(rank: int, host: str) -> dist.Store:

@@ -17,19 +17,21 @@ from pagefork.training.data.augment import Sample
 from pagefork.training.data.corpus import Source, validation_pages
 from pagefork.training.data.feed import Feed
 from pagefork.training.metrics import open_log
+from pagefork.training.run_folder import RunFolder
 from pagefork.training.task import Figures, Task, Validation
 
 
-def train(config: Config, sources: Sequence[Source], task: Task, *, keeps: bool = True) -> None:
+def train(config: Config, run: RunFolder, sources: Sequence[Source], task: Task, *, keeps: bool = True) -> None:
     """Every worker of the process group calls this. Without `keeps` it only logs, and validates and saves nothing."""
     progress, rank = checkpoint.latest(config), dist.get_rank()
     if progress.folder:
         checkpoint.load(progress.folder, task)
+    step = progress.step
     steps = () if progress.has_stopped else range(progress.step + 1, config.steps + 1)
     validates = keeps and any(source.validation for source in sources)
     with (
         closing(Feed(config, sources, task, rank, progress.lanes)) as feed,
-        open_log(config, progress.step) if rank == 0 else nullcontext(lambda *_: None) as log,
+        open_log(config, run, progress.step) if rank == 0 else nullcontext(lambda *_: None) as log,
     ):
         for step in steps:
             began, is_last, scored = time.monotonic(), step == config.steps, Validation({})
@@ -39,11 +41,11 @@ def train(config: Config, sources: Sequence[Source], task: Task, *, keeps: bool 
                 scored = task.validate(starmap(Sample, validation_pages(sources, rank, config.workers)))
             log(figures | {f"validation_{name}": value for name, value in scored.figures.items()}, scored.shown)
             if keeps and (step % config.checkpoint_every == 0 or is_last or scored.should_stop):
-                checkpoint.save(config, step, scored.should_stop, sources, feed.states, task)
+                checkpoint.save(config, run, step, scored.should_stop, sources, feed.states, task)
             if scored.should_stop:
                 break
     if keeps:
-        checkpoint.export(config, sources, task)
+        checkpoint.export(config, run, step, sources, task)
 
 
 def _upkeep(config: Config, feed: Feed) -> Figures:

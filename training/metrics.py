@@ -5,15 +5,16 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from pagefork.training.config import Config
 from pagefork.training.data.augment import Sample
+from pagefork.training.run_folder import METRICS, RunFolder, logged_step
 from pagefork.training.task import Figures
 
 _SHOWN = {
@@ -29,7 +30,9 @@ _SHOWN = {
 
 
 @contextmanager
-def open_log(config: Config, resumed_at: int) -> Iterator[Callable[[Figures, Sequence[Sample]], None]]:
+def open_log(
+    config: Config, folder: RunFolder, resumed_at: int
+) -> Iterator[Callable[[Figures, Sequence[Sample]], None]]:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
@@ -39,16 +42,24 @@ def open_log(config: Config, resumed_at: int) -> Iterator[Callable[[Figures, Seq
         dir=config.output,
         mode=config.wandb,
         config=config.model_dump(),
-        settings=wandb.Settings(console="off", silent=True),
+        settings=wandb.Settings(console="off", silent=True, symlink=False),  # Its links would replace the user's.
     )
-    with run, Path(config.output, "metrics.jsonl").open("a+b", buffering=0) as lines:
+    folder.check(METRICS)
+    folder.confirm()
+    with ExitStack() as stack:
+        # As a context manager, wandb's run would print the traceback of every error.
+        stack.push(lambda failure, *_: run.finish(exit_code=int(failure is not None)))
+        lines = stack.enter_context(folder.path(METRICS).open("a+b"))
         lines.seek(0)
-        lines.truncate(sum(map(len, islice(lines, resumed_at))))  # steps after the checkpoint are about to run again
+        kept = takewhile(lambda line: 0 < (logged_step(line) or 0) <= resumed_at, lines)
+        lines.truncate(sum(map(len, kept)))  # steps after the checkpoint are about to run again
         recent_s: deque[float] = deque(maxlen=20)
 
         def log(figures: Figures, shown: Sequence[Sample]) -> None:
             step = int(figures["step"])
+            folder.confirm()
             lines.write(json.dumps(figures).encode() + b"\n")
+            lines.flush()
             run.log(figures | ({"validation_pages": list(map(_with_boxes, shown))} if shown else {}), step=step)
             recent_s.append(figures["seconds"])
             left = timedelta(seconds=round(median(recent_s) * (config.steps - step)))

@@ -39,6 +39,12 @@ def model_card(config: Config, sources: Sequence[Source]) -> str:
     return _CARD.format(record=textwrap.indent(json.dumps(record, indent=2, ensure_ascii=False), "    "))
 
 
+def is_model_card(text: bytes) -> bool:
+    """Whether it is as `model_card` wrote it, with nothing of the user's own."""
+    opening = _CARD.partition("{record}")[0].encode()
+    return text.startswith(opening) and text.endswith(b"\n    }\n")
+
+
 def _describe(source: Source) -> dict[str, object]:
     settings = Dataset(source.location).settings()
     return {

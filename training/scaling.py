@@ -3,22 +3,30 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from statistics import median
 from typing import Any
 
+from pagefork.errors import OutputError
 from pagefork.training.config import Config
+from pagefork.training.run_folder import METRICS, SETTINGS, RunFolder
 
 STEPS, WARMUP_STEPS = 12, 2
 
 
 def seconds_a_step(config: Config) -> float | None:
-    """None until a run with these very settings has ended."""
-    settings = Path(config.output, "settings.json")
-    if not settings.exists() or settings.read_text() != config.model_dump_json():
-        settings.unlink(missing_ok=True)
+    """None until a run with these settings has ended. Raises if the folder holds anything else under its names."""
+    run = RunFolder(config.output)
+    run.check(METRICS, SETTINGS)
+    if run.checkpoints():
+        raise OutputError(f"{run.folder} holds a training run, and not a sweep's; give another --output")
+    if not run.path(SETTINGS).exists():
         return None
-    lines = Path(config.output, "metrics.jsonl").read_text().splitlines()
+    earlier, now = json.loads(run.path(SETTINGS).read_bytes()), config.model_dump(mode="json", exclude={"output"})
+    if changed := [f"{name} = {earlier[name]}" for name, value in now.items() if earlier.get(name, value) != value]:
+        raise OutputError(f"{run.path(SETTINGS)} is of a sweep with {', '.join(changed)}; give another --output")
+    if not run.path(METRICS).exists():
+        return None
+    lines = run.path(METRICS).read_text().splitlines()
     return median(json.loads(line)["seconds"] for line in lines[WARMUP_STEPS:])
 
 

@@ -13,7 +13,7 @@ import ray
 from tqdm import tqdm
 
 from pagefork.dataset_writer import DatasetWriter
-from pagefork.errors import PageforkError
+from pagefork.errors import FullDiskError, PageforkError
 from pagefork.spool import Spool
 from pagefork.weak_labels import tasks
 from pagefork.weak_labels.corpus.inputs import Input, read_paper
@@ -37,6 +37,7 @@ class Job:
         self._taken = Spool()  # ids that the dataset or this job has, each with its input's sha256
         self._taken.update(writer.labelled)
         self._unfit: dict[str, str] = {}  # nodes, and why they cannot label
+        self._has_sent_sources = False
         self._shard: list[tuple[ray.ObjectRef, Tally]] = []
         self._staging: set[ray.ObjectRef] = set()
         self._began_at = self._shard_at = time.monotonic()
@@ -112,6 +113,9 @@ class Job:
             self._unfit[answer.unfit_node] = answer.message
             return self._submit(order, attempt)
         elif attempt < tasks.ATTEMPTS:
+            if answer.is_unread and not self._has_sent_sources:
+                self._progress.write(f"A node cannot read its input, so the driver sends it: {answer.message}")
+                self._has_sent_sources = True
             return self._submit(_with_source(order) if answer.is_unread else order, attempt + 1)
         else:
             self._leave(order.paper.name, answer.message, papers=1)
@@ -138,7 +142,7 @@ class Job:
     def _close_shard(self) -> None:
         if self._shard:
             shard, self._shard, self._shard_at = self._shard, [], time.monotonic()
-            task = tasks.stage.remote(self._writer.location, *(pages for pages, _ in shard))
+            task = tasks.stage.remote(self._writer.folder, *(pages for pages, _ in shard))
             self._staging.add(task)
             self._running[task] = partial(self._staged, [tally for _, tally in shard])
 
@@ -146,6 +150,8 @@ class Job:
         self._staging.remove(task)
         try:
             name, papers = ray.get(task)
+        except FullDiskError as error:
+            raise getattr(error, "cause", error) from None
         except ray.exceptions.RayError as error:
             return self._leave("A shard", _last_line(error), len(tallies))
         self._writer.commit(name, papers)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import ray
 
 from pagefork.dataset_writer import Outcome, stage_shard
-from pagefork.errors import MachineError, PageforkError, UnfitMachineError
+from pagefork.errors import MachineError, PageforkError, UnfitMachineError, naming_a_full_disk
 from pagefork.tex import tex_version
 from pagefork.weak_labels.corpus.inputs import Input, read_paper
 from pagefork.weak_labels.paper import label_paper
@@ -67,7 +67,8 @@ def stage(location: str, *outcomes: Outcome | None) -> tuple[str, dict[str, str]
     labelled = [outcome for outcome in outcomes if outcome]
     if len(labelled) < len(outcomes):
         raise MachineError("pages were lost with their node")
-    return stage_shard(location, labelled), {outcome.paper_id: outcome.sha256 for outcome in labelled}
+    with naming_a_full_disk(location):
+        return stage_shard(location, labelled), {outcome.paper_id: outcome.sha256 for outcome in labelled}
 
 
 def _label(order: Order) -> tuple[Outcome | None, Tally | Fault]:

@@ -11,7 +11,8 @@ from pagefork.hub import find_model
 from pagefork.model.backbone import Codec
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.page import Page
-from pagefork.weak_labels.corpus.inputs import find_inputs, read_paper
+from pagefork.weak_labels.corpus.folders import find_inputs
+from pagefork.weak_labels.corpus.inputs import read_paper
 from pagefork.weak_labels.paper import label_paper
 from parts.shapes import SHAPES, Shape
 

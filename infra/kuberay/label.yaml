@@ -15,7 +15,7 @@ spec:
       rayStartParams: {num-cpus: "0"}
       template:
         spec:
-          securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: head
               image: pagefork-label
@@ -32,7 +32,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
-            securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
+            securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}}
             containers:
               - name: worker
                 image: pagefork-label

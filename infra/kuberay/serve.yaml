@@ -26,7 +26,7 @@ spec:
       rayStartParams: {num-cpus: "0"}
       template:
         spec:
-          securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: head
               image: pagefork-gpu
@@ -44,7 +44,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
-            securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
+            securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}}
             containers:
               - name: worker
                 image: pagefork-gpu

@@ -24,11 +24,13 @@ def read_annotations(data: dict[str, Any]) -> Iterator[Page]:
     """Blocks are in the order of their annotations."""
     categories, annotations = _categories(data["categories"]), defaultdict(list)
     for annotation in data["annotations"]:
-        annotations[annotation["image_id"]].append(annotation)
+        annotations[str(annotation["image_id"])].append(annotation)  # Tools write an id as a number or as text.
+    if strays := annotations.keys() - {str(image["id"]) for image in data["images"]}:
+        raise PageforkError(f"an annotation is for the image {min(strays)}, which is not among its images")
     for image in data["images"]:
         width, height, regions, orders = image["width"], image["height"], list[Region](), count()
-        for annotation in annotations[image["id"]]:
-            (x, y, across, down), (name, category) = annotation["bbox"], categories[annotation["category_id"]]
+        for annotation in annotations[str(image["id"])]:
+            (x, y, across, down), (name, category) = annotation["bbox"], categories[str(annotation["category_id"])]
             if category is None:
                 raise PageforkError(f"the category {name!r} is unknown; rename it to one of {', '.join(_OURS)}")
             box = Box(x / width, y / height, (x + across) / width, (y + down) / height)
@@ -59,9 +61,9 @@ def to_coco(pages: Iterable[Page], pixels_per_unit: float = 1) -> dict[str, Any]
     return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
 
 
-def _categories(listed: list[dict[str, Any]]) -> dict[int, tuple[str, str | None]]:
+def _categories(listed: list[dict[str, Any]]) -> dict[str, tuple[str, str | None]]:
     """Each one's own name, and ours for it."""
     known = _FOREIGN | _DOCPARSER | {name: name for name in _OURS}
     ours = {item["id"]: known.get(re.sub(r"[\s-]+", "_", item["name"].strip().lower())) for item in listed}
     leaves = {container: leaf for container, leaf in _LEAVES.items() if leaf not in ours.values()}
-    return {item["id"]: (item["name"], leaves.get(ours[item["id"]] or "", ours[item["id"]])) for item in listed}
+    return {str(item["id"]): (item["name"], leaves.get(ours[item["id"]] or "", ours[item["id"]])) for item in listed}

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from logging import getLogger
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,6 +31,9 @@ MARKUPS: dict[str, type[Markup]] = {
     "doctags-zero-shot": ZeroShotDocTags,
 }
 _ARCHITECTURES = ("qwen3_vl", "idefics3")
+
+# transformers warns of a wrong pad_token_id in Idefics3's default configuration, which no model of ours uses.
+getLogger("transformers.configuration_utils").addFilter(lambda record: "got 128002" not in record.getMessage())
 
 Vision = dict[str, Tensor]  # the keyword arguments that give a model its images
 
@@ -117,7 +121,18 @@ def load_model(folder: Path, dtype: torch.dtype = torch.float32) -> Any:
 
 def with_ancestor_attention(model: Any) -> Any:
     model.set_attn_implementation({"text_config": IMPLEMENTATION})
+    for module in model.modules():
+        if type(module) is torch.nn.Conv3d and module.kernel_size == module.stride:
+            module.__class__ = _PatchProjection
     return model
+
+
+class _PatchProjection(torch.nn.Conv3d):
+    """Qwen's patch embedding as the matrix product that it is, with the same weights. Its input is already cut into
+    patches. From torch 2.9 on, a Conv3d on a GPU takes a slow kernel, which vLLM avoids in the same way."""
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return torch.nn.functional.linear(patches.flatten(1), self.weight.flatten(1), self.bias)
 
 
 def vision_modules(model: Any) -> list[torch.nn.Module]:

@@ -19,6 +19,7 @@ from torchvision.transforms.functional import to_tensor
 
 from pagefork.model.card import Design
 from pagefork.page import Box, Region
+from pagefork.strips import sheet_px
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
 _STRIDE = 32
@@ -87,7 +88,7 @@ class Detector(nn.Module):
 
     def _pixels(self, image: Image.Image, window: Box) -> Tensor:
         """At the page's scale, however small the window. What lies outside the page is white."""
-        scale = self.design.image_px / max(image.size)
+        scale = self.design.image_px / sheet_px(*image.size)
         sides = window.width * image.width * scale * self.design.squeeze, window.height * image.height * scale
         width, height = (max(round(side / _STRIDE), 2) * _STRIDE for side in sides)
         left, top, right, bottom = (round(edge * side) for edge, side in zip(window, image.size * 2, strict=True))

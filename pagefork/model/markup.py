@@ -42,7 +42,8 @@ class Markup(ABC):
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         self._ids: dict[str, int] = tokenizer.get_added_vocab()
-        self._names = {token: name for name, token in self._ids.items()}
+        # Qwen's `<think>` and `<tool_call>` are added and not special. A page that prints one is encoded as that token.
+        self._names = {token: added.content for token, added in tokenizer.added_tokens_decoder.items() if added.special}
 
     def tree(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
         """What the model is taught to write. It is made with `advance`, so training and serving cannot disagree."""

@@ -14,9 +14,11 @@ from PIL import Image
 from pagefork.errors import kind_of
 from pagefork.hierarchy.outline import page_children
 from pagefork.page import PARTS, Page, Region
+from pagefork.strips import sheet_px
 from pagefork.viewer.content import rendered
 
-_IMAGE_PX = 1400
+_IMAGE_PX = 1400  # the longer side of a page, or of each strip of a long one
+_WEBP_LIMIT_PX = 16_383
 _HTML = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -30,6 +32,11 @@ _HTML = """<!doctype html>
 <script type="application/json" id="data">{data}</script>
 <script>{script}</script>
 """
+
+
+def is_viewer(start: bytes) -> bool:
+    """Whether a file that starts so is one that `to_html` made."""
+    return start.startswith(b'<!doctype html>\n<html lang="en">\n') and b"<title>pagefork</title>\n<style>" in start
 
 
 def to_html(data: dict[str, Any]) -> str:
@@ -74,6 +81,7 @@ def _in_tree_order(page: Page) -> list[dict[str, Any]]:
 
 def _data_url(image: Image.Image) -> str:
     small = image.convert("RGB")
-    small.thumbnail((_IMAGE_PX, _IMAGE_PX))
+    side_px = min(round(_IMAGE_PX * max(image.size) / sheet_px(*image.size)), _WEBP_LIMIT_PX)
+    small.thumbnail((side_px, side_px))
     small.save(file := io.BytesIO(), "WEBP", quality=55, method=0)
     return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"

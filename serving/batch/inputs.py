@@ -8,11 +8,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pagefork.errors import PageforkError
-from pagefork.render import SUFFIXES
-from pagefork.serving.batch import storage
+from pagefork.folders import documents_in
+from pagefork.skipped import Skipped
 from pagefork.spool import Spool
-
-FIGURES = ".figures"  # the end of the name of a folder that we wrote
+from pagefork.storage import files
 
 
 class Input(NamedTuple):
@@ -40,8 +39,16 @@ class Inputs:
                 self._inputs[item.shown] = item
                 self._stems[_folded(item.stem)] = _folded(item.stem) in self._stems
 
-    def discard(self, shown: str) -> bool:
-        return self._inputs.pop(shown, None) is not None
+    def location(self, shown: str) -> str | None:
+        found = self._inputs.get(shown)
+        return Input(*found).location if found else None
+
+    def tag(self) -> str:
+        """The same for the same command."""
+        return f"{next(iter(self)).tag}-{len(self)}"
+
+    def discard(self, shown: str) -> None:
+        self._inputs.pop(shown, None)
 
     def __len__(self) -> int:
         return len(self._inputs)
@@ -50,40 +57,37 @@ class Inputs:
         return (Input(location, stem, self._stems[_folded(stem)]) for location, stem, _ in self._inputs.values())
 
 
-def search(location: str) -> Iterator[Input]:
+def search(location: str, skipped: Skipped) -> Iterator[Input]:
     """A file, or the documents in and below a folder, whose results keep their subfolders."""
-    fs, root = storage.locate(location)
-    if not fs.isdir(root):
-        yield Input(location, _stem(PurePosixPath(root).name))
+    if not files.is_folder(location):
+        yield Input(location, _stem(PurePosixPath(files.locate(location)[1]).name))
         return
-    is_local = storage.is_local(location)
-    for folder, subfolders, names in os.walk(root, onerror=_refuse) if is_local else fs.walk(root, on_error="raise"):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".") and not name.endswith(FIGURES)]
-        for name in names:
-            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                path = PurePosixPath(folder, name)
-                stem = PurePosixPath(folder).relative_to(root) / _stem(name)
-                if ".." not in stem.parts:  # an object's key may have that
-                    yield Input(str(path) if is_local else fs.unstrip_protocol(str(path)), str(stem))
+    for document, path in documents_in(location, skipped):
+        yield Input(document, str(path.parent / _stem(path.name)))
 
 
 def read_manifest(location: str) -> Iterator[Input]:
     """A path or a URL a line. A relative path starts from the manifest's folder."""
-    fs, path = storage.locate(location)
+    fs, path = files.locate(location)
     folder = location.rpartition("/")[0]
     try:
         with fs.open(path, "rt", encoding="utf-8-sig", compression="infer") as lines:
-            for line in filter(None, map(str.strip, lines)):
-                if "://" not in line:
-                    is_here = storage.is_local(location)
-                    line = os.path.normpath(Path(path).parent / line) if is_here else f"{folder}/{line}"
+            for line in filter(None, map(_unquoted, lines)):
+                if "://" not in line and files.is_local(location):
+                    line = os.path.normpath(Path(path).parent / os.path.expanduser(line))  # noqa: PTH111
+                elif "://" not in line:
+                    line = f"{folder}/{line}"
                 yield Input(line, _stem(PurePosixPath(line).name))
     except (OSError, UnicodeDecodeError) as error:
         raise PageforkError(f"the manifest {location} is not a readable list in UTF-8: {error}") from error
 
 
-def _refuse(error: OSError) -> None:
-    raise PageforkError(f"{error.filename} cannot be listed: {error.strerror}")
+def _unquoted(line: str) -> str:
+    """Spreadsheets, shells and file managers put quotes around a name, and a spreadsheet doubles those inside it."""
+    line = line.strip()
+    if len(line) > 1 and line[0] == line[-1] and line[0] in "\"'":
+        return line[1:-1].replace('""', '"')
+    return line
 
 
 def _stem(name: str) -> str:

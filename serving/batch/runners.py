@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import warnings
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,10 +10,11 @@ from itertools import islice
 from typing import Any
 
 from pagefork.errors import PageforkError
-from pagefork.serving.batch import storage
 from pagefork.serving.batch.inputs import Input, Inputs
-from pagefork.serving.batch.outputs import Outcome
-from pagefork.serving.batch.worker import FILES_AT_ONCE, Job, Worker
+from pagefork.serving.batch.worker import FILES_AT_ONCE, Job, Outcome, Worker
+from pagefork.storage import files
+
+_TRIES = 4  # of a chunk whose worker dies under it
 
 Report = Callable[[Outcome], object]
 
@@ -36,51 +36,54 @@ def run_here(job: Job, inputs: Inputs, report: Report, on_page: Callable[[], obj
         asyncio.run(run(worker))
 
 
-def run_on_ray(job: Job, inputs: Inputs, report: Report, replicas: int, resources: dict[str, float]) -> None:
-    """A task is a number. Its files are listed beside the output, so that the driver holds none of their names."""
+def run_on_ray(
+    job: Job, inputs: Inputs, report: Report, scratch: str, replicas: int, resources: dict[str, float]
+) -> None:
+    """A task is a number. Its files are listed in `scratch`, so that the driver holds none of their names."""
     import ray.data
 
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.enable_rich_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    todo, count = f"{job.output}/.todo-{next(iter(inputs)).tag}-{len(inputs)}", 0
     size = _chunk_size(inputs, replicas)
+    count = -(-len(inputs) // size)
     at_once = min(2 * FILES_AT_ONCE // size, 8)  # so that a chunk's slowest file does not leave the engine idle
+    files.for_each(lambda task: _write_task(scratch, *task, tries=0), enumerate(_chunks(inputs, size)))
     try:
-        for count, chunk in enumerate(_chunks(inputs, size), 1):
-            storage.write(f"{todo}/{count}.json", json.dumps(chunk).encode())
         pool = ray.data.ActorPoolStrategy(
             size=min(replicas, count), max_tasks_in_flight_per_actor=at_once, max_concurrent_calls_per_actor=at_once
         )
-        tasks = ray.data.from_items(list(range(1, count + 1)), override_num_blocks=count)
-        # Ray deprecates the only limit on retries. Without it, a chunk that kills its worker would do so for ever.
-        with warnings.catch_warnings(action="ignore"):
-            results = tasks.map_batches(
-                _Actor,
-                fn_constructor_args=(job, todo),
-                batch_size=None,
-                compute=pool,
-                max_task_retries=3,
-                **resources,
-            )
+        tasks = ray.data.from_items(list(range(count)), override_num_blocks=count)
+        results = tasks.map_batches(
+            _Actor, fn_constructor_args=(job, scratch), batch_size=None, compute=pool, **resources
+        )
         for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
             for outcome in batch["outcome"]:
                 report(Outcome(*json.loads(outcome)))
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise PageforkError(f"the batch stopped, and the same command resumes it: {cause}") from error
-    finally:
-        storage.clear(todo)
 
 
 class _Actor:
-    def __init__(self, job: Job, todo: str) -> None:
-        self._worker, self._todo = Worker(job), todo
+    def __init__(self, job: Job, scratch: str) -> None:
+        self._worker, self._scratch = Worker(job), scratch
 
     async def __call__(self, batch: dict[str, Any]) -> AsyncIterator[dict[str, list[str]]]:
+        """Ray Data repeats a task without end when its worker dies, so each task counts its own tries."""
         for number in batch["item"]:
-            chunk = json.loads(await asyncio.to_thread(storage.read, f"{self._todo}/{number}.json"))
-            yield {"outcome": list(map(json.dumps, await self._worker.run([Input(*item) for item in chunk])))}
+            task = json.loads(await asyncio.to_thread(files.read, f"{self._scratch}/{number}.json"))
+            chunk = [Input(*item) for item in task["inputs"]]
+            if task["tries"] < _TRIES:
+                await asyncio.to_thread(_write_task, self._scratch, number, chunk, tries=task["tries"] + 1)
+                outcomes = await self._worker.run(chunk)
+            else:
+                outcomes = await self._worker.give_up(chunk, f"its worker died on each of {_TRIES} tries")
+            yield {"outcome": list(map(json.dumps, outcomes))}
+
+
+def _write_task(scratch: str, number: int, chunk: list[Input], *, tries: int) -> None:
+    files.write(f"{scratch}/{number}.json", json.dumps({"inputs": chunk, "tries": tries}).encode())
 
 
 def _chunk_size(inputs: Inputs, replicas: int) -> int:

@@ -1,26 +1,26 @@
 """Parses a batch's files, several at once, with a model of its own or through a server. It knows nothing of Ray."""
 
 import asyncio
-import hashlib
 import os
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import asdict, dataclass
+from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 from pagefork.client import Client
 from pagefork.document import Document
-from pagefork.errors import MachineError, PageforkError
+from pagefork.errors import FullDiskError, MachineError, PageforkError, naming_a_full_disk
 from pagefork.events import Event, PageDone
-from pagefork.hub import find_model
-from pagefork.options import Options
-from pagefork.serving.batch import storage
+from pagefork.hub import Weights, find_model
 from pagefork.serving.batch.inputs import Input
-from pagefork.serving.batch.outputs import Files, Outcome, Shards, shard_row
+from pagefork.serving.batch.results import ResultFiles
+from pagefork.serving.batch.settings import Settings
+from pagefork.serving.batch.shards import Shards
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
+from pagefork.storage import files
 
 FILES_AT_ONCE = 64  # enough to fill a GPU with files of one page
 
@@ -28,17 +28,18 @@ FILES_AT_ONCE = 64  # enough to fill a GPU with files of one page
 @dataclass(frozen=True)
 class Job:
     output: str
-    options: Options
-    fingerprint: str  # of the model
-    model: str = ""
+    settings: Settings
     engine: str | None = None
     client: Client | None = None
     shards: Shards | None = None  # without them, each document gets files
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """All that a result depends on beside its input."""
-        return {**asdict(self.options), "categories": list(self.options.categories), "model": self.fingerprint}
+
+class Outcome(NamedTuple):
+    source: str
+    status: str  # parsed, failed, or already done
+    reason: str | None = None
+    problems: Sequence[str] = ()
+    page_count: int = 0
 
 
 class UnfitModelError(Exception):
@@ -54,29 +55,44 @@ class Worker:
         self._close_engine: Callable[[], None] = lambda: None
 
     async def run(self, items: Sequence[Input]) -> list[Outcome]:
-        done = await asyncio.gather(*map(self._attempt, items))
-        if self._job.shards:
-            await asyncio.to_thread(self._job.shards.save, items, [row for _, row in done])
-        return [outcome for outcome, _ in done]
+        return await self._save(items, await asyncio.gather(*map(self._attempt, items)))
+
+    async def give_up(self, items: Sequence[Input], reason: str) -> list[Outcome]:
+        return await self._save(items, [_failure(item, reason) for item in items])
 
     def close(self) -> None:
         self._readers.close()
         self._close_engine()
 
+    async def _save(self, items: Sequence[Input], done: Sequence[tuple[Outcome, dict[str, Any]]]) -> list[Outcome]:
+        if self._job.shards:
+            with naming_a_full_disk(self._job.output):
+                await asyncio.to_thread(self._job.shards.save, items, [row for _, row in done])
+        return [outcome for outcome, _ in done]
+
     async def _attempt(self, item: Input) -> tuple[Outcome, dict[str, Any]]:
+        """The outcome, and the file's row if the batch writes shards."""
         try:
             async with self._room, AsyncExitStack() as stack:
-                return await self._parse(item, await self._local_copy(item, stack))
+                # The stamp must be no newer than the bytes that are read.
+                stamp = await asyncio.to_thread(files.stamp, item.location) if self._job.shards else None
+                path = await self._local_copy(item, stack)
+                sha256 = await asyncio.to_thread(files.sha256, str(path))
+                if not self._job.shards:
+                    with naming_a_full_disk(self._job.output):
+                        return await self._parse_into_files(item, path, sha256, stack), {}
+                outcome, document = await self._parse(item, path, None)
+                return outcome, await asyncio.to_thread(_row, outcome, document, sha256=sha256, stamp=stamp)
         except UnfitModelError as error:
             raise PageforkError(f"the model cannot be loaded: {error}") from error
+        except FullDiskError:
+            raise
         except Exception as error:  # each store has errors of its own
-            cause = "no such file" if isinstance(error, FileNotFoundError) else str(error) or repr(error)
-            outcome = Outcome(item.shown, "failed", cause.encode(errors="backslashreplace").decode())
-            return outcome, shard_row(outcome, None, None)
+            return _failure(item, "no such file" if isinstance(error, FileNotFoundError) else str(error) or repr(error))
 
     async def _local_copy(self, item: Input, stack: AsyncExitStack) -> Path:
-        fs, path = storage.locate(item.location)
-        if storage.is_local(item.location):
+        fs, path = files.locate(item.location)
+        if files.is_local(item.location):
             if Path(path).exists() and not Path(path).is_file():
                 raise PageforkError("it is not a file")
             return Path(path)
@@ -84,11 +100,20 @@ class Worker:
         await asyncio.to_thread(fs.get_file, path, copy.name)
         return Path(copy.name)
 
-    async def _parse(self, item: Input, path: Path) -> tuple[Outcome, dict[str, Any]]:
-        job, sha256 = self._job, await asyncio.to_thread(_sha256, path)
-        files = None if job.shards else await asyncio.to_thread(Files, job.output, item, sha256, job.settings)
-        if files and files.is_done:
-            return Outcome(item.shown, "already done"), {}
+    async def _parse_into_files(self, item: Input, path: Path, sha256: str, stack: AsyncExitStack) -> Outcome:
+        result = await asyncio.to_thread(ResultFiles.of, self._job.output, item, sha256, self._job.settings)
+        if await asyncio.to_thread(result.is_done):
+            await asyncio.to_thread(result.migrate)
+            return Outcome(item.shown, "already done")
+        # On an object store, taking the lock and releasing it are requests, which must not hold up the other files.
+        stack.push_async_callback(asyncio.to_thread, (holding := ExitStack()).close)
+        await asyncio.to_thread(holding.enter_context, result.held())
+        await asyncio.to_thread(result.check_replaceable)
+        outcome, document = await self._parse(item, path, result)
+        await asyncio.to_thread(result.save, document, complete=outcome.status == "parsed")
+        return outcome
+
+    async def _parse(self, item: Input, path: Path, result: ResultFiles | None) -> tuple[Outcome, Document]:
         pages, lost = [], 0
         async with aclosing(self._events(path, PurePosixPath(item.location).name)) as events:
             async for event in events:
@@ -96,27 +121,22 @@ class Worker:
                     pages.append(event.page)
                     lost += event.failed
                     for number, png in event.figures.items():
-                        assert files
-                        await asyncio.to_thread(files.add_figure, event.page.page_index, number, png)
+                        assert result
+                        await asyncio.to_thread(result.add_figure, event.page.page_index, number, png)
                     self._on_page()
-        document = Document(tuple(pages))
         problems = [f"page {page.page_index + 1}: {'; '.join(page.problems)}" for page in pages if page.problems]
         reason = f"{lost} of its {len(pages)} pages failed" if lost else None
-        outcome = Outcome(item.shown, "failed" if lost else "parsed", reason, problems, len(pages))
-        if not files:
-            return outcome, await asyncio.to_thread(shard_row, outcome, sha256, document)
-        await asyncio.to_thread(files.save, document, complete=not lost)
-        return outcome, {}
+        return Outcome(item.shown, "failed" if lost else "parsed", reason, problems, len(pages)), Document(tuple(pages))
 
     async def _events(self, path: Path, name: str) -> AsyncGenerator[Event, None]:
         if self._job.client:
-            stream = self._job.client.stream(path, self._job.options, name)
+            stream = self._job.client.stream(path, self._job.settings.options, name)
             while event := await asyncio.to_thread(next, stream, None):
                 yield event
             return
         parser = self._parser = self._parser or self._load()
         try:
-            async with aclosing(parser.parse(path, name, self._job.options)) as events:
+            async with aclosing(parser.parse(path, name, self._job.settings.options)) as events:
                 async for event in events:
                     yield event
         except PageforkError:
@@ -132,13 +152,22 @@ class Worker:
         try:
             from pagefork.serving.page_parser import PageParser, load_engine
 
-            engine = load_engine(self._job.engine, find_model(self._job.model))
+            weights = self._job.settings.weights
+            if Weights.of(weights.name).fingerprint != weights.fingerprint:
+                raise PageforkError(
+                    f"this node has other weights under the name {weights.name} than the job began with"
+                )
+            engine = load_engine(self._job.engine, find_model(weights.name))
         except Exception as error:
             raise UnfitModelError(error) from error
         self._close_engine = engine.close
         return Parser(PageParser(engine).parse, engine.pages_at_once, self._readers)
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _failure(item: Input, cause: str) -> tuple[Outcome, dict[str, Any]]:
+    outcome = Outcome(item.shown, "failed", cause.encode(errors="backslashreplace").decode())
+    return outcome, outcome._asdict()
+
+
+def _row(outcome: Outcome, document: Document, **columns: str | None) -> dict[str, Any]:
+    return {**outcome._asdict(), **columns, "markdown": document.to_markdown(), "result": document.to_json()}

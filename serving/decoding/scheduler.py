@@ -1,18 +1,18 @@
 """The branch scheduler: streams a page's trunk, and starts each block's branch the moment that its box is complete."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
+from pagefork.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.model.markup import Fork, Markup
 from pagefork.model.tree import Tokens
 from pagefork.options import Options
 from pagefork.page import Box, Region
 from pagefork.serving.decoding.branch import Branch, BranchWriter
 from pagefork.serving.decoding.gaps import next_gap
-from pagefork.serving.decoding.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.serving.decoding.sequence import write_sequence
 from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
 from pagefork.serving.engines.interface import OpenPage
@@ -26,18 +26,26 @@ class Decoded(NamedTuple):
 
 
 async def decode_page(
-    markup: Markup, streams: OpenPage, ink: Ink, options: Options, on_region: Callable[[Region], object]
+    markup: Markup,
+    streams: OpenPage,
+    ink: Ink,
+    options: Options,
+    on_region: Callable[[Region], object],
+    ids: Iterator[int] | None = None,
 ) -> Decoded:
+    """Regions take their ids from `ids`, which the strips of a long page share."""
+    ids = ids or count()
     if markup.writes_sequences and (options.sequential or not markup.writes_trees):
         decoded = Decoded([], [])
         async for branch in write_sequence(markup, streams, ink, decoded.problems):
+            branch = branch._replace(region=replace(branch.region, id=next(ids)))
             if not options.wants(branch.region.category):
                 branch = Branch(replace(branch.region, content=None))
             decoded.branches.append(branch)
             on_region(branch.region)
         return decoded
 
-    tree, layout = _Tree(markup, streams, ink, options, on_region), Layout()
+    tree, layout = _Tree(markup, streams, ink, options, on_region, ids), Layout()
     branches = await tree.grow(markup.trunk_opening, layout)
     problem, tried, misses = layout.problem, set[Box](), 0
     while options.wants("text") and misses < _MAX_MISSES and len(branches) < MAX_BLOCKS:
@@ -54,10 +62,16 @@ async def decode_page(
 
 class _Tree:
     def __init__(
-        self, markup: Markup, streams: OpenPage, ink: Ink, options: Options, on_region: Callable[[Region], object]
+        self,
+        markup: Markup,
+        streams: OpenPage,
+        ink: Ink,
+        options: Options,
+        on_region: Callable[[Region], object],
+        ids: Iterator[int],
     ) -> None:
         self._markup, self._streams, self._ink, self._options = markup, streams, ink, options
-        self._writer, self._ids, self._on_region = BranchWriter(markup, streams, ink), count(), on_region
+        self._writer, self._ids, self._on_region = BranchWriter(markup, streams, ink), ids, on_region
 
     async def grow(self, start: Tokens, layout: Layout) -> list[Branch]:
         """The blocks that the trunk writes after `start`."""

@@ -12,14 +12,15 @@ from PIL import Image
 from pagefork.formats.grid import grid_html, table_parts
 from pagefork.hierarchy.cells import find_cells
 from pagefork.hierarchy.tree import Hierarchy
+from pagefork.ink import Ink
 from pagefork.model.card import Detectors
 from pagefork.model.detector import WHOLE_PAGE, Detector, around
 from pagefork.options import Options
 from pagefork.page import BLOCKS, CONTAINERS, Page, Region, Word
 from pagefork.serving.checks import page_problems
-from pagefork.serving.decoding.ink import Ink
 from pagefork.serving.engines.detections import tidied
 from pagefork.serving.text_layer import as_content, usable_text
+from pagefork.strips import strips
 
 _SURE = 0.3
 
@@ -46,7 +47,7 @@ class DetectorEngine:
 
     def read(self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], options: Options) -> Page:
         """With a detector of tables alone, the whole page is taken as one."""
-        found = self._pages.detect(image) if self._pages else [Region(0, "tabular", WHOLE_PAGE)]
+        found = _detect(self._pages, image) if self._pages else [Region(0, "tabular", WHOLE_PAGE)]
         sure = [region for region in found if (region.score or 1) >= _SURE]
         blocks = tidied([region for region in sure if region.category in BLOCKS], ink)
         shares = _share_out([word for word in words if ink.marks(word.bbox)], blocks)
@@ -77,6 +78,11 @@ class DetectorEngine:
             slot.text = as_content(replace(table, category="text"), slot.text)
         parts = (part if words else replace(part, content=None) for part in table_parts(grid, table, first_id))
         return [replace(table, content=grid_html(grid) if words else None), *parts]
+
+
+def _detect(detector: Detector, image: Image.Image) -> list[Region]:
+    found = [(strip, region) for strip in strips(image) for region in detector.detect(strip.image)]
+    return [replace(region, id=number, bbox=strip.on_page(region.bbox)) for number, (strip, region) in enumerate(found)]
 
 
 def _share_out(words: Sequence[Word], blocks: Sequence[Region]) -> dict[int, list[Word]]:

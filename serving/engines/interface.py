@@ -33,6 +33,9 @@ class OpenPage(Protocol):
     def room(self) -> int:
         """How many tokens a path may have after the prompt."""
 
+    @property
+    def prompt_tokens(self) -> int: ...
+
     def generate(self, request: Request, /) -> AsyncGenerator[int, None]:
         """Closing the generator ends the stream."""
 

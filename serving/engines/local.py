@@ -56,7 +56,7 @@ class LocalEngine:
     async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
         lane = await _run(self._opener, lambda: self._lane(image))
         try:
-            yield _LocalPage(self._path_limit - lane.shared - 1, partial(self._generate, lane))
+            yield _LocalPage(self._path_limit - lane.shared - 1, lane.shared + 1, partial(self._generate, lane))
         finally:
             lane.is_open = False
             with suppress(RuntimeError):  # the engine has closed
@@ -130,6 +130,7 @@ class LocalEngine:
 
 class _LocalPage(NamedTuple):
     room: int
+    prompt_tokens: int
     generate: Callable[[Request], AsyncGenerator[int, None]]
 
 

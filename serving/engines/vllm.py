@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import torch
 from PIL import Image
 from vllm import AsyncEngineArgs, SamplingParams
 from vllm.platforms import current_platform
@@ -27,6 +28,8 @@ _ENVIRONMENT = {
     "NCCL_SOCKET_IFNAME": "lo",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # this process has threads
+    # vLLM's warm-up samples with top-k, for which FlashInfer compiles a kernel with nvcc. Our decoding is greedy.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
 }
 _ON_CPU = {
     "dtype": "float32",  # bf16 is several times slower there
@@ -35,7 +38,11 @@ _ON_CPU = {
     "kv_cache_memory_bytes": 1 << 30,
     "gpu_memory_utilization": 0.1,
 }
-_ON_GPU = {"max_num_seqs": 1024}  # a page has a stream for each block
+_ON_GPU = {
+    "max_num_seqs": 1024,  # a page has a stream for each block
+    "max_num_batched_tokens": 8192,  # vLLM's default for an embedded engine, 2,048, is one or two prompts a step
+}
+_FEATURE_CACHE_BYTES = {"cpu": 128 << 20, "gpu": 512 << 20}
 _STREAM_TOKENS = 4096  # set aside for a page's streams, which is what a dense page needs
 
 
@@ -44,18 +51,19 @@ class VllmEngine:
         os.environ.update(_ENVIRONMENT | dict(os.environ))
         self.codec = Codec.load(folder)
         self.pages_at_once = 4 if current_platform.is_cpu() else 64
-        self._path_limit = path_limit(load_config(folder))
+        self._path_limit = path_limit(model_config := load_config(folder))
         settings: dict[str, Any] = {
             "max_model_len": self._path_limit,
             "enable_prefix_caching": True,
             "scheduling_policy": "priority",
             "limit_mm_per_prompt": {"image": 1, "video": 0},
             "generation_config": "vllm",  # a model's own defaults may sample and penalise
-            "disable_log_stats": True,
             **(_ON_CPU if current_platform.is_cpu() else _ON_GPU),
             **overrides,
         }
-        self.llm = AsyncLLM.from_engine_args(AsyncEngineArgs(model=str(folder), **settings))
+        config = AsyncEngineArgs(model=str(folder), **settings).create_engine_config()
+        config.scheduler_config.encoder_cache_size = _feature_cache_tokens(model_config, config.model_config.dtype)
+        self.llm = AsyncLLM.from_vllm_config(config, disable_log_stats=True)
         cache = self.llm.vllm_config.cache_config
         self._budget = Budget(cache.num_gpu_blocks * cache.block_size)
         self._ages = count()
@@ -67,7 +75,7 @@ class VllmEngine:
         pixels = await asyncio.to_thread(self.codec.fit, image)
         page = _VllmPage(self.llm, {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}})
         length = await page.render()
-        page.room, page.age = self._path_limit - length, next(self._ages)
+        page.room, page.prompt_tokens, page.age = self._path_limit - length, length, next(self._ages)
         async with self._budget.take(length + _STREAM_TOKENS):
             yield page
 
@@ -78,8 +86,20 @@ class VllmEngine:
         self.llm.shutdown()
 
 
+def _feature_cache_tokens(config: dict[str, Any], dtype: torch.dtype) -> int:
+    """How many image tokens vLLM keeps the tower's features for. It has no setting, and would keep one step's worth.
+
+    Its prefix cache holds only whole blocks. Where a page's last image token shares a block with the start of a branch,
+    that branch needs the features again, and without them vLLM runs the whole tower.
+    """
+    layers = 1 + len(config["vision_config"].get("deepstack_visual_indexes", ()))
+    token_bytes = layers * config["text_config"]["hidden_size"] * dtype.itemsize
+    return _FEATURE_CACHE_BYTES["cpu" if current_platform.is_cpu() else "gpu"] // token_bytes
+
+
 class _VllmPage:
     room: int
+    prompt_tokens: int
     age: int
 
     def __init__(self, llm: AsyncLLM, raw: Any) -> None:

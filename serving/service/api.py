@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 from base64 import b64encode
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
@@ -20,6 +21,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pagefork.document import Document
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
+from pagefork.hub import Weights
 from pagefork.options import Options
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Drawn
@@ -31,8 +33,7 @@ _FRONT_PAGES = "1-100"  # a browser holds them all
 
 
 class Settings(NamedTuple):
-    model: str  # its name for clients
-    fingerprint: str
+    weights: Weights  # with the model's name for clients
     queue: int  # requests at once, at work or waiting
     key_sha256: bytes | None
 
@@ -43,6 +44,18 @@ async def _until_answered() -> AsyncIterator[AsyncExitStack]:
 
 
 Stack = Annotated[AsyncExitStack, Depends(_until_answered)]
+
+
+async def _refuse_stray_fields(request: Request) -> None:
+    """FastAPI would pass over a field that it does not know, and keep only the last of one that is sent twice."""
+    known = [field.alias for field in request.scope["route"].dependant.body_params]
+    for name in request.query_params:
+        raise PageforkError(f"{name!r} is in the URL, and options go in the form; its fields are {', '.join(known)}")
+    for name, times in Counter(name for name, _ in (await request.form()).multi_items()).items():
+        if name not in known:
+            raise PageforkError(f"{name!r} is not a field; they are {', '.join(known)}")
+        if times > 1 and name != "categories":
+            raise PageforkError(f"a request may have one {name}, and this has {times}")
 
 
 def build_api(
@@ -78,15 +91,15 @@ def build_api(
 
     @api.get("/", include_in_schema=False)
     async def front_page() -> Response:
-        return HTMLResponse(front.front_page(settings.model, needs_key=settings.key_sha256 is not None))
+        return HTMLResponse(front.front_page(settings.weights.name, needs_key=settings.key_sha256 is not None))
 
-    @api.post("/view", include_in_schema=False)
+    @api.post("/view", include_in_schema=False, dependencies=[Depends(_refuse_stray_fields)])
     async def view(stack: Stack, file: UploadFile) -> Response:
         lines = front.Lines()
         events = await start(stack, file.file, file.filename or "page", Options(_FRONT_PAGES), lines.add)
         return StreamingResponse(_lines(events, lines.spell), media_type="application/x-ndjson")
 
-    @api.post("/v1/parse")
+    @api.post("/v1/parse", dependencies=[Depends(_refuse_stray_fields)])
     async def parse(
         stack: Stack,
         file: UploadFile,
@@ -111,17 +124,22 @@ def build_api(
     @api.post("/v1/chat/completions", response_model=None)
     async def complete(stack: Stack, request: chat.Request) -> Response | dict[str, Any]:
         """Answers with the Markdown of the image or PDF in the last message that has one. Its text is not read."""
-        answer = chat.Answer(settings.model, await start(stack, request.attachment(), "page", Options()))
-        return (
-            StreamingResponse(answer.chunks(), media_type="text/event-stream")
-            if request.stream
-            else await answer.whole()
-        )
+        answer = chat.Answer(settings.weights.name, await start(stack, request.attachment(), "page", Options()))
+        if not request.stream:
+            return await answer.whole()
+        return StreamingResponse(answer.chunks(with_usage=request.wants_usage), media_type="text/event-stream")
+
+    model_id, fingerprint, stamp = settings.weights
+    listed = {"id": model_id, "object": "model", "created": 0, "owned_by": "pagefork"}
+    listed |= {"fingerprint": fingerprint, "stamp": stamp}
 
     @api.get("/v1/models")
     async def models() -> dict[str, Any]:
-        model = {"id": settings.model, "object": "model", "created": 0, "owned_by": "pagefork"}
-        return {"object": "list", "data": [model | {"fingerprint": settings.fingerprint}]}
+        return {"object": "list", "data": [listed]}
+
+    @api.get("/v1/models/{name:path}", response_model=None)
+    async def model(name: str) -> Response | dict[str, Any]:
+        return listed if name == model_id else refusal(404, f"there is no model {name}; this serves {model_id}")
 
     @api.get("/health", response_model=None)
     async def health() -> Response | dict[str, str]:

@@ -15,6 +15,7 @@ from ray.serve._private import replica
 from ray.serve.context import _get_global_client
 from ray.serve.exceptions import RayServeException
 
+from pagefork.errors import PageforkError
 from pagefork.events import Event, PageDone
 from pagefork.hub import find_model
 from pagefork.options import Options
@@ -118,7 +119,10 @@ def listen(host: str, port: int) -> tuple[str, int]:
 
 def deploy(model: str, engine: str, settings: Settings, replicas: Replicas) -> None:
     """Returns when the service answers."""
-    serve.run(build(model, engine, settings, replicas), name=_NAME)
+    try:
+        serve.run(build(model, engine, settings, replicas), name=_NAME)
+    except RuntimeError as error:  # Its text is the traceback of a replica's constructor.
+        raise PageforkError(f"the service did not start: {str(error).strip().splitlines()[-1]}") from error
 
 
 def build(model: str, engine: str, settings: Settings, replicas: Replicas) -> Any:

@@ -5,6 +5,7 @@ import json
 import time
 import uuid
 from base64 import b64decode
+from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -33,9 +34,18 @@ class Message(BaseModel):
     content: list[Part] | str | None = None
 
 
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
 class Request(BaseModel):
     messages: list[Message]
     stream: bool | None = None
+    stream_options: StreamOptions | None = None
+
+    @property
+    def wants_usage(self) -> bool:
+        return bool(self.stream_options and self.stream_options.include_usage)
 
     def attachment(self) -> io.BytesIO:
         found: list[str] = []
@@ -57,18 +67,22 @@ class Answer:
         self._head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
         self._events = events
         self._problems: list[str] = []
+        self._usage = Counter(prompt_tokens=0, completion_tokens=0, total_tokens=0)
 
     async def whole(self) -> dict[str, Any]:
         message = {"role": "assistant", "content": "".join([piece async for piece in self._markdown()])}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        return {**self._head, "object": "chat.completion", "choices": [choice], "problems": self._problems}
+        more = {"usage": dict(self._usage), "problems": self._problems}
+        return {**self._head, "object": "chat.completion", "choices": [choice], **more}
 
-    async def chunks(self) -> AsyncIterator[str]:
+    async def chunks(self, *, with_usage: bool) -> AsyncIterator[str]:
         try:
             yield self._chunk({"role": "assistant", "content": ""})
             async for piece in self._markdown():
                 yield self._chunk({"content": piece})
             yield self._chunk({}, "stop", problems=self._problems)
+            if with_usage:
+                yield self._chunk({}, choices=[], usage=self._usage)
         except PageforkError as error:
             yield f"data: {json.dumps({'error': {'message': str(error)}})}\n\n"
         yield "data: [DONE]\n\n"
@@ -82,6 +96,7 @@ class Answer:
         async for event in self._events:
             if isinstance(event, PageDone):
                 self._problems += [f"page {event.page.page_index + 1}: {problem}" for problem in event.page.problems]
+                self._usage.update(event.usage._asdict(), total_tokens=sum(event.usage))
                 if ended := passages.add(event.page):
                     yield gap + to_markdown(ended)
                     gap = "\n"

@@ -1,10 +1,12 @@
 """Which pages of a run's datasets train, and which are kept out to validate it."""
 
 import hashlib
+import math
 import random
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from heapq import nlargest
 from itertools import groupby
@@ -16,6 +18,8 @@ from pagefork.errors import PageforkError
 from pagefork.page import Page
 from pagefork.training.config import Config
 
+_MIN_PAPERS_TO_SPARE_ONE = 10
+
 
 class Source(NamedTuple):
     """One dataset, as a run uses it."""
@@ -25,6 +29,7 @@ class Source(NamedTuple):
     weight: float
     training: list[Group]
     validation: list[Group]
+    held_out_share: float  # `validation_share`, or as much more as takes one paper
 
 
 def is_held_out(paper_id: str, share: float) -> bool:
@@ -38,8 +43,24 @@ def _lot(paper_id: str) -> float:
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48
 
 
-def read_sources(config: Config, files: Sequence[list[str]] | None = None) -> list[Source]:
-    """`files` are each dataset's, as they were when the run began."""
+def read_sources(
+    config: Config, files: Sequence[list[str]] | None = None, held_out_share: float | None = None
+) -> list[Source]:
+    """A resumed run gives each dataset's `files` and the `held_out_share`, as they were when it began."""
+    share = config.validation_share if held_out_share is None else held_out_share
+    sources = _read_sources(config, files, share)
+    if held_out_share is None and share and not any(source.validation for source in sources):
+        # A few dozen papers often have none in a small share. The one that is nearest to it is then kept out.
+        lots = {
+            lot for source in sources for _, own in _lots(config, source.location, source.files) for lot in own.values()
+        }
+        if len(lots) >= _MIN_PAPERS_TO_SPARE_ONE:
+            with suppress(PageforkError):  # It may be all that one of the datasets has.
+                return _read_sources(config, files, math.nextafter(min(lots), 1))
+    return sources
+
+
+def _read_sources(config: Config, files: Sequence[list[str]] | None, share: float) -> list[Source]:
     sources = []
     for number, location in enumerate(config.dataset):
         present = Dataset(location).page_files()
@@ -50,11 +71,10 @@ def read_sources(config: Config, files: Sequence[list[str]] | None = None) -> li
         if files and (lost := set(files[number]) - set(present)):
             raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
         own = files[number] if files else present
-        training, validation = _split(config, location, own)
+        training, validation = _split(config, location, own, share)
         training = _balanced(Dataset(location), training, config.balance) if config.balance else training
-        sources.append(
-            Source(location, own, config.weight[number] if config.weight else count(training), training, validation)
-        )
+        weight = config.weight[number] if config.weight else count(training)
+        sources.append(Source(location, own, weight, training, validation, share))
     room = -(-config.validation_pages // max(sum(bool(source.validation) for source in sources), 1))
     return [source._replace(validation=_sample(source.validation, room)) for source in sources]
 
@@ -70,18 +90,19 @@ def validation_pages(sources: Sequence[Source], rank: int, workers: int) -> Iter
         yield from Dataset(location).read(group)
 
 
-def _split(config: Config, location: str, files: list[str]) -> tuple[list[Group], list[Group]]:
-    def usable() -> Iterator[tuple[Group, dict[int, float]]]:
-        for group, entries in Dataset(location).index(files):
-            yield group, {i: _lot(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
+def _lots(config: Config, location: str, files: list[str]) -> Iterator[tuple[Group, dict[int, float]]]:
+    """For each row group, the rows that may be used, each with its paper's lot."""
+    for group, entries in Dataset(location).index(files):
+        yield group, {i: _lot(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
 
-    training, validation, least = list[Group](), list[Group](), config.validation_share
+
+def _split(config: Config, location: str, files: list[str], share: float) -> tuple[list[Group], list[Group]]:
+    training, validation, least = list[Group](), list[Group](), share
     if config.papers:  # a larger number has the papers of a smaller one
-        least = max(
-            least, min(nlargest(config.papers, {lot for _, lots in usable() for lot in lots.values()}), default=0)
-        )
-    for group, lots in usable():
-        for side, low, high in ((training, least, 1), (validation, 0, config.validation_share)):
+        every_lot = {lot for _, lots in _lots(config, location, files) for lot in lots.values()}
+        least = max(least, min(nlargest(config.papers, every_lot), default=0))
+    for group, lots in _lots(config, location, files):
+        for side, low, high in ((training, least, 1), (validation, 0, share)):
             if rows := [row for row, lot in lots.items() if low <= lot < high]:
                 side.append(group._replace(rows=rows))
     if not training:

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from itertools import accumulate
 from typing import NamedTuple
 
 import pymupdf
@@ -27,6 +26,12 @@ def is_framed(step: Step) -> bool:
     return step.kind == "image" and not step.detail
 
 
+class _Grid(NamedTuple):
+    rows: list[list[Step]]
+    row_of: dict[Step, int]
+    columns: int
+
+
 class Marks:
     def __init__(self, log: str) -> None:
         self.children: dict[int, list[Step]] = defaultdict(list)
@@ -36,6 +41,7 @@ class Marks:
                 step = Step(kind, detail.strip(), int(serial))
                 self._steps[step.serial] = step, int(parent)
                 self.children[int(parent)].append(step)
+        self._grids: dict[Step, _Grid] = {}
         self._hosts: dict[int, int] = {}
         self._stacks = {b"body": [_LOOSE], b"notes": [_NOTE], b"aside": [_MARGIN]}
 
@@ -48,10 +54,17 @@ class Marks:
         """What a formula or a graphic interrupts, which is most often its paragraph. Known once it is replayed."""
         return self._path(self._hosts.get(inline.serial, _LOOSE))
 
-    def cells(self, tabular: Step) -> list[tuple[int, Step]]:
-        """Each with the number of its row."""
-        cells = [step for step in self.children[tabular.serial] if step.kind == "cell"]
-        return list(zip(accumulate(int(cell.detail.startswith("1")) for cell in cells), cells, strict=True))
+    def rows(self, tabular: Step) -> list[list[Step]]:
+        """Its cells, row by row. They are worked out once, since every page of a long table asks for them."""
+        return self._grid(tabular).rows
+
+    def row_of(self, tabular: Step, cell: Step) -> int | None:
+        """None for a step that is no cell of this table."""
+        return self._grid(tabular).row_of.get(cell)
+
+    def columns(self, tabular: Step) -> int:
+        """The most cells in a row; 0 where the cells are not marked."""
+        return self._grid(tabular).columns
 
     def replay(self, page: pymupdf.Page) -> None:
         """Turns the page's marked points into layers, which MuPDF reports with all that it draws. Pages must come in
@@ -81,6 +94,18 @@ class Marks:
         page.parent.update_object(xref, "<<>>")
         page.parent.update_stream(xref, content, compress=False)
         page.set_contents(xref)
+
+    def _grid(self, tabular: Step) -> _Grid:
+        if tabular not in self._grids:
+            rows: list[list[Step]] = []
+            for cell in self.children[tabular.serial]:
+                if cell.kind == "cell":
+                    if cell.detail.startswith("1") or not rows:
+                        rows.append([])
+                    rows[-1].append(cell)
+            row_of = {cell: number for number, row in enumerate(rows) for cell in row}
+            self._grids[tabular] = _Grid(rows, row_of, max(map(len, rows), default=0))
+        return self._grids[tabular]
 
     def _path(self, serial: int) -> Mark:
         steps = []

@@ -11,6 +11,7 @@ from pagefork.weak_labels.compiling.engines import guess_engines
 from pagefork.weak_labels.compiling.readme import Readme, find_readme, parse_readme
 
 DOCUMENTS = (".tex", ".ltx", ".latex")
+USUAL_NAMES = ("main", "ms", "paper")
 _TEXTS = (*DOCUMENTS, ".sty", ".cls", ".bbl", ".bib", ".tikz", ".pdf_tex")
 _COMMENT = re.compile(r"(?<!\\)%[^\r\n]*")
 _CLASS = re.compile(r"\\document(?:class|style)\s*(?:\[[^]]{0,2000}\]\s*)?\{([^}]{0,200})")
@@ -36,6 +37,10 @@ def has_class(text: str) -> bool:
     """Whether it opens a document, and not a figure or a chapter that can be compiled alone."""
     found = _CLASS.search(_COMMENT.sub("", text))
     return bool(found and found[1].strip() not in ("standalone", "subfiles"))
+
+
+def is_supplement(name: str) -> bool:
+    return bool(re.search("supp|appendix|response|letter|rebuttal|slides", name, re.IGNORECASE))
 
 
 def prepare(root: Path) -> list[Project]:
@@ -90,8 +95,7 @@ def _likeliest_main(trees: dict[Path, list[Path]], texts: dict[Path, str]) -> Pa
     def rank(file: Path) -> tuple[bool | int, ...]:
         source = "".join(texts.get(part, "") for part in trees[file] if part.suffix.lower() in DOCUMENTS)
         is_whole = file not in included and bool(re.search(r"\\begin\s*\{document\}", source))
-        is_extra = bool(re.search("supp|appendix|response|letter|rebuttal|slides", file.stem, re.IGNORECASE))
-        usual_name = file.stem.lower() in ("main", "ms", "paper")
+        is_extra, usual_name = is_supplement(file.stem), file.stem.lower() in USUAL_NAMES
         return is_whole, -len(file.parts), not is_extra, file.with_suffix(".bbl").exists(), usual_name, len(source)
 
     documents = [file for file, tree in trees.items() if is_document(tree)]

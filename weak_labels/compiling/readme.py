@@ -1,14 +1,25 @@
-"""arXiv's 00README files, in JSON and in the older form of lines."""
+"""arXiv's 00README files, in JSON, YAML or TOML, and in the older form of lines."""
 
 import json
 import re
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import yaml
 
 from pagefork.errors import PageforkError
 
-_NAMES = ("00readme.json", "00readme.xxx", "00readme")  # the first wins
+_READERS: dict[str, Callable[[str], Any]] = {
+    ".yml": yaml.safe_load,
+    ".yaml": yaml.safe_load,
+    ".json": json.loads,
+    ".jsn": json.loads,
+    ".ndjson": json.loads,
+    ".toml": tomllib.loads,
+}
+README_NAMES = tuple(f"00readme{suffix}" for suffix in (*_READERS, ".xxx", ""))  # The first wins, as on arXiv.
 _ENGINES = {"pdflatex": "pdflatex", "latex": "latex", "latex+dvips_ps2pdf": "latex", "xelatex": "xelatex"}
 
 
@@ -22,15 +33,15 @@ def find_readme(files: Sequence[Path]) -> Path | None:
     """At the top, though an archive may wrap the paper in one more folder."""
     depth = min((len(file.parts) for file in files), default=0)
     top = {file.name.lower(): file for file in files if len(file.parts) == depth}
-    return next((top[name] for name in _NAMES if name in top), None)
+    return next((top[name] for name in README_NAMES if name in top), None)
 
 
 def parse_readme(file: Path, text: str) -> Readme:
-    if file.suffix.lower() == ".json":
+    if read := _READERS.get(file.suffix.lower()):
         try:
-            usages, compiler = _from_json(text)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise PageforkError(f"00README.json cannot be read: {error!r}") from error
+            usages, compiler = _from_settings(read(text) or {})
+        except (ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
+            raise PageforkError(f"{file.name} cannot be read: {' '.join(repr(error).split())}") from error
     else:
         lines = re.findall(r"^[ \t]*(\S.*)[ \t](toplevel(?=file)|ignore)\w*[ \t]*$", text, re.MULTILINE)
         usages, compiler = sorted(lines), ""
@@ -40,8 +51,7 @@ def parse_readme(file: Path, text: str) -> Readme:
     return Readme(mains, ignored, _ENGINES.get(compiler))
 
 
-def _from_json(text: str) -> tuple[list[tuple[str, str]], str]:
-    settings = json.loads(text)
+def _from_settings(settings: dict[str, Any]) -> tuple[list[tuple[str, str]], str]:
     usages = [(str(item["filename"]), item.get("usage", "toplevel")) for item in settings.get("sources", [])]
     compiler = settings.get("process", {}).get("compiler")
     if isinstance(compiler, dict):

@@ -17,10 +17,14 @@ def read_grid(block: Block, marks: Marks, prose: Prose, tight: Callable[[Box], B
     if sum(len(cell.glyphs) for cell in block.cells.values()) < len(block.glyphs):
         prose.problems.append("a table's cells are not known")
         return []
-    cells = marks.cells(block.owner)
-    row_of = {cell: row for row, cell in cells}
     # A long table's head is set once and printed on every page, so rows count in the order printed.
-    printed = {row: index for index, row in enumerate(dict.fromkeys(row_of.get(cell) for cell in block.cells))}
+    rows_printed = dict.fromkeys(marks.row_of(block.owner, cell) for cell in block.cells)
+    printed = {row: index for index, row in enumerate(rows_printed)}
+    cells = [
+        (row, cell)
+        for row in sorted(row for row in printed if row is not None)
+        for cell in marks.rows(block.owner)[row]
+    ]
     slots, reach, column = [], {}, 0
     for row, cell in cells:
         opens_row, span = map(int, cell.detail.split())

@@ -1,6 +1,8 @@
 """Downloads papers' sources from arXiv, one at a time and at the rate that it asks of programs."""
 
+import gzip
 import time
+import zlib
 from pathlib import Path
 
 import httpx
@@ -8,7 +10,9 @@ import tenacity
 
 from pagefork.arxiv import ArxivId
 from pagefork.errors import PageforkError
-from pagefork.weak_labels.compiling.unpack import check_size
+from pagefork.storage import files
+from pagefork.storage.output import Output
+from pagefork.weak_labels.compiling.unpack import MAX_BYTES, check_size
 
 SERVER = "https://export.arxiv.org"
 INTERVAL_S = 3.0
@@ -18,6 +22,17 @@ _LONGEST_WAIT_S = 600
 
 class _BusyError(PageforkError):
     pass
+
+
+class _CutOffError(PageforkError):
+    pass
+
+
+class _Download(Output):
+    """A download replaces nothing, so no file counts as its own."""
+
+    def is_ours(self, name: str) -> bool:
+        return False
 
 
 class Fetcher:
@@ -31,23 +46,24 @@ class Fetcher:
 
     def fetch(self, paper: ArxivId) -> bool:
         """Returns False if the file was already there."""
-        target = self._folder / f"{paper.stem}.gz"
-        if target.exists():
+        name = f"{paper.stem}.gz"
+        if (target := self._folder / name).exists():
+            if not _is_whole_gzip(target):
+                raise PageforkError(f"{target} exists, and is not a whole gzip file; move it, and run this again")
             return False
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((httpx.TransportError, _BusyError)),
+            retry=tenacity.retry_if_exception_type((httpx.TransportError, _BusyError, _CutOffError)),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
             wait=tenacity.wait_exponential(self._interval_s),
             reraise=True,
         )
-        partial = target.with_name(f".{target.name}.partial")
-        try:
-            retrying(self._download, paper, partial)
-            partial.replace(target)
-        except httpx.HTTPError as error:
-            raise PageforkError(f"the download failed: {error!r}") from error
-        finally:
-            partial.unlink(missing_ok=True)
+        with _Download(str(self._folder.absolute()), name).held() as output:
+            files.make_folder(output.scratch)
+            try:
+                retrying(self._download, paper, partial := Path(output.scratch, name))
+            except httpx.HTTPError as error:
+                raise PageforkError(f"the download failed: {error!r}") from error
+            output.move_in(str(partial), name)
         return True
 
     def _wait_for_turn(self, _: httpx.Request) -> None:
@@ -73,3 +89,15 @@ class Fetcher:
             opening = stream.read(4)
         if not opening.startswith(b"\x1f\x8b"):
             raise PageforkError("arXiv has only a PDF of it" if opening == b"%PDF" else "the server sent no source")
+        if not _is_whole_gzip(file):  # A server that sends no length can close early with no sign of it.
+            raise _CutOffError("the download was cut off on every try")
+
+
+def _is_whole_gzip(file: Path) -> bool:
+    try:
+        with gzip.open(file) as unpacked:
+            while unpacked.read(1 << 20) and unpacked.tell() <= MAX_BYTES:
+                pass
+    except (EOFError, gzip.BadGzipFile, zlib.error, IsADirectoryError):
+        return False
+    return file.stat().st_size > 0

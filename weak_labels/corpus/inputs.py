@@ -1,22 +1,21 @@
-"""From what the user names, here or at an fsspec URL, to papers and their bytes. Nothing lists the whole corpus."""
+"""A paper or a bulk shard, here or at an fsspec URL, and its bytes."""
 
 import io
 import os
 import re
 import tarfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import fsspec
 
 from pagefork.errors import PageforkError
-from pagefork.weak_labels.compiling.project import DOCUMENTS, has_class
+from pagefork.weak_labels.compiling.project import DOCUMENTS
 from pagefork.weak_labels.compiling.unpack import check_size
 
 _SUFFIX = re.compile(r"\.(tar\.gz|tgz|tar|gz|zip|tex)$", re.IGNORECASE)
-_PEEK_BYTES = 1 << 20  # of a `.tex` file, in search of its class
 
 
 class Input(NamedTuple):
@@ -26,18 +25,11 @@ class Input(NamedTuple):
     url: str
     span: tuple[int, int] | None = None  # the bytes of a paper in its shard
     refusal: str | None = None  # why it is known not to be a paper's source
-
-
-def find_inputs(locations: Iterable[str]) -> Iterator[Input]:
-    """A folder with a main file is one paper. Any other folder is searched."""
-    for location in locations:
-        fs, paths = _matches(location)
-        for path in paths:
-            yield from _search(fs, path.rstrip("/") or "/", fs.isdir(path))
+    members: Sequence[str] = ()  # of a folder that holds other papers too: the entries that this one may use
 
 
 def exists(location: str) -> bool:
-    fs, paths = _matches(location)
+    fs, paths = matches(location)
     return bool(fs.exists(paths[0]))
 
 
@@ -80,49 +72,24 @@ def read_paper(paper: Input) -> bytes:
     if not fs.isdir(path):
         check_size(fs.size(path) or 0)
         return fs.cat_file(path)
-    files = {name: info for name, info in sorted(fs.find(path, detail=True).items()) if _belongs(name, info, path)}
+    roots = [f"{path}/{member}" for member in paper.members] or [path]
+    found = sorted(item for root in roots for item in fs.find(root, detail=True).items())
+    files = {name: info for name, info in found if _belongs(name, info, path)}
     check_size(sum(info["size"] for info in files.values()), len(files))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name in files:
-            archive.writestr(zipfile.ZipInfo(_unicode(name[len(path) + 1 :])), fs.cat_file(name))
+            archive.writestr(zipfile.ZipInfo(as_unicode(name[len(path) + 1 :])), fs.cat_file(name))
     return packed.getvalue()
 
 
-def _matches(location: str) -> tuple[Any, list[str]]:
+def matches(location: str) -> tuple[Any, list[str]]:
     """No shell expands a `*` in a URL, so we do."""
     try:
         fs, path = fsspec.url_to_fs(location if "://" in location else os.path.abspath(Path(location).expanduser()))  # noqa: PTH100
     except ValueError as error:
         raise PageforkError(f"{location}: {error}") from error
     return fs, (sorted(fs.glob(path)) if "*" in path and not fs.exists(path) else []) or [path]
-
-
-def _search(fs: Any, path: str, is_folder: bool) -> Iterator[Input]:
-    name = PurePosixPath(path).name
-    if not is_folder:
-        yield Input(without_suffix(name), fs.unstrip_protocol(path))
-        return
-    listed = (
-        (info["name"].rstrip("/"), info["type"] == "directory" or (info.get("islink") and fs.isdir(info["name"])))
-        for info in fs.ls(path, detail=True)
-    )
-    inside = sorted(entry for entry in listed if entry[0] != path and not PurePosixPath(entry[0]).name.startswith("."))
-    fs.invalidate_cache(path)
-    if any(not is_folder and _opens_a_paper(fs, child) for child, is_folder in inside):
-        yield Input(_unicode(name), fs.unstrip_protocol(path))
-        return
-    for child, is_folder in inside:
-        if is_folder or _SUFFIX.search(child):
-            yield from _search(fs, child, is_folder)
-
-
-def _opens_a_paper(fs: Any, file: str) -> bool:
-    if PurePosixPath(file).name.lower().startswith("00readme"):
-        return True
-    return (
-        file.lower().endswith(DOCUMENTS) and fs.isfile(file) and has_class(fs.head(file, _PEEK_BYTES).decode("latin-1"))
-    )
 
 
 def _belongs(file: str, info: dict[str, Any], folder: str) -> bool:
@@ -135,8 +102,8 @@ def _belongs(file: str, info: dict[str, Any], folder: str) -> bool:
 
 
 def without_suffix(file_name: str) -> str:
-    return _unicode(_SUFFIX.sub("", file_name))
+    return as_unicode(_SUFFIX.sub("", file_name))
 
 
-def _unicode(name: str) -> str:
+def as_unicode(name: str) -> str:
     return name.encode(errors="replace").decode()  # a file's name need not be valid Unicode

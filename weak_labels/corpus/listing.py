@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 from pagefork.errors import PageforkError
+from pagefork.skipped import Skipped
 from pagefork.spool import Spool
-from pagefork.weak_labels.corpus.inputs import Input, exists, find_inputs, papers_in
+from pagefork.weak_labels.corpus.folders import find_inputs
+from pagefork.weak_labels.corpus.inputs import Input, exists, papers_in
 from pagefork.weak_labels.corpus.selection import Selection
 
 _AHEAD = 8  # shards whose headers are read at once, which hides an object store's latency
@@ -17,12 +19,12 @@ class Listing:
     def __init__(self, locations: Sequence[str], selection: Selection) -> None:
         if not any(map(exists, locations)):
             raise PageforkError(f"no such file or folder: {', '.join(locations)}")
-        self.selection = selection
+        self.selection, self.skipped = selection, Skipped()
         self._inputs = Spool()
-        self._inputs.update((f"{index:012}", item) for index, item in enumerate(find_inputs(locations)))
+        self._inputs.update((f"{index:012}", item) for index, item in enumerate(find_inputs(locations, self.skipped)))
         self._count, self._opened, self._chosen = len(self._inputs), 0, 0
         if not self._count:
-            raise PageforkError(f"no archive and no .tex file is in {', '.join(locations)}")
+            raise PageforkError("\n".join([f"no paper is in {', '.join(locations)}", *self.skipped.lines()]))
 
     @property
     def expected(self) -> int:
@@ -33,6 +35,8 @@ class Listing:
         for batch in self.selection.choose(self._batches()):
             self._chosen += len(batch)
             yield from batch
+        for entry in self.selection.exclusions.unmatched():
+            self.skipped.add("entries of --exclude, which match no paper", entry)
 
     def _batches(self) -> Iterator[list[Input]]:
         inputs = (Input(*fields) for fields in self._inputs.values())

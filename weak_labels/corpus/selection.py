@@ -17,7 +17,8 @@ from tqdm import tqdm
 from pagefork.arxiv import same_paper_key
 from pagefork.errors import PageforkError
 from pagefork.spool import Spool
-from pagefork.weak_labels.corpus.inputs import Input, without_suffix
+from pagefork.weak_labels.corpus.exclusions import Exclusions
+from pagefork.weak_labels.corpus.inputs import Input
 
 LICENCES = ("arxiv", "cc0", "cc-by", "cc-by-sa", "cc-by-nc-sa", "cc-by-nc-nd", "public-domain")
 
@@ -50,24 +51,21 @@ class Selection:
         if filters.limit is not None and filters.limit < 1:
             raise PageforkError("--limit must be at least 1")
         self.left_out: Counter[str] = Counter()
-        self._records, self._excluded = Spool(), Spool()
+        self._records = Spool()
         if filters.metadata:
             self._records.update(_read_metadata(filters.metadata))
-        if filters.exclude:
-            self._excluded.update(_read_ids(filters.exclude))
+        self.exclusions = Exclusions(line for _, line in (_lines(filters.exclude) if filters.exclude else ()))
 
     def settings(self) -> dict[str, Any]:
         """What decides a dataset's papers. A newer copy of the metadata is the same setting."""
-        filters, excluded = self._filters, hashlib.sha256()
-        for key in self._excluded:
-            excluded.update(f"{key}\n".encode())
+        filters = self._filters
         return {
             "metadata": bool(filters.metadata),
             "licence": sorted(set(filters.licences)),
             "subject": sorted({subject.lower() for subject in filters.subjects}),
             "since": filters.since and str(filters.since),
             "until": filters.until and str(filters.until),
-            "exclude": f"{len(self._excluded)} ids, sha256 {excluded.hexdigest()[:16]}" if filters.exclude else None,
+            "exclude": self.exclusions.summary() if filters.exclude else None,
             "limit": filters.limit,
         }
 
@@ -94,7 +92,7 @@ class Selection:
 
     def _objection(self, key: str) -> str | None:
         filters = self._filters
-        if key in self._excluded:
+        if self.exclusions.excludes(key):
             return "excluded"
         if not self._has_conditions:
             return None
@@ -155,11 +153,3 @@ def _read_metadata(location: str) -> Iterator[tuple[str, _Record]]:
             raise PageforkError(
                 f"line {number} of {location} is not a record of arXiv's metadata: {error!r}"
             ) from error
-
-
-def _read_ids(location: str) -> Iterator[tuple[str, None]]:
-    """An id a line, or several. A line is also taken whole, as the name of a paper that is not from arXiv."""
-    for _, line in _lines(location):
-        text = re.sub(r"(^|\s)#.*", "", line).strip()
-        names = {text, *re.split(r"[\s,;]+", text), *re.findall(r"(?<![\d.])\d{4}\.\d{4,5}(?!\d)", text)} - {""}
-        yield from ((same_paper_key(without_suffix(name.strip("\"'"))), None) for name in names)

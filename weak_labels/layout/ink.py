@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pymupdf
 
 from pagefork.page import Box
@@ -15,6 +16,7 @@ from pagefork.weak_labels.layout.raster import Raster
 BIG = "\u2b1c"  # stands for a large operator or delimiter, whose fonts claim to hold ordinary letters
 UNKNOWN = "\ufffd"
 
+_MIN_COVER_PT = 4  # A thinner shape is a rule, and hides no letter.
 _BIG_FONTS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint|MathEx|LargeSym|MTEX|MT2EX", re.IGNORECASE)
 _OVERPRINTED = {f"{UNKNOWN}l": "ł", f"{UNKNOWN}L": "Ł", "/0": "∅", "0/": "∅", "↦→": "↦"}
 _LINE_FONTS = re.compile(r"^(XY|LINEW?\d|LCIRCLE)", re.IGNORECASE)  # of `picture` and Xy-pic
@@ -47,7 +49,10 @@ def read_ink(page: pymupdf.Page, marks: Marks, raster: Raster) -> Iterator[Strok
         spans[span["seqno"]].append(span)
     width, height = page.cropbox.width, page.cropbox.height
     mark: Mark = ()
-    for index, (kind, bounds, layer) in enumerate(page.get_bboxlog(layers=True)):
+    drawn = page.get_bboxlog(layers=True)
+    fills_N4 = np.array([bounds for kind, bounds, _ in drawn if kind == "fill-path"]).reshape(-1, 4)
+    fills_N4 = fills_N4[(fills_N4[:, 2:] - fills_N4[:, :2]).min(axis=1) > _MIN_COVER_PT]
+    for index, (kind, bounds, layer) in enumerate(drawn):
         mark, is_ghost = marks.of_layer(layer) or (mark, False)
         box = Box(*bounds)
         if is_ghost:
@@ -59,7 +64,9 @@ def read_ink(page: pymupdf.Page, marks: Marks, raster: Raster) -> Iterator[Strok
         elif all(_LINE_FONTS.match(span["font"]) for span in spans[index]):
             yield Stroke(mark, "arrow", box)
         else:
-            glyphs = [glyph for span in spans[index] for glyph in _glyphs(span, _math_serial(mark), raster)]
+            is_on_a_fill = ((fills_N4[:, :2] < box[2:]) & (fills_N4[:, 2:] > box[:2])).all(axis=1).any()
+            math = _math_serial(mark)
+            glyphs = [glyph for span in spans[index] for glyph in _glyphs(span, math, raster, is_on_a_fill)]
             if box.x0 < 0 or box.y0 < 0 or box.x1 > width or box.y1 > height:
                 glyphs = [
                     g for g in glyphs if 0 < g.box[0] + g.box[2] < 2 * width and 0 < g.box[1] + g.box[3] < 2 * height
@@ -119,14 +126,21 @@ def _char(font: str, code: int, glyph_id: int) -> str:
     return chr(code) if 32 <= code < 0xD800 or 0xF900 <= code <= 0x10FFFF else UNKNOWN
 
 
-def _glyphs(span: dict[str, Any], math: int, raster: Raster) -> Iterator[Glyph]:
+def _glyphs(span: dict[str, Any], math: int, raster: Raster, is_on_a_fill: bool) -> Iterator[Glyph]:
+    """Without those that do not show, as white on white or under a redaction box do not."""
     (dx, dy), font, size = span["dir"], span["font"], span["size"]
     may_hide = min(span["color"], default=0) > 0.97 or span["opacity"] < 0.03
     start = end = 0.0
+    shows = True
     for code, glyph_id, (x, y), box in span["chars"]:
         if glyph_id >= 0:  # the later letters of a ligature have no glyph, and share its place
             start = x * dx + y * dy
             end = start + abs(dx) * (box[2] - box[0]) + abs(dy) * (box[3] - box[1])
         char = _char(font, code, glyph_id)
-        if not char.isspace() and (not may_hide or glyph_id < 0 or raster.varies(Box(*box))):
+        if glyph_id >= 0:
+            shows = not (may_hide or is_on_a_fill) or raster.varies(Box(*box))
+            if shows and is_on_a_fill and dx == 1 and char.isalnum():
+                # The font's box may reach past a cover's edge. Every letter has ink within the height of an x.
+                shows = raster.varies(Box(box[0] + 0.5, y - 0.35 * size, box[2] - 0.5, y - 0.1 * size))
+        if shows and not char.isspace():
             yield Glyph(char, font, size, start, end, y * dx - x * dy, box, math)

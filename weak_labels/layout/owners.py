@@ -75,7 +75,7 @@ class Owners:
                 case "code" if not first(inner, "caption", "footnote"):
                     return Owner("code", outer)
                 case "tabular" if not first(inner, "caption"):
-                    is_table = not first(mark, "front") and (self._columns(step) != 1 or _in_table_float(mark))
+                    is_table = not first(mark, "front") and (self._marks.columns(step) != 1 or _in_table_float(mark))
                     return Owner("tabular" if is_table else "text", outer)
                 case "formula" if number := first(inner, "number"):
                     return Owner("formula_number", (*outer, number))
@@ -88,11 +88,6 @@ class Owners:
         if first(mark, "notes"):
             return Owner("footnote", mark)
         return Owner("item" if mark[-1].kind == "item" else "text", mark)
-
-    def _columns(self, tabular: Step) -> int:
-        """The most cells in a row; 0 where the cells are not marked."""
-        rows = Counter(row for row, _ in self._marks.cells(tabular))
-        return max(rows.values(), default=0)
 
     def _frames_text(self, drawing: Step, strokes: list[Stroke]) -> bool:
         if any(first(stroke.mark, "image") for stroke in strokes):
@@ -110,7 +105,7 @@ class Owners:
         tables = [
             step
             for step in inner
-            if step.kind == "tabular" and len(self._marks.cells(step)) >= 6 and self._columns(step) > 1
+            if step.kind == "tabular" and self._marks.columns(step) > 1 and sum(map(len, self._marks.rows(step))) >= 6
         ]
         holds = len(tables) + len(inner & self._figures) + sum(step.kind == "code" for step in inner)
         worded = {first(stroke.mark, "cell") for stroke in strokes if stroke.glyphs}

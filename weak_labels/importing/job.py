@@ -1,4 +1,4 @@
-"""A dataset from a user's own files, and the labels that they already have for them."""
+"""Pairs files with their labels by name, and writes them as a dataset."""
 
 import hashlib
 import io
@@ -15,10 +15,12 @@ from tqdm import tqdm
 
 from pagefork.dataset_writer import DatasetWriter, LabelledPaper, Outcome, stage_shard
 from pagefork.errors import PageforkError
-from pagefork.labels import Pages, key, sized, upright
-from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page
-from pagefork.render import SUFFIXES, Drawing, open_pages
+from pagefork.folders import documents_in
+from pagefork.labels import Pages, key
+from pagefork.render import Drawing, open_pages
+from pagefork.skipped import Skipped
 from pagefork.weak_labels.bounded import bounded
+from pagefork.weak_labels.importing.fit import fitted
 
 _ABOUT = """\
 Pages imported by pagefork from files and labels that were made elsewhere. The settings below say where the labels came
@@ -31,27 +33,39 @@ _FILE_TIMEOUT_S = 1800
 class Report:
     counts: Counter[str] = field(default_factory=Counter)
     failures: dict[Path, str] = field(default_factory=dict)
+    skipped: Skipped = field(default_factory=Skipped)
 
 
 def import_files(locations: Sequence[str], labels: Pages, output: str, credit: str | None) -> Report:
     if not labels.has_boxes:
         raise PageforkError(f"{labels.location} is Markdown, which has no boxes to learn from")
-    files, report = list(dict.fromkeys(_search(locations))), Report()
+    report, writer = Report(), DatasetWriter(output, _ABOUT)
+    files = list(dict.fromkeys(_search(locations, report.skipped)))
     stems = Counter(key(_stem(file)) for file in files)
-    settings = {"labels": labels.location, "credit": credit, "has_only_tables": labels.has_only_tables}
-    writer = DatasetWriter(output, settings, _ABOUT)
+    for name, page in labels.by_key.items():
+        if name not in stems and name.rpartition("_")[0] not in stems:
+            report.skipped.add("pages of the labels, which are of none of the files", page.name)
+    with writer.held():
+        writer.begin({"labels": labels.location, "credit": credit, "has_only_tables": labels.has_only_tables})
+        _import(files, stems, labels, writer, report)
+    return report
+
+
+def _import(files: Sequence[Path], stems: Counter[str], labels: Pages, writer: DatasetWriter, report: Report) -> None:
     shard, size = list[Outcome](), 0
     for file in tqdm(files, unit=" files", mininterval=1):
         began, known = time.monotonic(), writer.labelled.get(_stem(file))
         try:
             if stems[key(_stem(file))] > 1:
                 raise PageforkError("another file has the same name, so it is unclear whose the labels are")
-            paper, digest = bounded(partial(_read, file, labels, known), began + _FILE_TIMEOUT_S)
+            paper, digest, unlabelled = bounded(partial(_read, file, labels, known), began + _FILE_TIMEOUT_S)
         except (PageforkError, TimeoutError) as error:
             report.failures[file] = reason = str(error) or f"it took more than {_FILE_TIMEOUT_S} s"
             if not known:
                 writer.fail(Outcome(_stem(file), "", time.monotonic() - began, reason=reason))
             continue
+        for name in unlabelled:
+            report.skipped.add("pages with no labels", name)
         report.counts["imported" if paper else "already"] += 1
         if paper:
             report.counts.update(pages=len(paper.pages), doubtful=sum(bool(page.problems) for page, _ in paper.pages))
@@ -63,27 +77,31 @@ def import_files(locations: Sequence[str], labels: Pages, output: str, credit: s
     if shard:
         _commit(writer, shard)
     writer.save_failures()
-    return report
 
 
 def _commit(writer: DatasetWriter, shard: list[Outcome]) -> None:
-    writer.commit(stage_shard(writer.location, shard), {outcome.paper_id: outcome.sha256 for outcome in shard})
+    writer.commit(stage_shard(writer.folder, shard), {outcome.paper_id: outcome.sha256 for outcome in shard})
 
 
-def _search(locations: Sequence[str]) -> Iterator[Path]:
+def _search(locations: Sequence[str], skipped: Skipped) -> Iterator[Path]:
     for path in (Path(location).expanduser().absolute() for location in locations):
         if not path.exists():
             raise PageforkError(f"no such file or folder: {path}")
-        found = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES and file.is_file())
-        yield from (file for file in found if not file.name.startswith(".")) if path.is_dir() else [path]
+        if path.is_dir():
+            yield from (Path(document) for document, _ in documents_in(str(path), skipped))
+        else:
+            yield path
 
 
 def _stem(file: Path) -> str:
     return os.fsencode(file.stem).decode(errors="replace")
 
 
-def _read(file: Path, labels: Pages, known: str | None) -> tuple[LabelledPaper | None, str]:
-    """No paper if its digest is `known`. Pages without labels are left out: they are not known to be blank."""
+def _read(file: Path, labels: Pages, known: str | None) -> tuple[LabelledPaper | None, str, list[str]]:
+    """The paper, unless its digest is `known`; that digest; and the names of the pages that have no labels.
+
+    Those pages are left out, since they are not known to be blank.
+    """
     pages, stem, data = open_pages(file), _stem(file), file.read_bytes()
     names = {index: [f"{stem}_{index}", *[stem] * (pages.count == 1)] for index in range(pages.count)}
     own = {i: labels.by_key[key(name)] for i, either in names.items() for name in either if key(name) in labels.by_key}
@@ -92,39 +110,30 @@ def _read(file: Path, labels: Pages, known: str | None) -> tuple[LabelledPaper |
         raise PageforkError(
             f"the labels have no page of it, such as {wanted!r}; they have {next(iter(labels.by_key))!r}"
         )
+    unlabelled = [either[0] for index, either in names.items() if index not in own]
     digest = hashlib.sha256(data + repr(own).encode()).hexdigest()
     if known:
         if known != digest:
             raise PageforkError("the dataset has it with other bytes or labels; give another output")
-        return None, digest
+        return None, digest, unlabelled
     labelled = []
     for index, page in own.items():
         drawing = pages.draw(index)
-        named = replace(_fitted(page, drawing), name=stem if pages.is_one_image else names[index][0], page_index=index)
+        page = fitted(page, drawing, _exif_orientation(data) if pages.is_one_image else 1)
+        named = replace(page, name=stem if pages.is_one_image else names[index][0], page_index=index)
         labelled.append((named, data if pages.is_one_image and _is_as_drawn(data, drawing) else _png(drawing.image)))
-    return LabelledPaper(data if b"%PDF-" in data[:1024] else None, labelled), digest
+    return LabelledPaper(data if b"%PDF-" in data[:1024] else None, labelled), digest, unlabelled
 
 
-def _fitted(page: Page, drawing: Drawing) -> Page:
-    """With only the regions that pagefork has a category for, and a problem if the labels do not suit the page."""
-    page, (width, height) = upright(sized(page, drawing.size), drawing.size), drawing.size
-    regions = [region for region in page.regions if region.category in (*BLOCKS, *CONTAINERS, *PARTS)]
-    problems = list(page.problems)
-    if abs(page.width / page.height / (width / height) - 1) > 0.03:
-        problems.append(
-            f"the labels are for a page of {page.width:g} x {page.height:g}, and this is {width} x {height}"
-        )
-    if not all(-0.02 <= x0 <= x1 <= 1.02 and -0.02 <= y0 <= y1 <= 1.02 for x0, y0, x1, y1 in (r.bbox for r in regions)):
-        problems.append("a box is outside the page, or inside out")
-    inside = (replace(r, bbox=r.bbox & Box(0, 0, 1, 1), score=None, timing=None) for r in regions)
-    return replace(page, width=width, height=height, regions=tuple(inside), problems=tuple(problems))
+def _exif_orientation(data: bytes) -> int:
+    return int(Image.open(io.BytesIO(data)).getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def _is_as_drawn(data: bytes, drawing: Drawing) -> bool:
     """A photograph would be ten times its size as a PNG."""
     image = Image.open(io.BytesIO(data))
     is_plain = image.format in ("PNG", "JPEG") and image.mode in ("L", "RGB") and not image.has_transparency_data
-    return is_plain and image.size == drawing.image.size and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    return is_plain and image.convert("RGB").tobytes() == drawing.image.tobytes() and _exif_orientation(data) == 1
 
 
 def _png(image: Image.Image) -> bytes:

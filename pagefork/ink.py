@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
 from pagefork.page import Box
+from pagefork.strips import sheet_px
 
 MIN_LOOSE_MARKS = 20  # that are worth a word: more than a rule or a speck has
-_SIDE = 1600  # the longer side, at which the sizes in pixels here hold
+_SIDE = 1600  # the longer side of a page or of a strip, at which the sizes in pixels here hold
 _CONTRAST = 16  # of 255; a scanner's noise stays under it
 _SOFT_CONTRAST = 96  # of what is too blurred for that; uneven light stays under it
 _CELL_PX = 12  # loose ink in cells that touch is one patch
@@ -20,7 +21,7 @@ Mask = NDArray[np.bool_]
 
 class Ink:
     def __init__(self, image: Image.Image) -> None:
-        scale = min(_SIDE / max(image.size), 3)  # more would blur a small crop's strokes away
+        scale = min(_SIDE / sheet_px(*image.size), 3)  # more would blur a small crop's strokes away
         width, height = (max(round(side * scale), 1) for side in image.size)
         grey = image.convert("L").resize((width, height), Image.Resampling.BICUBIC)
         # Darker than its surroundings, so that paper of any shade, or lit unevenly, is no ink.

@@ -1,0 +1,1 @@
+"""Reading and writing files, in a folder or on an object store. Every command writes through `output.Output`."""

@@ -1,0 +1,70 @@
+"""A rerun over shards: which rows still hold, and the removal of the others as their successors are written."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain
+
+from tqdm import tqdm
+
+from pagefork.serving.batch.inputs import Inputs
+from pagefork.serving.batch.shards import Row, Shards
+from pagefork.spool import Spool
+from pagefork.storage import files
+
+
+class Rerun:
+    """A stale row stays until its document has been parsed again, so a run that fails or is killed loses nothing."""
+
+    def __init__(self, shards: Shards, inputs: Inputs) -> None:
+        """Takes the inputs that are already done out of `inputs`."""
+        self._shards = shards
+        self._stale = Spool()  # For each source, the shards that have a stale row of it.
+        self._awaited: Counter[str] = Counter()  # For each shard, its stale rows that have no successor yet.
+        self._replaced: dict[str, set[str]] = defaultdict(set)
+        self.gone = self.of_other_weights = 0
+        done = Spool()
+        verdicts = files.in_threads(self._judge, self._rows_of(inputs))
+        for row, verdict in tqdm(verdicts, "Comparing earlier results", unit=" files", delay=2):
+            if verdict == "stale" or row.source in done:
+                self._stale[row.source] = [*self._stale.get(row.source, ()), row.shard]
+                self._awaited[row.shard] += 1
+            else:
+                done[row.source] = None
+                self.gone += verdict == "gone"
+        for source in done:
+            inputs.discard(source)
+            self.succeed(source)  # A run that was killed may have left a stale row beside its successor.
+        self.done = len(done)
+
+    def succeed(self, source: str) -> None:
+        """Call it once the document's new row is written. A shard is rewritten once for all its stale rows."""
+        for shard in self._stale.pop(source, ()):
+            self._replaced[shard].add(source)
+            self._awaited[shard] -= 1
+            if not self._awaited[shard]:
+                self._shards.drop(shard, self._replaced.pop(shard))
+
+    def close(self) -> None:
+        while self._replaced:
+            self._shards.drop(*self._replaced.popitem())
+
+    def _rows_of(self, inputs: Inputs) -> Iterator[tuple[Row, str]]:
+        """The stored rows of these inputs, each with its input's location."""
+        for row in chain.from_iterable(files.in_threads(self._shards.rows, self._shards.names())):
+            if location := inputs.location(row.source):
+                yield row, location
+            elif row.fingerprint != self._shards.settings.weights.fingerprint:
+                self.of_other_weights += 1
+
+    def _judge(self, stored: tuple[Row, str]) -> tuple[Row, str]:
+        """A file is read only if its stamp has changed."""
+        row, location = stored
+        if row.fingerprint != self._shards.settings.weights.fingerprint:
+            return row, "stale"
+        try:
+            is_same = (row.stamp and row.stamp == files.stamp(location)) or row.sha256 == files.sha256(location)
+        except FileNotFoundError:
+            return row, "gone"
+        except Exception:  # Each store has errors of its own. The worker tries again, and reports them.
+            return row, "stale"
+        return row, "fresh" if is_same else "stale"

@@ -1,0 +1,24 @@
+"""What a result depends on beside its input, as a batch records it and compares it on a rerun."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pagefork.hub import Weights
+from pagefork.options import Options
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: Options
+    weights: Weights
+
+    def record(self) -> dict[str, Any]:
+        return {**asdict(self.options), "categories": list(self.options.categories), "model": self.weights.fingerprint}
+
+    def differences(self, recorded: Mapping[str, Any]) -> list[str]:
+        """The names of the settings in which an earlier record differs."""
+        now = self.record()
+        if recorded.get("model") == self.weights.stamp:  # The first release recorded a model by its stamp.
+            del now["model"]
+        return [name for name, value in now.items() if recorded.get(name) != value]
