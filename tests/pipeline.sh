@@ -13,7 +13,7 @@ ip route add default via 192.0.2.1
 
 pagefork label papers -o dataset
 pagefork train tiny --dataset dataset --output run --workers 2 \
-  --steps 140 --sequence-tokens 400 --image-px 192 --learning-rate 4e-3 --warmup-steps 10
+  --steps 140 --sequence-tokens 400 --image-px 192 --learning-rate 4e-3 --warmup-steps 10 2>train.errors || { cat train.errors; exit 1; }
 for name in wide tall; do python "$SAVE_PAGE" dataset "${name}_0" "$name.png"; done
 : >empty.pdf
 
@@ -40,7 +40,7 @@ done
 
 # The default model, found by its name in the user's cache.
 python -c 'from PIL import Image; Image.new("L", (99, 99), 255).save("blank.png")'
-pagefork parse blank.png -o default --engine local
+pagefork parse blank.png -o default --engine local 2>default.errors || { cat default.errors; exit 1; }
 
 # A folder, on Ray Data.
 mkdir copy

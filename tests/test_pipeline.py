@@ -94,6 +94,11 @@ def test_the_run_leaves_metrics_shards_and_an_offline_wandb_log(project):
     assert list(project.glob("run/wandb/offline-run-*/*.wandb"))
 
 
+def test_no_library_prints_a_warning(project):
+    printed = "".join((project / f"{name}.errors").read_text() for name in ("train", "default")).replace("\r", "\n")
+    assert [line for line in printed.splitlines() if line.strip() and not re.search(r"step \d+/140|%\|", line)] == []
+
+
 def is_loopback(address):
     parsed = ipaddress.ip_address(address)
     return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback

@@ -28,7 +28,9 @@ from pagefork.training.task import Task
 
 _TIMEOUT = timedelta(minutes=30)
 # On Arm, torch's allocator gives memory back after 10 ms, and each step then spends a fifth of its time on page faults.
-_ENVIRONMENT = {"env_vars": {"MIMALLOC_PURGE_DELAY": "10000"}}
+_ENVIRONMENT = {"MIMALLOC_PURGE_DELAY": "10000"}
+# torch's store warns of each peer whose address has no host name. On GPUs, its warnings also tell of NCCL's troubles.
+_ON_CPU = {"TORCH_CPP_LOG_LEVEL": "ERROR"}
 
 MakeTask = Callable[[torch.device, Sequence[str]], Task]  # from its device, and each worker's node
 
@@ -50,6 +52,8 @@ def launch(
 
 def _fit(config: Config, run: RunFolder, worker: Callable[[], None], resources: dict[str, float]) -> None:
     progress, failures = checkpoint.latest(config), 0
+    # A run restarts from its checkpoint whatever took its node, so it has no use for Ray's notices of preemption.
+    os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
     while True:
         try:
             TorchTrainer(
@@ -61,7 +65,7 @@ def _fit(config: Config, run: RunFolder, worker: Callable[[], None], resources: 
                 run_config=ray.train.RunConfig(
                     name="ray",
                     storage_path=run.scratch,
-                    worker_runtime_env=_ENVIRONMENT,
+                    worker_runtime_env={"env_vars": _ENVIRONMENT | (_ON_CPU if config.device == "cpu" else {})},
                     logging_config=ray.train.LoggingConfig("WARNING"),
                 ),
             ).fit()

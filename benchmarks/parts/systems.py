@@ -163,7 +163,7 @@ async def _peer(codec: Codec, write: Callable[[Image.Image], Awaitable[Tokens]],
 
 
 class _Recording:
-    pages_at_once = 1
+    pages_at_once, prompt_tokens = 1, 0
 
     def __init__(self, codec: Codec, tokens: Tokens) -> None:
         self.codec, self._tokens, self.room = codec, tokens, len(tokens)

@@ -1,4 +1,6 @@
 # Trains on four pods of eight GPUs. The claim pagefork-data must be ReadWriteMany.
+# As it stands, NCCL goes between pods over TCP. For InfiniBand or RoCE, swap in the two lines that are marked RDMA.
+# They need an RDMA device plugin, whose name for the resource may differ, and a namespace that allows IPC_LOCK.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -37,7 +39,9 @@ spec:
               - name: worker
                 image: pagefork-gpu
                 securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+                # RDMA: securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL], add: [IPC_LOCK]}}
                 resources:
                   limits: {cpu: "64", memory: 512Gi, nvidia.com/gpu: "8"}
+                  # RDMA: limits: {cpu: "64", memory: 512Gi, nvidia.com/gpu: "8", rdma/rdma_shared_device_a: "1"}
                 volumeMounts: [{name: data, mountPath: /data}]
             volumes: [{name: data, persistentVolumeClaim: {claimName: pagefork-data}}]

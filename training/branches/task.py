@@ -14,6 +14,7 @@ import torch.distributed as dist
 from PIL import Image
 from torch import Tensor
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_state_dict
+from transformers.utils.logging import disable_progress_bar
 
 from pagefork.errors import PageforkError
 from pagefork.hub import find_model
@@ -151,6 +152,7 @@ class BranchTask:
                 weights[name] = weights[name].to(self._compute).float()
             if model.config.tie_word_embeddings:
                 del weights["lm_head.weight"]
+            disable_progress_bar()
             model.save_pretrained(folder, state_dict=weights)
             self._validator.codec.processor.save_pretrained(folder)
             self._validator.codec.card.save(folder)
