@@ -153,7 +153,7 @@ def test_the_drivers_way_to_ask_a_store_reaches_the_nodes(cluster):
     script = """from pagefork.pipelines.cluster import *
 with ray_cluster(): print(ask_nodes(lambda: __import__("fsspec").config.conf["s3"], None))"""
     asked = run(sys.executable, "-c", script, env=cluster | {"FSSPEC_S3_REQUESTER_PAYS": "true"})
-    assert "[{'requester_pays': 'true'}]" in asked.stdout
+    assert "[{'requester_pays': True}]" in asked.stdout
 
 
 def texs():

@@ -120,7 +120,7 @@ class _Folder:
     def _texts(self) -> dict[str, str]:
         names = (name for name in self._entries if name.lower().endswith(DOCUMENTS) and not name.startswith("."))
         return {
-            name: self.fs.cat_file(self._at(name), 0, _PEEK_BYTES).decode("latin-1")
+            name: self.fs.cat_file(self._at(name), start=0, end=_PEEK_BYTES).decode("latin-1")
             for name in names
             if self.fs.isfile(self._at(name)) and self.fs.size(self._at(name))
         }
