@@ -20,7 +20,7 @@ import psutil
 import pymupdf
 
 from pagefork.errors import PageforkError
-from pagefork.tex import Sandbox
+from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.compiling.compile import compile_paper
 from pagefork.weak_labels.compiling.project import Project, prepare
 from pagefork.weak_labels.compiling.unpack import unpack

@@ -18,13 +18,13 @@ from parts.steps import steps_by_markup
 
 from pagefork import Document, Page
 from pagefork.dataset import Dataset
+from pagefork.dataset.labels import read
 from pagefork.evaluation.layout import Protocol, score_layout
 from pagefork.evaluation.pairs import pair
 from pagefork.evaluation.scores import Scores, averaged, compare
 from pagefork.evaluation.text.score import score_text
-from pagefork.hub import find_model
-from pagefork.labels import read
 from pagefork.model.card import writes_doctags
+from pagefork.storage.hub import find_model
 from pagefork.training.config import read_config
 from pagefork.training.data.corpus import is_held_out
 

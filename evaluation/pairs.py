@@ -6,8 +6,8 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import NamedTuple
 
+from pagefork.dataset.labels import Pages, sized, upright
 from pagefork.errors import PageforkError
-from pagefork.labels import Pages, sized, upright
 from pagefork.page import Page
 
 

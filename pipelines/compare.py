@@ -76,12 +76,12 @@ def score(config: DetectorConfig, model: Path) -> dict[str, float]:
 
     Where `model` has no detector of tables, those words alone give the cells.
     """
+    from pagefork.api.options import Options
+    from pagefork.dataset.labels import Pages
     from pagefork.evaluation import pairs, structure, tables
     from pagefork.hierarchy.tree import Hierarchy
-    from pagefork.ink import Ink
-    from pagefork.labels import Pages
     from pagefork.model.card import Detectors
-    from pagefork.options import Options
+    from pagefork.reading.ink import Ink
     from pagefork.serving.engines.detector import DetectorEngine
     from pagefork.serving.flow import Flow
 
@@ -116,7 +116,7 @@ def _overlap(weak: str, clean: str) -> bool:
 
 def _test_pages(config: Config) -> Iterator[tuple[Page, "Image.Image", tuple[Word, ...]]]:
     from pagefork.dataset import Dataset
-    from pagefork.render import open_pages
+    from pagefork.reading.render import open_pages
     from pagefork.training.data.augment import Sample
     from pagefork.training.data.corpus import is_held_out
 

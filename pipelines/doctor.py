@@ -86,7 +86,7 @@ def _ray() -> str:
 
 
 def _tex() -> str:
-    from pagefork.tex import missing_program, tex_version
+    from pagefork.sandbox.tex import missing_program, tex_version
 
     if program := missing_program():
         raise _Absent(
@@ -100,8 +100,8 @@ def _tex() -> str:
 
 def _confinement() -> str:
     """A confined program must be able to write in its folder, and unable to read a file beside it."""
-    from pagefork.confinement import launcher
-    from pagefork.tex import Sandbox, missing_program
+    from pagefork.sandbox.confinement import launcher
+    from pagefork.sandbox.tex import Sandbox, missing_program
 
     if missing_program():
         raise _Absent("not tried, since there is no TeX to confine")

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from pagefork.arxiv import parse_id
+    from pagefork.dataset.arxiv import parse_id
     from pagefork.weak_labels.corpus.fetch import SERVER, Fetcher
 
     if args.server and not args.server.startswith(("http://", "https://")):

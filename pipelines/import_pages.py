@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.labels import read, read_files
+    from pagefork.dataset.labels import read, read_files
     from pagefork.weak_labels.importing.job import import_files
 
     output, location = lasting_output(args.output), absolute(args.labels)

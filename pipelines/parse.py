@@ -9,9 +9,9 @@ from contextlib import ExitStack, closing
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from pagefork.client import Client
+from pagefork.api.client import Client
+from pagefork.api.options import Options
 from pagefork.errors import PageforkError
-from pagefork.options import Options
 from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import (
     check_shared,
@@ -22,7 +22,7 @@ from pagefork.pipelines.cluster import (
 )
 from pagefork.pipelines.privacy import private_home
 from pagefork.pipelines.serve import add_model_arguments, checked_model
-from pagefork.skipped import Skipped
+from pagefork.reading.skipped import Skipped
 
 if TYPE_CHECKING:
     from pagefork.serving.batch.inputs import Inputs
@@ -71,12 +71,12 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
     """Raises if a file that is not this job's is in the way."""
     from tqdm import tqdm
 
-    from pagefork.hub import Weights
     from pagefork.serving.batch.results import ResultFiles
     from pagefork.serving.batch.settings import Settings
     from pagefork.serving.batch.shards import Shards
     from pagefork.serving.batch.worker import Job
     from pagefork.storage import files
+    from pagefork.storage.hub import Weights
 
     client = Client(args.server) if args.server else None
     if client:

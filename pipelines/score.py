@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from pagefork.errors import PageforkError
 
 if TYPE_CHECKING:
+    from pagefork.dataset.labels import Pages
     from pagefork.evaluation.scores import Scores
-    from pagefork.labels import Pages
 
 _KINDS = {
     "layout": "PaDoc's PageIoU",
@@ -36,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from pagefork.dataset.labels import read
     from pagefork.evaluation.report import as_json, as_table
     from pagefork.evaluation.scores import compare
-    from pagefork.labels import read
 
     if args.workers is not None and args.workers < 1:
         raise PageforkError("--workers must be at least 1")
@@ -65,9 +65,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Scores", dict[str, int]]:
+    from pagefork.dataset.labels import read
     from pagefork.evaluation import layout, pairs, structure, tables
     from pagefork.evaluation.text.score import score_text
-    from pagefork.labels import read
 
     predicted = read(location, is_truth=False)
     for line in predicted.complaints():
@@ -107,7 +107,7 @@ def _require_what_is_scored(kind: str, *sides: "Pages") -> None:
 
 
 def _require_tex() -> None:
-    from pagefork.tex import tex_version
+    from pagefork.sandbox.tex import tex_version
 
     try:
         tex_version()

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pagefork.client import KEY_VARIABLE
+from pagefork.api.client import KEY_VARIABLE
 from pagefork.errors import PageforkError
 from pagefork.model.card import DEFAULT_MODEL, Card, Detectors
 from pagefork.pipelines import extras
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def checked_model(model: str | None, engine: str | None) -> str:
     """As any node can find it. Raises if it is not there, or if its markup is unknown."""
-    from pagefork.hub import find_model
+    from pagefork.storage.hub import find_model
 
     extras.require("serve")
     model = model or DEFAULT_MODEL
@@ -97,16 +97,16 @@ def application(args: dict[str, Any]) -> Any:
 
 
 def _engine(model: str, wanted: str | None, resources: dict[str, float]) -> str:
-    from pagefork.hub import find_model
     from pagefork.serving.engines.interface import choose_engine
+    from pagefork.storage.hub import find_model
 
     return "detector" if Detectors.load(find_model(model)) else choose_engine(wanted, has_gpu="num_gpus" in resources)
 
 
 def _settings(model: str, queue: int, key: str) -> "Settings":
-    from pagefork.hub import Weights
     from pagefork.serving.service.api import Settings
     from pagefork.serving.service.door import key_digest
+    from pagefork.storage.hub import Weights
 
     name = Path(model).name if "://" in model or Path(model).is_absolute() else model
     return Settings(Weights.of(model)._replace(name=name), queue, key_digest(key) if key else None)

@@ -13,7 +13,7 @@ from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import absolute
 
 if TYPE_CHECKING:
-    from pagefork.labels import Pages
+    from pagefork.dataset.labels import Pages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from pagefork.dataset import Dataset
-    from pagefork.labels import is_dataset
+    from pagefork.dataset.labels import is_dataset
     from pagefork.viewer.file import ViewerFile
     from pagefork.viewer.overview import overview
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _results(source: str, args: argparse.Namespace) -> dict[str, Any]:
-    from pagefork.labels import key, read, sized
+    from pagefork.dataset.labels import key, read, sized
     from pagefork.viewer.originals import Wanted, find_images
     from pagefork.viewer.sheet import sheet
 

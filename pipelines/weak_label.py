@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.dataset_writer import DatasetWriter
+    from pagefork.dataset.writer import DatasetWriter
     from pagefork.weak_labels.corpus.listing import Listing
     from pagefork.weak_labels.corpus.selection import Filters, Selection
 
@@ -94,7 +94,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _usual_tex() -> str:
     """The version that most nodes have. Only those will label."""
-    from pagefork.tex import tex_version
+    from pagefork.sandbox.tex import tex_version
 
     answers = ask_nodes(tex_version, "CPU")
     versions = Counter(answer for answer in answers if isinstance(answer, str))

@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from pagefork.formats import table
 from pagefork.formats.passages import COMMAND
-from pagefork.ink import Ink
 from pagefork.page import Box, Page, Region, Word
+from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.branch import Branch
 from pagefork.serving.decoding.scheduler import Decoded
 from pagefork.serving.text_layer import as_content, usable_text

@@ -14,18 +14,18 @@ import torch
 from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
+from pagefork.api.options import Options
 from pagefork.events import Event, PageDone, RegionDone, Usage
-from pagefork.ink import Ink
 from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
-from pagefork.options import Options
 from pagefork.page import Box, Region
+from pagefork.reading.ink import Ink
+from pagefork.reading.strips import Strip, strips
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.scheduler import Decoded, decode_page
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, OpenPage, Request, choose_engine
 from pagefork.serving.reader import Drawn
-from pagefork.strips import Strip, strips
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:

@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path, PurePath
 
+from pagefork.api.options import Options
 from pagefork.errors import MachineError, PageforkError
 from pagefork.events import Event, PageDone
 from pagefork.hierarchy.tree import Hierarchy
-from pagefork.options import Options
 from pagefork.page import Page, Word
 from pagefork.serving.captions import order_captions
 from pagefork.serving.categories import refine_categories

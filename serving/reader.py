@@ -81,7 +81,7 @@ class Readers:
 
 
 def _serve(timeout_s: int) -> None:
-    from pagefork.render import open_pages, select_pages
+    from pagefork.reading.render import open_pages, select_pages
 
     requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the answers

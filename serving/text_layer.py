@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from pagefork.formats import table
-from pagefork.ink import Ink
 from pagefork.page import Box, Region, Word
+from pagefork.reading.ink import Ink
 
 
 def usable_text(box: Box, words: Sequence[Word], ink: Ink) -> str | None:

@@ -3,7 +3,7 @@ import io
 import pytest
 from hypothesis import settings
 
-from pagefork.dataset_writer import LabelledPaper
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Box, Page, Region
 from tests import samples
 
@@ -13,8 +13,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def granite():
-    from pagefork.hub import find_model
     from pagefork.model.card import DEFAULT_MODEL
+    from pagefork.storage.hub import find_model
 
     return find_model(DEFAULT_MODEL)
 
@@ -49,7 +49,7 @@ def reader_model(tmp_path_factory):
     from pagefork.model.card import Card
     from pagefork.model.compact import add_tokens
     from pagefork.model.tiny import tiny_qwen3_vl
-    from pagefork.render import render_page
+    from pagefork.reading.render import render_page
     from pagefork.training.branches.packing import Example, pack
     from pagefork.training.branches.step import TreeLoss
 

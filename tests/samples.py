@@ -18,7 +18,7 @@ import pymupdf
 import pytest
 from PIL import Image
 
-from pagefork.dataset_writer import DatasetWriter, Outcome, stage_shard
+from pagefork.dataset.writer import DatasetWriter, Outcome, stage_shard
 from pagefork.page import Box, Region
 from pagefork.weak_labels.corpus.inputs import Input, read_paper
 from pagefork.weak_labels.paper import label_paper

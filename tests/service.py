@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import httpx
 import uvicorn
 
-from pagefork.hub import Weights
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.page_parser import PageParser
 from pagefork.serving.parser import Parser
@@ -16,6 +15,7 @@ from pagefork.serving.reader import Readers
 from pagefork.serving.service import door
 from pagefork.serving.service.api import Settings, build_api
 from pagefork.serving.service.metrics import Metrics
+from pagefork.storage.hub import Weights
 from tests.samples import free_port, wait_until
 
 KEY, QUEUE = "a key", 16

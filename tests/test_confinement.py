@@ -10,9 +10,10 @@ import psutil
 import pytest
 from py_landlock import LandlockError, landlock
 
-from pagefork import PageforkError, confinement, tex
+from pagefork import PageforkError
 from pagefork.errors import MachineError, UnfitMachineError
-from pagefork.tex import Sandbox
+from pagefork.sandbox import confinement, tex
+from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels import bounded as bounding
 from pagefork.weak_labels.bounded import bounded
 from tests.samples import EPS, document, label, tar, wait_until
@@ -173,7 +174,7 @@ def test_nothing_outlives_a_killed_worker(tmp_path, launcher):
     files = {"a.tex": document(r"\includegraphics{f.eps}", r"\usepackage{graphicx,fontspec}"), "f.eps": EPS + "{} loop"}
     (tmp_path / "paper.tar").write_bytes(tar(files))
     code = (
-        f"import tempfile; tempfile.tempdir = '{tmp_path}'; from pagefork import confinement, tex;"
+        f"import tempfile; tempfile.tempdir = '{tmp_path}'; from pagefork.sandbox import confinement, tex;"
         f"tex.launcher = lambda: confinement.{launcher}; from pagefork.weak_labels.paper import label_paper;"
         f"label_paper('loop', open('{tmp_path}/paper.tar', 'rb').read(), 300)"
     )

@@ -6,7 +6,7 @@ import pytest
 
 from pagefork import PageforkError
 from pagefork.dataset import Dataset
-from pagefork.dataset_writer import LabelledPaper, Outcome, stage_shard
+from pagefork.dataset.writer import LabelledPaper, Outcome, stage_shard
 from pagefork.page import Page
 from pagefork.storage import files
 from tests.samples import BLOCKS, dataset_writer, write_dataset

@@ -11,15 +11,15 @@ from safetensors.torch import load_file
 from torchvision.models.detection import maskrcnn_resnet50_fpn
 
 from pagefork import Document, PageforkError
+from pagefork.api.options import Options
 from pagefork.dataset import Dataset
 from pagefork.formats.table import from_html
-from pagefork.ink import Ink
 from pagefork.model.card import Design, Detectors
 from pagefork.model.detector import Detector
-from pagefork.options import Options
 from pagefork.page import BLOCKS, PARTS, Box, Region
 from pagefork.pipelines.cli import main
-from pagefork.render import open_pages
+from pagefork.reading.ink import Ink
+from pagefork.reading.render import open_pages
 from pagefork.serving.engines.detections import tidied
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.training.config import read_config

@@ -14,7 +14,6 @@ from rapidfuzz.distance import Levenshtein
 from transformers import AutoModelForImageTextToText
 
 from pagefork import Options, PageforkError
-from pagefork.hub import find_model
 from pagefork.model import cpu
 from pagefork.model.backbone import Codec, vision_modules
 from pagefork.page import Page
@@ -25,6 +24,7 @@ from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.tree_cache import TreeCache
 from pagefork.serving.page_parser import PageParser
 from pagefork.serving.reader import Drawn
+from pagefork.storage.hub import find_model
 from tests.samples import EXAMPLES, label, noise
 
 IMAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
+from pagefork.api.document import Document
 from pagefork.dataset import Dataset
-from pagefork.document import Document
 from pagefork.page import Box, Page, Region
 from pagefork.pipelines.cli import main
 from tests.samples import ICDAR, OMNIDOCBENCH, run

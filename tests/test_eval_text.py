@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
+from pagefork.dataset.labels import read
 from pagefork.evaluation.pairs import pair
 from pagefork.evaluation.text import cdm as cdm_module
 from pagefork.evaluation.text.cdm import cdm
@@ -15,7 +16,6 @@ from pagefork.evaluation.text.score import score_page, score_text
 from pagefork.evaluation.text.teds import teds
 from pagefork.formats.markdown_reader import read_markdown
 from pagefork.formats.table import Cell
-from pagefork.labels import read
 from pagefork.page import Box, Page, Region
 from tests.samples import OMNIDOCBENCH
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 
 from pagefork import PageforkError
-from pagefork.arxiv import parse_id
+from pagefork.dataset.arxiv import parse_id
 from pagefork.weak_labels.corpus.fetch import Fetcher
 from tests.samples import document, run
 

@@ -20,7 +20,7 @@ from pagefork import Document, PageforkError
 from pagefork.dataset import Dataset
 from pagefork.page import Page
 from pagefork.pipelines.cli import main
-from pagefork.render import open_pages
+from pagefork.reading.render import open_pages
 from pagefork.training.config import read_config
 from pagefork.training.data.corpus import read_sources
 from tests.samples import BLOCKS, ICDAR, noise

@@ -120,7 +120,7 @@ def test_the_slurm_script_labels_on_its_nodes_with_no_privilege(tmp_path):
 def test_the_doctor_notices_a_wrong_kernel_and_a_confinement_that_leaks(monkeypatch):
     assert "match the dense mask" in self_test()
     leaky = lambda command, readable, writable, **options: doctor.subprocess.Popen(command, **options)  # noqa: E731
-    monkeypatch.setattr("pagefork.tex.launcher", lambda: leaky)
+    monkeypatch.setattr("pagefork.sandbox.tex.launcher", lambda: leaky)
     assert "could read outside" in doctor.check("confinement", doctor._confinement).detail
     monkeypatch.setattr("torch.Tensor.logaddexp", lambda own, _: own)
     assert "disagree" in doctor.check("attention", self_test).detail

@@ -11,7 +11,7 @@ import pymupdf
 import pytest
 
 from pagefork import PageforkError
-from pagefork.skipped import Skipped
+from pagefork.reading.skipped import Skipped
 from pagefork.weak_labels import paper as paper_module
 from pagefork.weak_labels.compiling import unpack as unpacking
 from pagefork.weak_labels.compiling.project import prepare

@@ -16,7 +16,7 @@ import psutil
 import pyarrow.dataset as ds
 import pytest
 
-from pagefork.dataset_writer import LabelledPaper, Outcome, stage_shard
+from pagefork.dataset.writer import LabelledPaper, Outcome, stage_shard
 from tests.samples import (
     BIN,
     CORPUS,

@@ -11,11 +11,11 @@ from PIL import Image, ImageOps
 from pagefork import Options
 from pagefork.events import RegionDone
 from pagefork.page import Page
-from pagefork.render import open_pages
+from pagefork.reading.render import open_pages
+from pagefork.reading.strips import strips
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.page_parser import PageParser
 from pagefork.serving.reader import Drawn
-from pagefork.strips import strips
 
 
 @pytest.fixture
@@ -44,12 +44,12 @@ def test_strips_cover_the_page_and_cut_no_line(receipt, is_wide):
 
 def test_the_blocks_of_each_strip_come_in_order_and_in_the_pages_own_place(reader_model, monkeypatch):
     """The model reads only strips of its own shape, so the rule for a long page is scaled down to that."""
-    from pagefork.render import render_page
+    from pagefork.reading.render import render_page
     from tests.samples import strip_pdf
 
     for name, value in {"_MIN_LONG_PX": 1000, "_MIN_STRIP_PX": 400}.items():
-        monkeypatch.setattr(f"pagefork.strips.{name}", value)
-    monkeypatch.setattr("pagefork.strips._cuts", lambda *_: [0, 400, 800, 1200])
+        monkeypatch.setattr(f"pagefork.reading.strips.{name}", value)
+    monkeypatch.setattr("pagefork.reading.strips._cuts", lambda *_: [0, 400, 800, 1200])
     image = Image.new("RGB", (1200, 32), "white")
     for place, page in zip((0, 800), pymupdf.open(stream=strip_pdf("Flood", "Ebb")), strict=True):
         image.paste(render_page(page), (place, 0))

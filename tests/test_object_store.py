@@ -11,8 +11,7 @@ from werkzeug.serving import make_server
 
 from pagefork import Options, PageforkError
 from pagefork.dataset import Dataset
-from pagefork.dataset_writer import LabelledPaper
-from pagefork.hub import Weights
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Page
 from pagefork.pipelines import cluster
 from pagefork.serving.batch.inputs import Input, Inputs
@@ -20,6 +19,7 @@ from pagefork.serving.batch.rerun import Rerun
 from pagefork.serving.batch.settings import Settings
 from pagefork.serving.batch.shards import Shards
 from pagefork.storage import files
+from pagefork.storage.hub import Weights
 from tests.samples import write_dataset
 
 

@@ -12,15 +12,15 @@ import pyarrow.dataset as ds
 import pytest
 
 from pagefork import Document, Options
-from pagefork.hub import Weights, find_model
 from pagefork.pipelines.cli import main
+from pagefork.reading.skipped import Skipped
 from pagefork.serving.batch import runners
 from pagefork.serving.batch.inputs import Input, Inputs, read_manifest, search
 from pagefork.serving.batch.settings import Settings
 from pagefork.serving.batch.shards import Shards
 from pagefork.serving.batch.worker import Job, Worker
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.skipped import Skipped
+from pagefork.storage.hub import Weights, find_model
 from tests.samples import strip_pdf, words_of
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from pagefork import PageforkError
-from pagefork.render import MAX_RENDERED_SIDE, open_pages, select_pages
+from pagefork.reading.render import MAX_RENDERED_SIDE, open_pages, select_pages
 
 
 def saved(image, kind="PNG", **options):

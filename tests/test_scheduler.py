@@ -13,12 +13,12 @@ from PIL import Image
 from scipy import ndimage
 
 from pagefork import Options
-from pagefork.ink import Ink, _patch_numbers
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
 from pagefork.model.spacing import spaced
 from pagefork.page import Box, Page, Region
-from pagefork.render import open_pages
+from pagefork.reading.ink import Ink, _patch_numbers
+from pagefork.reading.render import open_pages
 from pagefork.serving.captions import order_captions
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.loops import Watch, repeating_tail

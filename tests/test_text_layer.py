@@ -6,7 +6,7 @@ import pymupdf
 import pytest
 from PIL import Image, ImageDraw
 
-from pagefork.render import open_pages
+from pagefork.reading.render import open_pages
 from tests.samples import document, label, noise
 
 LINE, OPEN = "Name: Jagged was little here.", ["Name:", "was", "little", "here."]

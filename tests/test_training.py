@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 
 from pagefork import Document, PageforkError
 from pagefork.dataset import Dataset
-from pagefork.dataset_writer import LabelledPaper
-from pagefork.labels import read
+from pagefork.dataset.labels import read
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.model.backbone import Codec
 from pagefork.model.card import Card
 from pagefork.page import Box, Page, Region

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from pagefork import PageforkError
-from pagefork.dataset_writer import LabelledPaper
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Box, Page, Region
 from pagefork.training.config import read_config
 from pagefork.training.data.augment import Sample, scanned

@@ -12,7 +12,7 @@ from selenium.webdriver.support.select import Select
 
 from pagefork import Document
 from pagefork.dataset import Dataset
-from pagefork.dataset_writer import LabelledPaper, Outcome
+from pagefork.dataset.writer import LabelledPaper, Outcome
 from pagefork.page import Box, Page, Region, Timing
 from pagefork.pipelines.cli import main
 from tests import samples

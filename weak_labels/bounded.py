@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pagefork.errors import MachineError, PageforkError, TooLargeError
-from pagefork.tex import MAX_MEMORY_BYTES
+from pagefork.sandbox.tex import MAX_MEMORY_BYTES
 
 T = TypeVar("T")
 

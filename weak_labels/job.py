@@ -12,9 +12,9 @@ from functools import partial
 import ray
 from tqdm import tqdm
 
-from pagefork.dataset_writer import DatasetWriter
+from pagefork.dataset.writer import DatasetWriter
 from pagefork.errors import FullDiskError, PageforkError
-from pagefork.spool import Spool
+from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels import tasks
 from pagefork.weak_labels.corpus.inputs import Input, read_paper
 from pagefork.weak_labels.corpus.listing import Listing
@@ -34,7 +34,7 @@ class Job:
         self._order = partial(Order, tex=tex, timeout_s=timeout_s)
         self._running: dict[ray.ObjectRef, Callable[[ray.ObjectRef], None]] = {}
         self._names_running: set[str] = set()
-        self._taken = Spool()  # ids that the dataset or this job has, each with its input's sha256
+        self._taken = DiskDict()  # ids that the dataset or this job has, each with its input's sha256
         self._taken.update(writer.labelled)
         self._unfit: dict[str, str] = {}  # nodes, and why they cannot label
         self._has_sent_sources = False

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pymupdf
 
-from pagefork.dataset_writer import LabelledPaper
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.page import Page
-from pagefork.tex import Sandbox
+from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.bounded import bounded
 from pagefork.weak_labels.compiling.compile import compile_paper
 from pagefork.weak_labels.compiling.project import prepare

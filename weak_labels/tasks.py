@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import ray
 
-from pagefork.dataset_writer import Outcome, stage_shard
+from pagefork.dataset.writer import Outcome, stage_shard
 from pagefork.errors import MachineError, PageforkError, UnfitMachineError, naming_a_full_disk
-from pagefork.tex import tex_version
+from pagefork.sandbox.tex import tex_version
 from pagefork.weak_labels.corpus.inputs import Input, read_paper
 from pagefork.weak_labels.paper import label_paper
 

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from pagefork.errors import PageforkError
-from pagefork.hub import find_model
 from pagefork.model.backbone import Codec
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.page import Page
+from pagefork.storage.hub import find_model
 from pagefork.weak_labels.corpus.folders import find_inputs
 from pagefork.weak_labels.corpus.inputs import read_paper
 from pagefork.weak_labels.paper import label_paper

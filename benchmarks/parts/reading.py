@@ -15,9 +15,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from pagefork import Document
+from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.model.backbone import Vision
-from pagefork.options import Options
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.tree_cache import Lane

@@ -17,19 +17,19 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText
 
+from pagefork.api.options import Options
 from pagefork.evaluation.text.score import score_page
 from pagefork.events import PageDone
-from pagefork.hub import find_model
 from pagefork.model.backbone import Codec, vision_modules
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.model.tree import Tokens
-from pagefork.options import Options
 from pagefork.page import Page
 from pagefork.pipelines.privacy import private_home
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.page_parser import PageParser, load_engine
 from pagefork.serving.reader import Drawn
+from pagefork.storage.hub import find_model
 from parts.pages import Labelled
 
 Read = Callable[[Drawn], Awaitable[Page]]

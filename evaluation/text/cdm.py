@@ -13,7 +13,7 @@ from pylatexenc.latexencode import get_builtin_uni2latex_dict
 from rapidfuzz.distance import LCSseq
 
 from pagefork.errors import TooLargeError
-from pagefork.tex import Sandbox
+from pagefork.sandbox.tex import Sandbox
 
 TIMEOUT_S = 20
 _LEVEL_PT = 3  # in ten-point type, a script is further than this from its line

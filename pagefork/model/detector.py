@@ -19,7 +19,7 @@ from torchvision.transforms.functional import to_tensor
 
 from pagefork.model.card import Design
 from pagefork.page import Box, Region
-from pagefork.strips import sheet_px
+from pagefork.reading.strips import sheet_px
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
 _STRIDE = 32

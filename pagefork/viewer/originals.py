@@ -9,11 +9,11 @@ from typing import NamedTuple
 from PIL import Image
 
 from pagefork.dataset import Dataset
+from pagefork.dataset.labels import is_dataset, key
 from pagefork.errors import PageforkError
-from pagefork.folders import documents_in
-from pagefork.labels import is_dataset, key
-from pagefork.render import SUFFIXES, open_pages
-from pagefork.skipped import Skipped
+from pagefork.reading.folders import documents_in
+from pagefork.reading.render import SUFFIXES, open_pages
+from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from pagefork.errors import kind_of
 from pagefork.hierarchy.outline import page_children
 from pagefork.page import PARTS, Page, Region
-from pagefork.strips import sheet_px
+from pagefork.reading.strips import sheet_px
 from pagefork.viewer.content import rendered
 
 _IMAGE_PX = 1400  # the longer side of a page, or of each strip of a long one

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pagefork.errors import PageforkError
-from pagefork.folders import documents_in
-from pagefork.skipped import Skipped
-from pagefork.spool import Spool
+from pagefork.reading.folders import documents_in
+from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
+from pagefork.storage.disk_dict import DiskDict
 
 
 class Input(NamedTuple):
@@ -33,7 +33,7 @@ class Inputs:
     """Each once, however often it is named."""
 
     def __init__(self, found: Iterable[Input]) -> None:
-        self._inputs, self._stems = Spool(), Spool()
+        self._inputs, self._stems = DiskDict(), DiskDict()
         for item in found:
             if item.shown not in self._inputs:
                 self._inputs[item.shown] = item

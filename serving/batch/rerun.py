@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from pagefork.serving.batch.inputs import Inputs
 from pagefork.serving.batch.shards import Row, Shards
-from pagefork.spool import Spool
 from pagefork.storage import files
+from pagefork.storage.disk_dict import DiskDict
 
 
 class Rerun:
@@ -18,11 +18,11 @@ class Rerun:
     def __init__(self, shards: Shards, inputs: Inputs) -> None:
         """Takes the inputs that are already done out of `inputs`."""
         self._shards = shards
-        self._stale = Spool()  # For each source, the shards that have a stale row of it.
+        self._stale = DiskDict()  # For each source, the shards that have a stale row of it.
         self._awaited: Counter[str] = Counter()  # For each shard, its stale rows that have no successor yet.
         self._replaced: dict[str, set[str]] = defaultdict(set)
         self.gone = self.of_other_weights = 0
-        done = Spool()
+        done = DiskDict()
         verdicts = files.in_threads(self._judge, self._rows_of(inputs))
         for row, verdict in tqdm(verdicts, "Comparing earlier results", unit=" files", delay=2):
             if verdict == "stale" or row.source in done:

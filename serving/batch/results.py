@@ -11,12 +11,12 @@ from pathlib import PurePosixPath
 from typing import Any, Self
 from urllib.parse import quote
 
-from pagefork.document import Document
+from pagefork.api.document import Document
+from pagefork.api.options import Options
 from pagefork.errors import OutputError
-from pagefork.folders import FIGURES
-from pagefork.options import Options
 from pagefork.page import BLOCKS
-from pagefork.render import page_ranges
+from pagefork.reading.folders import FIGURES
+from pagefork.reading.render import page_ranges
 from pagefork.serving.batch.inputs import Input
 from pagefork.serving.batch.settings import Settings
 from pagefork.storage import files

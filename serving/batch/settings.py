@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pagefork.hub import Weights
-from pagefork.options import Options
+from pagefork.api.options import Options
+from pagefork.storage.hub import Weights
 
 
 @dataclass(frozen=True)

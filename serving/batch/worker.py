@@ -9,11 +9,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
 
-from pagefork.client import Client
-from pagefork.document import Document
+from pagefork.api.client import Client
+from pagefork.api.document import Document
 from pagefork.errors import FullDiskError, MachineError, PageforkError, naming_a_full_disk
 from pagefork.events import Event, PageDone
-from pagefork.hub import Weights, find_model
 from pagefork.serving.batch.inputs import Input
 from pagefork.serving.batch.results import ResultFiles
 from pagefork.serving.batch.settings import Settings
@@ -21,6 +20,7 @@ from pagefork.serving.batch.shards import Shards
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
 from pagefork.storage import files
+from pagefork.storage.hub import Weights, find_model
 
 FILES_AT_ONCE = 64  # enough to fill a GPU with files of one page
 

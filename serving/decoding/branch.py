@@ -5,10 +5,10 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import NamedTuple
 
-from pagefork.ink import Ink
 from pagefork.model.markup import Fork, Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Region, Timing
+from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.loops import Fault, Watch, repeating_tail
 from pagefork.serving.engines.interface import OpenPage, Request
 

@@ -4,10 +4,10 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from pagefork.hierarchy.grammar import FURNITURE
-from pagefork.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.model.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
+from pagefork.reading.ink import MIN_LOOSE_MARKS, Ink
 
 
 class Gap(NamedTuple):

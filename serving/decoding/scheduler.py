@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from pagefork.ink import MIN_LOOSE_MARKS, Ink
+from pagefork.api.options import Options
 from pagefork.model.markup import Fork, Markup
 from pagefork.model.tree import Tokens
-from pagefork.options import Options
 from pagefork.page import Box, Region
+from pagefork.reading.ink import MIN_LOOSE_MARKS, Ink
 from pagefork.serving.decoding.branch import Branch, BranchWriter
 from pagefork.serving.decoding.gaps import next_gap
 from pagefork.serving.decoding.sequence import write_sequence

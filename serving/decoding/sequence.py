@@ -4,9 +4,9 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 
-from pagefork.ink import Ink
 from pagefork.model.markup import Fork, Markup
 from pagefork.page import Region, Timing
+from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.branch import Branch, BranchWriter, limit_fault, token_limit
 from pagefork.serving.decoding.trunk import Layout
 from pagefork.serving.engines.interface import OpenPage, Request

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from pagefork.ink import Ink, Mask
 from pagefork.page import Box, Region
+from pagefork.reading.ink import Ink, Mask
 
 _MAX_OVERLAP = 0.6  # of the smaller of two blocks
 _WORD_GAP_PX, _RULE_PX, _SLACK_PX = 7, 41, 8

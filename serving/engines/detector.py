@@ -9,18 +9,18 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from pagefork.api.options import Options
 from pagefork.formats.grid import grid_html, table_parts
 from pagefork.hierarchy.cells import find_cells
 from pagefork.hierarchy.tree import Hierarchy
-from pagefork.ink import Ink
 from pagefork.model.card import Detectors
 from pagefork.model.detector import WHOLE_PAGE, Detector, around
-from pagefork.options import Options
 from pagefork.page import BLOCKS, CONTAINERS, Page, Region, Word
+from pagefork.reading.ink import Ink
+from pagefork.reading.strips import strips
 from pagefork.serving.checks import page_problems
 from pagefork.serving.engines.detections import tidied
 from pagefork.serving.text_layer import as_content, usable_text
-from pagefork.strips import strips
 
 _SURE = 0.3
 

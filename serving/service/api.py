@@ -18,16 +18,16 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pagefork.document import Document
+from pagefork.api.document import Document
+from pagefork.api.options import Options
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
-from pagefork.hub import Weights
-from pagefork.options import Options
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Drawn
 from pagefork.serving.service import chat, front
 from pagefork.serving.service.door import Door, refusal
 from pagefork.serving.service.metrics import Metrics
+from pagefork.storage.hub import Weights
 
 _FRONT_PAGES = "1-100"  # a browser holds them all
 

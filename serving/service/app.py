@@ -15,14 +15,14 @@ from ray.serve._private import replica
 from ray.serve.context import _get_global_client
 from ray.serve.exceptions import RayServeException
 
+from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.events import Event, PageDone
-from pagefork.hub import find_model
-from pagefork.options import Options
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Drawn, Readers
 from pagefork.serving.service.api import Settings, build_api
 from pagefork.serving.service.metrics import Metrics
+from pagefork.storage.hub import find_model
 
 _NAME = "pagefork"
 _TRIES = 3  # of a page whose replica dies under it

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pagefork.client import KEY_VARIABLE
+from pagefork.api.client import KEY_VARIABLE
 from pagefork.serving.service.metrics import Metrics
 
 # A chat request is JSON, which is held in memory. An upload goes to disk.

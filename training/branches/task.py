@@ -17,7 +17,6 @@ from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_
 from transformers.utils.logging import disable_progress_bar
 
 from pagefork.errors import PageforkError
-from pagefork.hub import find_model
 from pagefork.model import cpu
 from pagefork.model.attention import backend
 from pagefork.model.backbone import (
@@ -32,6 +31,7 @@ from pagefork.model.backbone import (
 from pagefork.model.card import Card, writes_doctags
 from pagefork.model.compact import add_tokens
 from pagefork.model.tiny import tiny_qwen3_vl
+from pagefork.storage.hub import find_model
 from pagefork.training.branches import sharding
 from pagefork.training.branches.features import Tower
 from pagefork.training.branches.flops import Flops, peak_flops

@@ -12,8 +12,8 @@ from heapq import nlargest
 from itertools import groupby
 from typing import NamedTuple
 
-from pagefork.arxiv import same_paper_key
-from pagefork.dataset import Dataset, Group
+from pagefork.dataset.arxiv import same_paper_key
+from pagefork.dataset.reader import Dataset, Group
 from pagefork.errors import PageforkError
 from pagefork.page import Page
 from pagefork.training.config import Config

@@ -14,10 +14,10 @@ from safetensors.torch import save_file
 from torch import nn
 
 from pagefork.errors import PageforkError
-from pagefork.hub import find_model
 from pagefork.model.card import Design, Detectors
 from pagefork.model.detector import WHOLE_PAGE, Detector, around
 from pagefork.page import PARTS, Box, Page, Region
+from pagefork.storage.hub import find_model
 from pagefork.training.collectives import gathered, require_finite, summed
 from pagefork.training.config import DetectorConfig
 from pagefork.training.data.augment import Sample

@@ -5,9 +5,9 @@ from torch import Tensor
 from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights
 
 from pagefork.errors import PageforkError
-from pagefork.hub import find_model
 from pagefork.model.card import Design, Detectors
 from pagefork.model.detector import Detector
+from pagefork.storage.hub import find_model
 
 
 def initial_detector(model: str, design: Design) -> Detector:

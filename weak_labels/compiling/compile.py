@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from pagefork.errors import MachineError, PageforkError, TooLargeError
-from pagefork.tex import Sandbox
+from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.compiling.project import Project
 
 MAX_PASSES = 5  # as on arXiv

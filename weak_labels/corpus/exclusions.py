@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from pagefork.arxiv import same_paper_key
-from pagefork.spool import Spool
+from pagefork.dataset.arxiv import same_paper_key
+from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels.corpus.inputs import without_suffix
 
 # A spreadsheet takes an id for a number, and drops the zeros at both its ends.
@@ -18,9 +18,9 @@ _FIRST_MONTH_OF_FIVE_DIGITS = 1501
 
 class Exclusions:
     def __init__(self, lines: Iterable[str]) -> None:
-        self._typed = Spool()  # The words of the list as they stand.
-        self._entries = Spool()  # For each entry, the keys of the papers that it may mean.
-        self._has_matched = Spool()  # For each of those keys.
+        self._typed = DiskDict()  # The words of the list as they stand.
+        self._entries = DiskDict()  # For each entry, the keys of the papers that it may mean.
+        self._has_matched = DiskDict()  # For each of those keys.
         for line in lines:
             text = re.sub(r"(^|\s)#.*", "", line).strip()
             words = {text, *re.split(r"[\s,;]+", text), *re.findall(r"(?<![\d.])\d{4}\.\d{4,5}(?!\d)", text)} - {""}

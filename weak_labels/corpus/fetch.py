@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import tenacity
 
-from pagefork.arxiv import ArxivId
+from pagefork.dataset.arxiv import ArxivId
 from pagefork.errors import PageforkError
 from pagefork.storage import files
 from pagefork.storage.output import Output

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from pagefork.skipped import Skipped
+from pagefork.reading.skipped import Skipped
 from pagefork.weak_labels.compiling.project import DOCUMENTS, USUAL_NAMES, has_class, is_supplement
 from pagefork.weak_labels.compiling.readme import README_NAMES
 from pagefork.weak_labels.corpus.inputs import Input, as_unicode, matches, without_suffix

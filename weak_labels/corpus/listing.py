@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 from pagefork.errors import PageforkError
-from pagefork.skipped import Skipped
-from pagefork.spool import Spool
+from pagefork.reading.skipped import Skipped
+from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels.corpus.folders import find_inputs
 from pagefork.weak_labels.corpus.inputs import Input, exists, papers_in
 from pagefork.weak_labels.corpus.selection import Selection
@@ -20,7 +20,7 @@ class Listing:
         if not any(map(exists, locations)):
             raise PageforkError(f"no such file or folder: {', '.join(locations)}")
         self.selection, self.skipped = selection, Skipped()
-        self._inputs = Spool()
+        self._inputs = DiskDict()
         self._inputs.update((f"{index:012}", item) for index, item in enumerate(find_inputs(locations, self.skipped)))
         self._count, self._opened, self._chosen = len(self._inputs), 0, 0
         if not self._count:

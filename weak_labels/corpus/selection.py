@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import fsspec
 from tqdm import tqdm
 
-from pagefork.arxiv import same_paper_key
+from pagefork.dataset.arxiv import same_paper_key
 from pagefork.errors import PageforkError
-from pagefork.spool import Spool
+from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels.corpus.exclusions import Exclusions
 from pagefork.weak_labels.corpus.inputs import Input
 
@@ -51,7 +51,7 @@ class Selection:
         if filters.limit is not None and filters.limit < 1:
             raise PageforkError("--limit must be at least 1")
         self.left_out: Counter[str] = Counter()
-        self._records = Spool()
+        self._records = DiskDict()
         if filters.metadata:
             self._records.update(_read_metadata(filters.metadata))
         self.exclusions = Exclusions(line for _, line in (_lines(filters.exclude) if filters.exclude else ()))

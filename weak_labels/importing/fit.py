@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pagefork.ink import Ink
-from pagefork.labels import sized, upright
+from pagefork.dataset.labels import sized, upright
 from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page
-from pagefork.render import Drawing
-from pagefork.strips import is_long
+from pagefork.reading.ink import Ink
+from pagefork.reading.render import Drawing
+from pagefork.reading.strips import is_long
 
 _WHOLE_PAGE = Box(0, 0, 1, 1)
 _MIN_SIDE_PX = 2

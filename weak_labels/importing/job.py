@@ -13,12 +13,12 @@ from pathlib import Path
 from PIL import ExifTags, Image
 from tqdm import tqdm
 
-from pagefork.dataset_writer import DatasetWriter, LabelledPaper, Outcome, stage_shard
+from pagefork.dataset.labels import Pages, key
+from pagefork.dataset.writer import DatasetWriter, LabelledPaper, Outcome, stage_shard
 from pagefork.errors import PageforkError
-from pagefork.folders import documents_in
-from pagefork.labels import Pages, key
-from pagefork.render import Drawing, open_pages
-from pagefork.skipped import Skipped
+from pagefork.reading.folders import documents_in
+from pagefork.reading.render import Drawing, open_pages
+from pagefork.reading.skipped import Skipped
 from pagefork.weak_labels.bounded import bounded
 from pagefork.weak_labels.importing.fit import fitted
 

@@ -7,7 +7,7 @@ import pymupdf
 from PIL import Image
 
 from pagefork.page import Box
-from pagefork.render import render_page
+from pagefork.reading.render import render_page
 
 _PAPER = 250  # lighter than this is no ink
 

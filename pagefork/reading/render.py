@@ -10,10 +10,10 @@ import pymupdf
 from PIL import Image
 
 from pagefork.errors import PageforkError, TooLargeError
-from pagefork.images import readable
 from pagefork.page import Word
-from pagefork.strips import sheet_px
-from pagefork.text_layer import shown_words
+from pagefork.reading.images import readable
+from pagefork.reading.strips import sheet_px
+from pagefork.reading.text_layer import shown_words
 
 DPI = 144
 MAX_RENDERED_SIDE = 4096  # of a page, or of each strip of a long one; a poster is rendered at fewer dots an inch

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-from pagefork.dataset import Dataset
-from pagefork.document import Document
+from pagefork.api.document import Document
+from pagefork.dataset.reader import Dataset
 from pagefork.errors import PageforkError
 from pagefork.formats import coco, docling, docparser, icdar, omnidocbench
 from pagefork.formats.markdown_reader import read_markdown
 from pagefork.page import Box, Page
-from pagefork.render import DPI
-from pagefork.skipped import Skipped
+from pagefork.reading.render import DPI
+from pagefork.reading.skipped import Skipped
 from pagefork.storage.parquet import shards_in
 
 _MARKDOWN = (".md", ".mmd", ".markdown")

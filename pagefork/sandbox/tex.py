@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pagefork.confinement import launcher
 from pagefork.errors import MachineError, TooLargeError, UnfitMachineError
+from pagefork.sandbox.confinement import launcher
 
 MAX_MEMORY_BYTES = 4 << 30
 MAX_FILE_BYTES = 1 << 30

@@ -7,32 +7,32 @@ from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 
-class Spool(MutableMapping[str, Any]):
+class DiskDict(MutableMapping[str, Any]):
     """Holds JSON values, in the order of their keys, until it is dropped."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)  # with no name, SQLite uses a temporary file
-        self._db.execute("CREATE TABLE spool (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID")
+        self._db.execute("CREATE TABLE entries (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID")
         weakref.finalize(self, self._db.close)
 
     def __getitem__(self, key: str) -> Any:
-        if (row := self._db.execute("SELECT value FROM spool WHERE key = ?", (key,)).fetchone()) is None:
+        if (row := self._db.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()) is None:
             raise KeyError(key)
         return json.loads(row[0])
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._db.execute("REPLACE INTO spool VALUES (?, ?)", (key, json.dumps(value)))
+        self._db.execute("REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(value)))
 
     def __delitem__(self, key: str) -> None:
-        if not self._db.execute("DELETE FROM spool WHERE key = ?", (key,)).rowcount:
+        if not self._db.execute("DELETE FROM entries WHERE key = ?", (key,)).rowcount:
             raise KeyError(key)
 
     def __iter__(self) -> Iterator[str]:
-        return (key for (key,) in self._db.execute("SELECT key FROM spool ORDER BY key"))
+        return (key for (key,) in self._db.execute("SELECT key FROM entries ORDER BY key"))
 
     def __len__(self) -> int:
-        return self._db.execute("SELECT count(*) FROM spool").fetchone()[0]
+        return self._db.execute("SELECT count(*) FROM entries").fetchone()[0]
 
     def between(self, first: str, last: str) -> dict[str, Any]:
-        rows = self._db.execute("SELECT key, value FROM spool WHERE key BETWEEN ? AND ?", (first, last))
+        rows = self._db.execute("SELECT key, value FROM entries WHERE key BETWEEN ? AND ?", (first, last))
         return {key: json.loads(value) for key, value in rows}

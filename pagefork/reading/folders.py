@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from pagefork.errors import PageforkError
-from pagefork.render import SUFFIXES
-from pagefork.skipped import Skipped
+from pagefork.reading.render import SUFFIXES
+from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
 
 FIGURES = ".figures"  # The end of the name of a folder in which `parse` keeps a document's graphics.

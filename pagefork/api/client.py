@@ -13,9 +13,9 @@ from typing import Any
 import httpx
 
 from pagefork import events
-from pagefork.document import Document
+from pagefork.api.document import Document
+from pagefork.api.options import Options
 from pagefork.errors import MachineError, PageforkError
-from pagefork.options import Options
 
 KEY_VARIABLE = "PAGEFORK_API_KEY"
 

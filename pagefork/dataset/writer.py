@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pagefork.dataset import PAGES, PAPERS, Dataset
+from pagefork.dataset.reader import PAGES, PAPERS, Dataset
 from pagefork.errors import OutputError
 from pagefork.page import Page
-from pagefork.spool import Spool
 from pagefork.storage import files
+from pagefork.storage.disk_dict import DiskDict
 from pagefork.storage.output import Output
 from pagefork.storage.parquet import is_our_shard, shards_in
 
@@ -84,8 +84,8 @@ class DatasetWriter(Output):
     def __init__(self, location: str, about: str = _FROM_LATEX) -> None:
         super().__init__(location)
         self.dataset, self._about = Dataset(location), about
-        self.labelled = Spool()  # The sha256 of each paper_id.
-        self._failed = Spool()  # The row of each paper_id.
+        self.labelled = DiskDict()  # The sha256 of each paper_id.
+        self._failed = DiskDict()  # The row of each paper_id.
         self._has_news, self._saved_at = True, time.monotonic()
         self.check_folders("pages", "papers", ".staging")
         self.check(_FAILED)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
 from pagefork.page import Box
-from pagefork.strips import sheet_px
+from pagefork.reading.strips import sheet_px
 
 MIN_LOOSE_MARKS = 20  # that are worth a word: more than a rule or a speck has
 _SIDE = 1600  # the longer side of a page or of a strip, at which the sizes in pixels here hold
