@@ -12,15 +12,17 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import psutil
 import pymupdf
 
 from pagefork.errors import PageforkError
 from pagefork.sandbox.tex import Sandbox
+from pagefork.weak_labels.compiling import compile as compiling
 from pagefork.weak_labels.compiling.compile import compile_paper
 from pagefork.weak_labels.compiling.project import Project, prepare
 from pagefork.weak_labels.compiling.unpack import unpack
@@ -36,7 +38,7 @@ ROWS
 \end{longtable}\end{document}"""
 
 
-class Job(NamedTuple):
+class TimedRun(NamedTuple):
     cpu_s: float  # of the whole command, with the start and the end of its Ray cluster
     seconds: float  # from the first paper to the last shard
     driver_mib: float
@@ -67,13 +69,24 @@ def latexmk_succeeds(source: bytes) -> bool:
     return False
 
 
+@contextmanager
+def without_marks() -> Iterator[None]:
+    """Cuts the LaTeX package off before its first mark. The part that is left lets minted and EPS figures compile."""
+    setup, first_mark, _ = compiling.MARKS_PACKAGE.read_text().partition(r"\newcount\PF@serial")
+    assert first_mark, "marks.sty no longer begins its marks with this counter"
+    with tempfile.TemporaryDirectory() as folder:
+        (package := Path(folder, "marks.sty")).write_text(setup)
+        with patch.object(compiling, "MARKS_PACKAGE", package):
+            yield
+
+
 def moved_pages(source: bytes) -> int | None:
     """On how many pages a glyph is not where a compile without marks puts it. None for a paper that fails."""
     layouts = []
     try:
-        for marked in (False, True):
-            with unpacked(source) as (project, sandbox):
-                pdf = pymupdf.open(stream=compile_paper(project, sandbox, marked=marked).pdf)
+        for marks in (without_marks, nullcontext):
+            with marks(), unpacked(source) as (project, sandbox):
+                pdf = pymupdf.open(stream=compile_paper(project, sandbox).pdf)
             layouts.append(
                 [[c[2] for span in page.get_texttrace() for c in span["chars"] if c[0] != 32] for page in pdf]
             )
@@ -86,7 +99,7 @@ def moved_pages(source: bytes) -> int | None:
     )
 
 
-def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> Job:
+def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> TimedRun:
     """Runs `pagefork label` on bulk shards, each a copy of the papers under other names."""
     with tempfile.TemporaryDirectory() as scratch:
         shards, log = Path(scratch, "shards"), Path(scratch, "log")
@@ -109,7 +122,7 @@ def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> Job:
     summary = re.search(r"Papers: (\d+) labelled.*\nNew pages: (\d+) of which (\d+).*\nLabelling took (\S+) s", text)
     if driver.returncode or not summary:
         raise SystemExit(f"labelling failed:\n{text[-2000:]}")
-    job = Job(cpu_s, float(summary[4]), peak_kib / 1024, int(summary[1]), int(summary[2]), int(summary[3]))
+    job = TimedRun(cpu_s, float(summary[4]), peak_kib / 1024, int(summary[1]), int(summary[2]), int(summary[3]))
     print(f"{len(papers) * copies} papers, workers={workers}: {job}", flush=True)
     return job
 

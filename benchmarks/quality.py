@@ -14,6 +14,7 @@ from typing import Any
 
 from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, pagefork
 from parts.reading import read_pages
+from parts.repairs import repair_totals
 from parts.steps import steps_by_markup
 
 from pagefork import Document, Page
@@ -23,7 +24,7 @@ from pagefork.evaluation.layout import Protocol, score_layout
 from pagefork.evaluation.pairs import pair
 from pagefork.evaluation.scores import Scores, averaged, compare
 from pagefork.evaluation.text.score import score_text
-from pagefork.model.card import writes_doctags
+from pagefork.model.markups import doctags
 from pagefork.storage.hub import find_model
 from pagefork.training.config import read_config
 from pagefork.training.data.corpus import is_held_out
@@ -49,7 +50,8 @@ def main() -> None:
     args = parser.parse_args()
     _claim(args.output, f"--config {args.config} --steps {args.steps}")
     base = find_model(read_config(args.config, {"dataset": "", "output": ""}).model)
-    systems = args.only or (_SYSTEMS if writes_doctags(base) else _SYSTEMS[2:])  # others know no markup untrained
+    knows_doctags = doctags.VOCABULARY.is_in(base)
+    systems = args.only or (_SYSTEMS if knows_doctags else _SYSTEMS[2:])  # Other models know no markup untrained.
 
     with labelled_corpus(args, args.output / "labels") as dataset:
         sets = {"papers": _kept_out(dataset, args.pages, args.output / "papers")}
@@ -68,7 +70,7 @@ def main() -> None:
     result: dict[str, Any] = {name: _report(args.output, name, systems) for name in sets}
     ours, theirs = (result["papers"][system] for system in ("trained-branching", "trained-sequential"))
     result |= {"overall": ours["overall"], "f1": ours["f1"], "step_share": ours["steps"] / theirs["steps"]}
-    if writes_doctags(base):
+    if knows_doctags:
         result["steps_by_markup"] = steps_by_markup(base, Document.load(args.output / "papers/truth.json").pages)
     print(json.dumps(result, indent=None if args.json else 2))
 
@@ -132,6 +134,8 @@ def _report(output: Path, name: str, systems: Sequence[str]) -> dict[str, Any]:
     ours, report = scores["trained-branching"], dict[str, Any]()
     for system, own in scores.items():
         report[system] = {key: value for key, value in own.figures().items() if key in _FIGURES}
+        results = (json.loads((output / system / "parsed" / f"{page}.json").read_bytes()) for page in own.names)
+        report[system]["repairs"] = repair_totals(result["repairs"] for result in results)
         if own is not ours:
             gains = {key: gain[1:] for key, gain in compare(ours, own).items() if key in _FIGURES}
             report[system]["trained_branching_gains_low_high"] = gains

@@ -8,9 +8,9 @@ import numpy as np
 
 from pagefork.evaluation.pairs import Pair
 from pagefork.evaluation.scores import Scores, averaged, each_page, f1, ratio
-from pagefork.page import BLOCKS, Box, Page
+from pagefork.page import BLOCKS, FURNITURE, Box, Page
 
-_OPTIONAL = {"header", "footer", "page_number", "formula_number", "abandon"}
+_OPTIONAL = {*FURNITURE, "formula_number", "abandon"}
 # For each class, the categories that a parser must find, and those that it may.
 CLASSES = {
     "text": ({*BLOCKS, "abstract"} - _OPTIONAL - {"graphic", "tabular", "formula"}, _OPTIONAL),

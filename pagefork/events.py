@@ -1,4 +1,4 @@
-"""What a parse says as it goes, and how that is written over HTTP: a line of JSON an event."""
+"""The events that a parse streams, and their form over HTTP, which is one line of JSON for each."""
 
 import json
 from base64 import b64decode, b64encode
@@ -10,7 +10,7 @@ from pagefork.page import Page, Region
 
 
 class RegionDone(NamedTuple):
-    """A first sight of a block, as its branch ends. The page's own event has the last word."""
+    """A block whose branch has just ended. It is provisional: the page's own event has its final form."""
 
     page_index: int
     region: Region
@@ -23,13 +23,22 @@ class Usage(NamedTuple):
     completion_tokens: int = 0
 
 
+class RepairCount(NamedTuple):
+    """How often one of the scheduler's repairs acted on a page, and how often that gave what it looked for."""
+
+    name: str
+    tried: int
+    helped: int
+
+
 class PageDone(NamedTuple):
-    """Pages come in order."""
+    """A finished page. The pages of a file come in order."""
 
     page: Page
-    figures: Mapping[int, bytes] = {}  # a PNG for each graphic's id, if they were asked for
-    failed: bool = False  # the reader or the engine gave out, so another try may go better
+    figures: Mapping[int, bytes] = {}  # A PNG for each graphic's id, if figures were asked for.
+    failed: bool = False  # The reader or the engine failed, so another try may go better.
     usage: Usage = Usage()
+    repairs: tuple[RepairCount, ...] = ()  # Those that acted. A long page has a count for each of its strips.
 
 
 Event = RegionDone | PageDone
@@ -42,6 +51,7 @@ def to_line(event: Event) -> str:
         figures = {number: b64encode(png).decode() for number, png in event.figures.items()}
         data = {"type": "page", "page": event.page.to_dict(), "figures": figures, "failed": event.failed}
         data["usage"] = event.usage._asdict()
+        data["repairs"] = [repair._asdict() for repair in event.repairs]
     return json.dumps(data) + "\n"
 
 
@@ -49,4 +59,5 @@ def from_dict(data: Mapping[str, Any]) -> Event:
     if data["type"] == "region":
         return RegionDone(data["page_index"], Region.from_dict(data["region"]))
     figures = {int(number): b64decode(png) for number, png in data["figures"].items()}
-    return PageDone(Page.from_dict(data["page"]), figures, data["failed"], Usage(**data.get("usage", {})))
+    repairs = tuple(RepairCount(**repair) for repair in data.get("repairs", ()))
+    return PageDone(Page.from_dict(data["page"]), figures, data["failed"], Usage(**data.get("usage", {})), repairs)

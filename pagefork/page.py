@@ -13,6 +13,7 @@ BLOCKS = (
 CONTAINERS = ("section", "abstract", "list", "equation", "figure", "table", "bibliography")
 PARTS = ("table_row", "table_column", "table_cell")  # of a tabular
 CAPTIONS = {"graphic": "figure_caption", "tabular": "table_caption"}  # by what they describe
+FURNITURE = {"header", "footer", "page_number"}  # The blocks that belong to the page, and not to the document's text.
 MAX_LEVEL = 6
 
 

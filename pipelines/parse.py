@@ -10,7 +10,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from pagefork.api.client import Client
-from pagefork.api.options import Options
+from pagefork.api.options import REPAIR_NAMES, Options
 from pagefork.errors import PageforkError
 from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import (
@@ -25,9 +25,9 @@ from pagefork.pipelines.serve import add_model_arguments, checked_model
 from pagefork.reading.skipped import Skipped
 
 if TYPE_CHECKING:
-    from pagefork.serving.batch.inputs import Inputs
+    from pagefork.serving.batch.inputs import InputFiles
     from pagefork.serving.batch.rerun import Rerun
-    from pagefork.serving.batch.worker import Job
+    from pagefork.serving.batch.worker import ParseJob
 
 _SHOWN = 50  # files whose trouble is printed; the results have all of it
 
@@ -41,21 +41,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sequential", action="store_true", help="the baseline: one token a step")
     parser.add_argument("--layout-only", action="store_true", help="boxes and categories, and no content")
     parser.add_argument("--categories", default="", metavar="A,B", help="the blocks whose content is wanted")
+    parser.add_argument(
+        "--disable-repair",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help=f"turn off a repair of the model's mistakes; repeat it for more: {', '.join(REPAIR_NAMES)}",
+    )
     parser.add_argument("--server", metavar="URL", help="send the files to `pagefork serve`")
     parser.add_argument("--replicas", type=positive, metavar="N", help="default: one a GPU, or else one a node")
     add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.serving.batch.inputs import Inputs, read_manifest, search
+    from pagefork.serving.batch.inputs import InputFiles, read_manifest, search
 
     if args.server and (args.model or args.engine or args.replicas):
         raise PageforkError("--server uses the server's model; leave out --model, --engine and --replicas")
     is_parquet = bool(args.parquet or args.manifest)
-    options = Options(args.pages, args.sequential, args.layout_only, (args.categories,), figures=not is_parquet)
+    options = Options(
+        args.pages, args.sequential, args.layout_only, (args.categories,), not is_parquet, tuple(args.disable_repair)
+    )
     output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
     named = [search(_absolute_input(location), skipped) for location in args.files]
-    inputs = Inputs(chain(*named, read_manifest(_absolute_input(args.manifest)) if args.manifest else ()))
+    inputs = InputFiles(chain(*named, read_manifest(_absolute_input(args.manifest)) if args.manifest else ()))
     for line in skipped.lines():
         print(line, file=sys.stderr)
     if not (total := len(inputs)):
@@ -67,14 +76,14 @@ def run(args: argparse.Namespace) -> None:
         raise PageforkError(f"{counts['failed']:,} of {total:,} files could not be parsed{listed}")
 
 
-def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs: "Inputs") -> "Job":
+def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs: "InputFiles") -> "ParseJob":
     """Raises if a file that is not this job's is in the way."""
     from tqdm import tqdm
 
     from pagefork.serving.batch.results import ResultFiles
-    from pagefork.serving.batch.settings import Settings
+    from pagefork.serving.batch.settings import ParseSettings
     from pagefork.serving.batch.shards import Shards
-    from pagefork.serving.batch.worker import Job
+    from pagefork.serving.batch.worker import ParseJob
     from pagefork.storage import files
     from pagefork.storage.hub import Weights
 
@@ -84,22 +93,22 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
         weights = Weights(served["id"], served["fingerprint"], served.get("stamp", served["fingerprint"]))
     else:
         weights = Weights.of(checked_model(args.model, args.engine))
-    settings = Settings(options, weights)
+    settings = ParseSettings(options, weights)
     if args.parquet or args.manifest:
-        return Job(output, settings, args.engine, client, Shards(output, settings))
+        return ParseJob(output, settings, args.engine, client, Shards(output, settings))
     if files.exists(output):
         listed = tqdm(inputs, "Checking the output", unit=" files", delay=2)
         files.for_each(lambda item: ResultFiles.of(output, item, None, settings).check_unclaimed(), listed)
-    return Job(output, settings, args.engine, client)
+    return ParseJob(output, settings, args.engine, client)
 
 
-def _parse(args: argparse.Namespace, job: "Job", inputs: "Inputs") -> Counter[str]:
+def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> Counter[str]:
     """Returns how many files ended in each status."""
     from tqdm import tqdm
 
     from pagefork.serving.batch import runners
     from pagefork.serving.batch.rerun import Rerun
-    from pagefork.serving.batch.worker import Outcome
+    from pagefork.serving.batch.worker import FileOutcome
     from pagefork.storage import files
     from pagefork.storage.output import Scratch
 
@@ -121,7 +130,7 @@ def _parse(args: argparse.Namespace, job: "Job", inputs: "Inputs") -> Counter[st
             stack.enter_context(private_home())
         progress = stack.enter_context(tqdm(total=total, initial=counts.total(), unit="file", mininterval=1))
 
-        def report(outcome: Outcome) -> None:
+        def report(outcome: FileOutcome) -> None:
             counts[outcome.status] += 1
             counts["troubled"] += bool(outcome.reason or outcome.problems)
             for trouble in filter(None, (*outcome.problems[:_SHOWN], outcome.reason)):

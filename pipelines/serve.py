@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from pagefork.api.client import KEY_VARIABLE
 from pagefork.errors import PageforkError
-from pagefork.model.card import DEFAULT_MODEL, Card, Detectors
+from pagefork.model.card import DEFAULT_MODEL, Detectors
+from pagefork.model.markups import find_card
 from pagefork.pipelines import extras
 from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import absolute, joins_a_cluster, ray_cluster, replica_resources
 
 if TYPE_CHECKING:
-    from pagefork.serving.service.api import Settings
+    from pagefork.serving.service.api import ServiceSettings
 
 _QUEUE = 128  # requests at once, for each replica
 
@@ -45,7 +46,7 @@ def checked_model(model: str | None, engine: str | None) -> str:
     extras.require("serve")
     model = model or DEFAULT_MODEL
     if not Detectors.load(folder := find_model(model)):
-        Card.load(folder)
+        find_card(folder)
     elif engine:
         raise PageforkError(f"{model} is a detector, which has its own engine; leave out --engine")
     return absolute(model) if Path(model).is_dir() else model
@@ -103,13 +104,13 @@ def _engine(model: str, wanted: str | None, resources: dict[str, float]) -> str:
     return "detector" if Detectors.load(find_model(model)) else choose_engine(wanted, has_gpu="num_gpus" in resources)
 
 
-def _settings(model: str, queue: int, key: str) -> "Settings":
-    from pagefork.serving.service.api import Settings
-    from pagefork.serving.service.door import key_digest
+def _settings(model: str, queue: int, key: str) -> "ServiceSettings":
+    from pagefork.serving.service.admission import key_digest
+    from pagefork.serving.service.api import ServiceSettings
     from pagefork.storage.hub import Weights
 
     name = Path(model).name if "://" in model or Path(model).is_absolute() else model
-    return Settings(Weights.of(model)._replace(name=name), queue, key_digest(key) if key else None)
+    return ServiceSettings(Weights.of(model)._replace(name=name), queue, key_digest(key) if key else None)
 
 
 def _stop() -> None:
@@ -129,7 +130,7 @@ def _span(text: str) -> tuple[int, int]:
 
 
 def _check_key(host: str, key: str) -> None:
-    from pagefork.serving.service.door import is_loopback
+    from pagefork.serving.service.admission import is_loopback
 
     if not is_loopback(host) and not key:
         raise PageforkError(f"to listen on {host}, beyond loopback, set {KEY_VARIABLE} to a key that clients must send")

@@ -14,7 +14,7 @@ from pagefork.pipelines import cluster, extras
 from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, DetectorConfig, read_config
 
 if TYPE_CHECKING:
-    from pagefork.training.data.corpus import Source
+    from pagefork.training.data.corpus import DataSource
     from pagefork.training.launch import MakeTask
     from pagefork.training.run_folder import RunFolder
 
@@ -63,7 +63,7 @@ def train_in_turn(configs: Sequence[Config]) -> None:
             train(config, folder, sources)
 
 
-def sources_of(config: Config) -> "list[Source]":
+def sources_of(config: Config) -> "list[DataSource]":
     """The run's pages, as they were when it began."""
     from pagefork.training import checkpoint
     from pagefork.training.data.corpus import read_sources
@@ -86,7 +86,7 @@ def _has_work(config: Config, folder: "RunFolder") -> bool:
 
 
 def train(
-    config: Config, folder: "RunFolder", sources: "list[Source]", *, keeps: bool = True, cores: float | None = None
+    config: Config, folder: "RunFolder", sources: "list[DataSource]", *, keeps: bool = True, cores: float | None = None
 ) -> None:
     """Call it in a cluster, holding the folder."""
     from pagefork.training.launch import launch

@@ -77,14 +77,14 @@ def run(args: argparse.Namespace) -> None:
     writer, listing = DatasetWriter(output), Listing(names, Selection(filters))
 
     with writer.held(), ray_cluster():
-        from pagefork.weak_labels.job import Job
+        from pagefork.weak_labels.job import LabelJob
 
         tex = _usual_tex()
         check_shared(writer, "CPU")
         writer.begin({"labeller": LABELLER_VERSION, "tex": tex, **listing.selection.settings()})
         for paper_id in filter(listing.selection.exclusions.excludes, writer.labelled if args.exclude else ()):
             raise PageforkError(f"{output} already has {paper_id}, which {args.exclude} excludes; give another output")
-        report = Job(listing, writer, tex, args.timeout, args.workers).run()
+        report = LabelJob(listing, writer, tex, args.timeout, args.workers).run()
     print(report, *listing.skipped.lines(), sep="\n")
     if report.unfinished:
         raise PageforkError("some papers are not finished; run the same command again")

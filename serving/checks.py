@@ -9,22 +9,22 @@ from rapidfuzz.distance import Indel
 from scipy import ndimage
 
 from pagefork.formats import table
-from pagefork.formats.passages import COMMAND
+from pagefork.formats.latex import COMMAND
 from pagefork.page import Box, Page, Region, Word
 from pagefork.reading.ink import Ink
-from pagefork.serving.decoding.branch import Branch
-from pagefork.serving.decoding.scheduler import Decoded
+from pagefork.serving.decoding.branch import DecodedBlock
+from pagefork.serving.decoding.scheduler import DecodedPage
 from pagefork.serving.text_layer import as_content, usable_text
 
 _MIN_LETTERS, _MIN_AGREEMENT = 20, 0.85
 
 
-def check_page(page: Page, decoded: Decoded, ink: Ink, words: Sequence[Word]) -> Page:
+def check_page(page: Page, decoded: DecodedPage, ink: Ink, words: Sequence[Word]) -> Page:
     """Returns `page` with its regions, and with all that is doubtful about them in `problems`."""
     printed = [word for word in words if ink.marks(word.bbox)]  # hidden text is no part of the page
     regions, problems = [], [*page.problems, *decoded.problems]
-    for branch in decoded.branches:
-        region, found = _check_block(branch, usable_text(branch.region.bbox, printed, ink))
+    for block in decoded.blocks:
+        region, found = _check_block(block, usable_text(block.region.bbox, printed, ink))
         regions.append(region)
         problems += [f"block {region.id} {problem}" for problem in found]
     problems += page_problems(ink, [region.bbox for region in regions])
@@ -39,13 +39,13 @@ def page_problems(ink: Ink, blocks: Sequence[Box]) -> list[str]:
     return problems + ["the lines run down the page, as in a scan that lies on its side"] * lies_sideways(ink)
 
 
-def _check_block(branch: Branch, layer: str | None) -> tuple[Region, list[str]]:
-    region = branch.region
-    if not branch.is_whole:
+def _check_block(block: DecodedBlock, layer: str | None) -> tuple[Region, list[str]]:
+    region = block.region
+    if not block.is_whole:
         if layer is None:
-            return region, [f"{branch.fault}, and is incomplete"]
-        return replace(region, content=as_content(region, layer)), [f"{branch.fault}, and has the text layer's text"]
-    found = [f"{branch.fault}, and was written again"] if branch.fault else []
+            return region, [f"{block.fault}, and is incomplete"]
+        return replace(region, content=as_content(region, layer)), [f"{block.fault}, and has the text layer's text"]
+    found = [f"{block.fault}, and was written again"] if block.fault else []
     if layer and region.content is not None and region.category != "formula" and _disagrees(region, layer):
         found.append("disagrees with the text layer")
     return region, found

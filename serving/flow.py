@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from pagefork.formats.passages import ASIDES, LEFT_OUT, PROSE, UNSPACED
-from pagefork.page import MAX_LEVEL, Page, Region, Word
+from pagefork.formats.paragraphs import ASIDES, PROSE, UNSPACED
+from pagefork.page import FURNITURE, MAX_LEVEL, Page, Region, Word
 
 _DOTTED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.?\s")
 _ROMAN, _LETTER = re.compile(r"[IVX]+\.\s"), re.compile(r"[A-Z]\.\s")
@@ -24,7 +24,7 @@ class Flow:
         """Give it the pages in order."""
         changed = {}
         for block in page.blocks:
-            if block.category in LEFT_OUT | ASIDES:
+            if block.category in FURNITURE | ASIDES:
                 self._is_interrupted |= block.category in ASIDES
                 continue
             if block.category == "heading" and block.content:

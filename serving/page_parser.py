@@ -3,7 +3,7 @@
 import asyncio
 import io
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from itertools import count
@@ -15,25 +15,25 @@ from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
 from pagefork.api.options import Options
-from pagefork.events import Event, PageDone, RegionDone, Usage
+from pagefork.events import Event, PageDone, RegionDone, RepairCount, Usage
 from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import Strip, strips
 from pagefork.serving.checks import check_page
-from pagefork.serving.decoding.scheduler import Decoded, decode_page
+from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, OpenPage, Request, choose_engine
-from pagefork.serving.reader import Drawn
+from pagefork.serving.reader import RenderedPage
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
     """A detector has only its own engine."""
     disable_progress_bar()
     require_usable_driver()
-    if designs := Detectors.load(folder):
-        return DetectorEngine(folder, designs)
+    if specs := Detectors.load(folder):
+        return DetectorEngine(folder, specs)
     if choose_engine(name, has_gpu=torch.cuda.is_available()) == "vllm":
         from pagefork.serving.engines.vllm import VllmEngine
 
@@ -48,7 +48,7 @@ class PageParser:
         self.engine = engine
         self._room = asyncio.Semaphore(engine.pages_at_once)
 
-    async def parse(self, drawn: Drawn, options: Options) -> AsyncGenerator[Event, None]:
+    async def parse(self, drawn: RenderedPage, options: Options) -> AsyncGenerator[Event, None]:
         """Its regions as they finish, and then the page. It raises only when the engine is dead."""
         regions: asyncio.Queue[Region | None] = asyncio.Queue()
         task = asyncio.create_task(self._parse(drawn, options, regions.put_nowait))
@@ -68,11 +68,12 @@ class PageParser:
             cause = cause.exceptions[0]
         yield PageDone(replace(drawn.page, problems=(f"the engine failed on this page: {cause!r}",)), failed=True)
 
-    async def _parse(self, drawn: Drawn, options: Options, on_region: Callable[[Region], None]) -> PageDone:
+    async def _parse(self, drawn: RenderedPage, options: Options, on_region: Callable[[Region], None]) -> PageDone:
         image = Image.open(io.BytesIO(drawn.png))
         ink = await asyncio.to_thread(Ink, image)
         if ink.is_blank(Box(0, 0, 1, 1)):
             return PageDone(drawn.page)
+        repairs: Sequence[RepairCount] = ()
         if isinstance(self.engine, DetectorEngine):
             page, usage = await self.engine.parse(drawn.page, image, ink, drawn.words, options), Usage()
             for block in page.blocks:
@@ -80,37 +81,44 @@ class PageParser:
         else:
             decoded, usage = await self._decode(self.engine, image, ink, options, on_region)
             page = await asyncio.to_thread(check_page, drawn.page, decoded, ink, drawn.words)
+            repairs = decoded.repairs
         graphics = [region for region in page.regions if region.category == "graphic" and options.figures]
         figures = {region.id: await asyncio.to_thread(_crop, image, region.bbox) for region in graphics}
-        return PageDone(page, figures, usage=usage)
+        return PageDone(page, figures, usage=usage, repairs=tuple(repairs))
 
     async def _decode(
         self, engine: Engine, image: Image.Image, ink: Ink, options: Options, on_region: Callable[[Region], None]
-    ) -> tuple[Decoded, Usage]:
+    ) -> tuple[DecodedPage, Usage]:
         """The strips of a long page decode at once, each as a page of its own."""
         parts, ids, tokens = await asyncio.to_thread(strips, image), count(), Counter[str]()
 
-        async def decode(strip: Strip) -> Decoded:
+        async def decode(strip: Strip) -> DecodedPage:
             own_ink = ink if len(parts) == 1 else await asyncio.to_thread(Ink, strip.image)
             if own_ink.is_blank(Box(0, 0, 1, 1)):
-                return Decoded([], [])
+                return DecodedPage()
 
             def on_page(region: Region) -> Region:
                 return replace(region, bbox=strip.on_page(region.bbox))
 
             async with self._room, engine.open(strip.image) as streams:
-                counted = _CountedPage(streams, tokens)
-                branches, problems = await decode_page(
-                    engine.codec.markup, counted, own_ink, options, lambda region: on_region(on_page(region)), ids
-                )
-            return Decoded([branch._replace(region=on_page(branch.region)) for branch in branches], problems)
+                decoded = await Scheduler(
+                    engine.codec.markup,
+                    engine.codec.repairs,
+                    _CountedPage(streams, tokens),
+                    own_ink,
+                    options,
+                    on_region=lambda region: on_region(on_page(region)),
+                    ids=ids,
+                ).decode()
+            return decoded._replace(blocks=[block._replace(region=on_page(block.region)) for block in decoded.blocks])
 
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(decode(strip)) for strip in parts]
-        branches = [branch for task in tasks for branch in task.result().branches]
-        ordered = [branch._replace(region=replace(branch.region, order=order)) for order, branch in enumerate(branches)]
-        problems = dict.fromkeys(problem for task in tasks for problem in task.result().problems)
-        return Decoded(ordered, list(problems)), Usage(**tokens)
+        results = [task.result() for task in tasks]
+        blocks = in_order([block for result in results for block in result.blocks])
+        problems = dict.fromkeys(problem for result in results for problem in result.problems)
+        repairs = [repair for result in results for repair in result.repairs]
+        return DecodedPage(blocks, list(problems), repairs), Usage(**tokens)
 
 
 class _CountedPage:

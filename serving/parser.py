@@ -15,9 +15,9 @@ from pagefork.page import Page, Word
 from pagefork.serving.captions import order_captions
 from pagefork.serving.categories import refine_categories
 from pagefork.serving.flow import Flow
-from pagefork.serving.reader import Drawn, Readers
+from pagefork.serving.reader import Readers, RenderedPage
 
-ParsePage = Callable[[Drawn, Options], AsyncGenerator[Event, None]]
+ParsePage = Callable[[RenderedPage, Options], AsyncGenerator[Event, None]]
 
 _MAX_LOST_READERS = 3  # in one file
 
@@ -30,7 +30,7 @@ class Parser:
         self._window = 4 * pages_at_once  # a slow page holds up no more than this many after it
 
     async def parse(
-        self, path: Path, file_name: str, options: Options, on_drawn: Callable[[Drawn], None] = lambda _: None
+        self, path: Path, file_name: str, options: Options, on_drawn: Callable[[RenderedPage], None] = lambda _: None
     ) -> AsyncGenerator[Event, None]:
         indexes, is_one_image = await self._readers.select(path, options.pages)
         stem = PurePath(os.fsencode(file_name).decode(errors="replace")).stem

@@ -1,6 +1,7 @@
 """Reads users' files in processes of their own, so that one that crashes or hangs its reader costs only itself.
 
-It also keeps MuPDF, which is not safe under threads, to one thread a process.
+It also keeps MuPDF, which is not thread-safe, to one thread in each process. A `ProcessPoolExecutor` would not do: when
+one of its processes dies, it fails the work of all the others, and it cannot end a task that hangs.
 """
 
 import asyncio
@@ -24,7 +25,7 @@ TIMEOUT_S = 60  # to open a file, or to draw a page
 MEMORY_BYTES = 4 << 30
 
 
-class Drawn(NamedTuple):
+class RenderedPage(NamedTuple):
     page: Page  # with no regions yet
     png: bytes
     words: tuple[Word, ...] = ()
@@ -42,11 +43,11 @@ class Readers:
         """The indexes of the wanted pages, and whether the file is one image."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._call, "select", path, pages)
 
-    async def draw(self, path: Path, name: str, index: int) -> Drawn:
+    async def draw(self, path: Path, name: str, index: int) -> RenderedPage:
         size, png, words = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._call, "draw", path, index
         )
-        return Drawn(Page(name, index, *size), png, words)
+        return RenderedPage(Page(name, index, *size), png, words)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import reduce
 
 from pagefork.formats import table
+from pagefork.formats.paragraphs import join
 from pagefork.page import Box, Region, Word
 from pagefork.reading.ink import Ink
 
@@ -31,4 +33,5 @@ def as_content(region: Region, layer: str) -> str:
         case "formula":
             plain = re.sub(r"[{}$%#&_]", r"\\\g<0>", " ".join(re.sub(r"[\\^~]", " ", layer).split()))
             return rf"\text{{{plain}}}"
-    return " ".join(re.sub(r"(?<=[^\W\d_])-\n(?=[a-z])", "", layer).split()).replace("$", r"\$")
+    lines = [" ".join(line.split()) for line in layer.splitlines() if line.strip()]
+    return reduce(join, lines).replace("$", r"\$")

@@ -1,11 +1,14 @@
 import io
+from functools import cache
 
+import pymupdf
 import pytest
 from hypothesis import settings
 
 from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Box, Page, Region
-from tests import samples
+from pagefork.reading.render import open_pages
+from tests.support import samples
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -20,43 +23,46 @@ def granite():
 
 
 @pytest.fixture(scope="session")
-def random_qwen(tmp_path_factory):
-    """A saved tiny model whose greedy output varies with its input, so that agreeing with it means something."""
+def random_model(tmp_path_factory):
+    """Saves a family's tiny model. Its greedy output varies with its input, so agreeing with it means something."""
     import torch
 
     from pagefork.model.card import Card
-    from pagefork.model.compact import add_tokens
-    from pagefork.model.tiny import tiny_qwen3_vl
+    from pagefork.model.initial import tiny_model
 
-    folder = tmp_path_factory.mktemp("random-qwen")
-    torch.manual_seed(0)
-    model, processor = tiny_qwen3_vl(initializer_range=0.2)
-    add_tokens(model, processor.tokenizer)
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    Card("compact", 256).save(folder)
-    return folder
+    @cache
+    def save(family):
+        folder = tmp_path_factory.mktemp(family)
+        torch.manual_seed(0)
+        model, codec = tiny_model(Card("compact", 256), family, initializer_range=0.2)
+        model.save_pretrained(folder)
+        codec.save(folder)
+        return folder
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def random_qwen(random_model):
+    return random_model("qwen3_vl")
 
 
 @pytest.fixture(scope="session")
 def reader_model(tmp_path_factory):
     """A tiny model that has learned to read `samples.strip_pdf`. The last word's page also has a graphic."""
-    import pymupdf
     import torch
 
     from pagefork.model.attention import dense
-    from pagefork.model.backbone import Codec, image_features, with_ancestor_attention
+    from pagefork.model.backbone import image_features
     from pagefork.model.card import Card
-    from pagefork.model.compact import add_tokens
-    from pagefork.model.tiny import tiny_qwen3_vl
+    from pagefork.model.initial import tiny_model
     from pagefork.reading.render import render_page
     from pagefork.training.branches.packing import Example, pack
     from pagefork.training.branches.step import TreeLoss
 
     torch.manual_seed(0)
-    model, processor = tiny_qwen3_vl()
-    add_tokens(model, processor.tokenizer)
-    codec, examples = Codec(processor, Card("compact", 128)), []
+    model, codec = tiny_model(Card("compact", 128))
+    examples = []
     for place, (word, page) in enumerate(
         zip(samples.WORDS, pymupdf.open(stream=samples.strip_pdf(*samples.WORDS)), strict=True)
     ):
@@ -64,7 +70,7 @@ def reader_model(tmp_path_factory):
         blocks = [Region(0, "text", Box(left, 0.1, left + 0.27, 0.9), 0, word)]
         blocks += [Region(1, "graphic", Box(0.6, 0, 0.7, 0.5), 1)] * (word == samples.WORDS[-1])
         examples.append(Example(prompt, codec.markup.tree(prompt.tokens, blocks)))
-    loss, packed = TreeLoss(with_ancestor_attention(model), dense, torch.device("cpu")), pack(examples)
+    loss, packed = TreeLoss(model, dense, torch.device("cpu")), pack(examples)
     features = torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1)
     optimizer, threads = torch.optim.Adam(model.parameters(), 3e-3, betas=(0.9, 0.95)), torch.get_num_threads()
     torch.set_num_threads(1)
@@ -78,20 +84,19 @@ def reader_model(tmp_path_factory):
     assert value < 0.3
     folder = tmp_path_factory.mktemp("reader")
     model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    codec.card.save(folder)
+    codec.save(folder)
     return folder
 
 
 @pytest.fixture(scope="session")
-def random_idefics(tmp_path_factory, granite):
+def random_granite(tmp_path_factory, granite):
     """granite-docling's architecture and tokenizer, tiny and random."""
     import torch
     from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
     from pagefork.model.card import Card
 
-    folder = tmp_path_factory.mktemp("random-idefics")
+    folder = tmp_path_factory.mktemp("random-granite")
     config, processor = AutoConfig.from_pretrained(granite), AutoProcessor.from_pretrained(granite)
     small = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
     config.text_config.update({**small, "num_key_value_heads": 2, "head_dim": 32, "initializer_range": 0.2})
@@ -122,3 +127,28 @@ def small_dataset(tmp_path_factory):
             pages.append((Page(f"{name}_{index}", index, *size, samples.BLOCKS[: index + seed + 1]), png.getvalue()))
         papers[name] = LabelledPaper(None, pages)
     return samples.write_dataset(tmp_path_factory.mktemp("small"), papers)
+
+
+@pytest.fixture
+def printed(tmp_path):
+    """A real page with this text in one box: its block, its image and its text layer."""
+
+    def printed(text, category="text", frame=False):
+        pdf = pymupdf.open()
+        page = pdf.new_page(width=500, height=700)
+        assert page.insert_textbox((52, 72, 448, 208), text, fontsize=10) > 0
+        if frame:
+            page.draw_rect((50, 70, 450, 210))
+        pdf.save(tmp_path / "page.pdf")
+        image, _, words = open_pages(tmp_path / "page.pdf").draw(0)
+        return Region(0, category, Box(0.1, 0.1, 0.9, 0.3), 0, text), image, words
+
+    return printed
+
+
+@pytest.fixture
+def on_cpu():
+    import torch
+
+    if torch.cuda.is_available():
+        pytest.skip("on a GPU the engines compute in bf16, where tokens may differ from fp32's")

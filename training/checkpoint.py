@@ -17,7 +17,7 @@ from pagefork.errors import DamagedFileError, OutputError, PageforkError, naming
 from pagefork.storage import files
 from pagefork.training.collectives import gathered, summed
 from pagefork.training.config import Config
-from pagefork.training.data.corpus import Source
+from pagefork.training.data.corpus import DataSource
 from pagefork.training.data.lanes import State
 from pagefork.training.model_card import model_card
 from pagefork.training.run_folder import MODEL, PROGRESS, RunFolder, checkpoint_name
@@ -103,7 +103,7 @@ def save(
     run: RunFolder,
     step: int,
     has_stopped: bool,
-    sources: Sequence[Source],
+    sources: Sequence[DataSource],
     own_lanes: Mapping[int, State],
     task: Task,
 ) -> None:
@@ -130,7 +130,7 @@ def save(
             run.commit_checkpoint(step, _KEPT)
 
 
-def export(config: Config, run: RunFolder, step: int, sources: Sequence[Source], task: Task) -> None:
+def export(config: Config, run: RunFolder, step: int, sources: Sequence[DataSource], task: Task) -> None:
     with _filling(run, MODEL) as partial:
         task.export(partial)
         if dist.get_rank() == 0:

@@ -3,11 +3,13 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from pagefork.errors import PageforkError
+from pagefork.model.card import Backbone
+from pagefork.model.markups import TRAINABLE
 from pagefork.page import BLOCKS, CONTAINERS
 
 _SHIPPED = Path(__file__).with_name("configs")
@@ -68,8 +70,8 @@ class Config(BaseModel):
 
 
 class BranchConfig(Config):
-    markup: Literal["compact", "doctags", "doctags-blind"] = Field(
-        description="how the model spells a page: compact, doctags, or doctags-blind, whose branches see no layout"
+    markup: Literal[TRAINABLE] = Field(  # type: ignore[valid-type]
+        description=f"how the model spells a page and where its branches fork: {', '.join(TRAINABLE)}"
     )
     objective: Literal["tree", "sequential"] = Field("tree", description="tree, or the baseline, sequential")
     sequence_tokens: int = Field(ge=16, le=2**20, description="the budget of one packed sequence")
@@ -95,7 +97,7 @@ class BranchConfig(Config):
 
 class DetectorConfig(Config):
     subject: Literal["pages", "tables"] = Field("pages", description="a detector's: pages, or tables' structure")
-    backbone: Literal["resnet18", "resnet50"] = Field(description="resnet18 with small heads, or resnet50")
+    backbone: Backbone = Field(description=f"the detector's backbone: {' or '.join(get_args(Backbone))}")
     categories: Annotated[list[str], _ONE_OR_MORE] = Field(
         list(BLOCKS), min_length=1, description="what a detector of pages finds; repeat it. By default, every block"
     )

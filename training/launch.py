@@ -21,7 +21,7 @@ from pagefork.model.driver import require_usable_driver
 from pagefork.training import checkpoint
 from pagefork.training.collectives import gathered
 from pagefork.training.config import Config
-from pagefork.training.data.corpus import Source, count
+from pagefork.training.data.corpus import DataSource, count
 from pagefork.training.loop import train
 from pagefork.training.run_folder import RunFolder
 from pagefork.training.task import Task
@@ -36,7 +36,7 @@ MakeTask = Callable[[torch.device, Sequence[str]], Task]  # from its device, and
 
 
 def launch(
-    config: Config, run: RunFolder, sources: list[Source], make_task: MakeTask, cores: float, *, keeps: bool = True
+    config: Config, run: RunFolder, sources: list[DataSource], make_task: MakeTask, cores: float, *, keeps: bool = True
 ) -> None:
     """The caller holds `run`. Each worker takes `cores`, and Ray gives it as many threads."""
     for source in sources:
@@ -82,7 +82,7 @@ def _fit(config: Config, run: RunFolder, worker: Callable[[], None], resources: 
             print(f"A worker failed, so the run goes on from step {progress.step}: {cause}", file=sys.stderr)
 
 
-def _worker(config: Config, run: RunFolder, sources: list[Source], make_task: MakeTask, keeps: bool) -> None:
+def _worker(config: Config, run: RunFolder, sources: list[DataSource], make_task: MakeTask, keeps: bool) -> None:
     try:
         if config.device == "cuda":
             require_usable_driver()

@@ -14,14 +14,14 @@ from pagefork.training import checkpoint
 from pagefork.training.collectives import gathered
 from pagefork.training.config import Config
 from pagefork.training.data.augment import Sample
-from pagefork.training.data.corpus import Source, validation_pages
+from pagefork.training.data.corpus import DataSource, validation_pages
 from pagefork.training.data.feed import Feed
 from pagefork.training.metrics import open_log
 from pagefork.training.run_folder import RunFolder
 from pagefork.training.task import Figures, Task, Validation
 
 
-def train(config: Config, run: RunFolder, sources: Sequence[Source], task: Task, *, keeps: bool = True) -> None:
+def train(config: Config, run: RunFolder, sources: Sequence[DataSource], task: Task, *, keeps: bool = True) -> None:
     """Every worker of the process group calls this. Without `keeps` it only logs, and validates and saves nothing."""
     progress, rank = checkpoint.latest(config), dist.get_rank()
     if progress.folder:

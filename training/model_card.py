@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pagefork.dataset import Dataset
 from pagefork.training.config import Config
-from pagefork.training.data.corpus import Source, count
+from pagefork.training.data.corpus import DataSource, count
 
 _PLACES = {"model", "dataset", "output", "feature_cache", "table_model"}
 _CARD = """---
@@ -30,7 +30,7 @@ The terms of the model that it began from, and of its pages, may apply to it.
 """
 
 
-def model_card(config: Config, sources: Sequence[Source]) -> str:
+def model_card(config: Config, sources: Sequence[DataSource]) -> str:
     record = {
         "began_from": _name(config.model) if config.model.startswith("/") or "://" in config.model else config.model,
         "datasets": [_describe(source) for source in sources],
@@ -45,7 +45,7 @@ def is_model_card(text: bytes) -> bool:
     return text.startswith(opening) and text.endswith(b"\n    }\n")
 
 
-def _describe(source: Source) -> dict[str, object]:
+def _describe(source: DataSource) -> dict[str, object]:
     settings = Dataset(source.location).settings()
     return {
         "name": _name(source.location),

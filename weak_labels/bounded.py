@@ -1,4 +1,8 @@
-"""Runs a function in a child process, so that an input that hangs or crashes it costs only itself."""
+"""Runs a function in a child process, so that an input that hangs or crashes it costs only itself.
+
+Each call forks a new process, so no paper inherits another's memory or state. `serving/reader.py` keeps its processes
+instead, since a page takes far less time than a paper, and a process that holds a model's threads cannot safely fork.
+"""
 
 import ctypes
 import errno

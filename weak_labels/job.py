@@ -16,35 +16,35 @@ from pagefork.dataset.writer import DatasetWriter
 from pagefork.errors import FullDiskError, PageforkError
 from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels import tasks
-from pagefork.weak_labels.corpus.inputs import Input, read_paper
+from pagefork.weak_labels.corpus.inputs import PaperInput, read_paper
 from pagefork.weak_labels.corpus.listing import Listing
-from pagefork.weak_labels.report import Report
-from pagefork.weak_labels.tasks import Fault, Order, Tally
+from pagefork.weak_labels.report import LabelReport
+from pagefork.weak_labels.tasks import LabelTask, NodeFault, PaperSummary
 
 SHARD_BYTES = 256 << 20
 # A shard is also closed by age, which bounds what a killed job loses. The first is young, and they grow with the job.
 _SHARD_AGE_S = (15, 600)
 
 
-class Job:
+class LabelJob:
     def __init__(
         self, listing: Listing, writer: DatasetWriter, tex: str, timeout_s: float, workers: int | None
     ) -> None:
         self._listing, self._writer, self._workers = listing, writer, workers
-        self._order = partial(Order, tex=tex, timeout_s=timeout_s)
+        self._make_task = partial(LabelTask, tex=tex, timeout_s=timeout_s)
         self._running: dict[ray.ObjectRef, Callable[[ray.ObjectRef], None]] = {}
         self._names_running: set[str] = set()
         self._taken = DiskDict()  # ids that the dataset or this job has, each with its input's sha256
         self._taken.update(writer.labelled)
         self._unfit: dict[str, str] = {}  # nodes, and why they cannot label
         self._has_sent_sources = False
-        self._shard: list[tuple[ray.ObjectRef, Tally]] = []
+        self._shard: list[tuple[ray.ObjectRef, PaperSummary]] = []
         self._staging: set[ray.ObjectRef] = set()
         self._began_at = self._shard_at = time.monotonic()
-        self._report = Report(left_out=listing.selection.left_out)
+        self._report = LabelReport(left_out=listing.selection.left_out)
         self._progress = tqdm(total=listing.expected, unit=" papers", mininterval=1, smoothing=0.02)
 
-    def run(self) -> Report:
+    def run(self) -> LabelReport:
         with self._progress:
             try:
                 for paper in self._listing:
@@ -69,70 +69,73 @@ class Job:
 
     def _keep_what_is_done(self) -> None:
         self._close_shard()
-        for task in (
+        for ref in (
             ray.wait(list(self._staging), num_returns=len(self._staging), timeout=30)[0] if self._staging else ()
         ):
-            self._running.pop(task)(task)
+            self._running.pop(ref)(ref)
 
     def _room(self) -> int:
         """Tasks that wait keep every CPU busy, and tell an autoscaler to grow."""
         return self._workers or 2 * max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
-    def _begin(self, paper: Input) -> None:
+    def _begin(self, paper: PaperInput) -> None:
         name = paper.name
         taken = self._taken.between(name, name) | self._taken.between(f"{name}~", f"{name}~g")
         self._names_running.add(name)
-        self._submit(self._order(paper, taken, self._listing.selection.licence(paper)), attempt=1)
+        self._submit(self._make_task(paper, taken, self._listing.selection.licence(paper)), attempt=1)
 
-    def _submit(self, order: Order, attempt: int) -> None:
+    def _submit(self, task: LabelTask, attempt: int) -> None:
         able = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else None
-        pages, answer = tasks.label.options(label_selector=able).remote(order)
-        self._running[answer] = partial(self._answered, order, attempt, pages)
+        pages, answer = tasks.label.options(label_selector=able).remote(task)
+        self._running[answer] = partial(self._answered, task, attempt, pages)
 
     def _wait(self) -> None:
-        for task in ray.wait(list(self._running), timeout=5)[0]:
-            self._running.pop(task)(task)
+        for ref in ray.wait(list(self._running), timeout=5)[0]:
+            self._running.pop(ref)(ref)
         longest_s = min(max(self._shard_at - self._began_at, _SHARD_AGE_S[0]), _SHARD_AGE_S[1])
-        if time.monotonic() - self._shard_at > longest_s or sum(tally.size for _, tally in self._shard) >= SHARD_BYTES:
+        if (
+            time.monotonic() - self._shard_at > longest_s
+            or sum(summary.size for _, summary in self._shard) >= SHARD_BYTES
+        ):
             self._close_shard()
         if self._unfit:
             nodes = {node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")}
             if nodes and nodes <= self._unfit.keys():
                 raise PageforkError(f"no node that can label is left: {self._unfit[nodes.pop()]}")
 
-    def _answered(self, order: Order, attempt: int, pages: ray.ObjectRef, task: ray.ObjectRef) -> None:
+    def _answered(self, task: LabelTask, attempt: int, pages: ray.ObjectRef, ref: ray.ObjectRef) -> None:
         try:
-            answer = ray.get(task)
+            answer = ray.get(ref)
         except ray.exceptions.RayError as error:  # Ray has already tried again where a worker or a node died
-            answer, attempt = Fault(_last_line(error)), tasks.ATTEMPTS
-        if isinstance(answer, Tally):
+            answer, attempt = NodeFault(_last_line(error)), tasks.ATTEMPTS
+        if isinstance(answer, PaperSummary):
             self._record(answer, pages)
         elif answer.unfit_node:
             if answer.unfit_node not in self._unfit:
                 self._progress.write(f"Leaving out a node: {answer.message}")
             self._unfit[answer.unfit_node] = answer.message
-            return self._submit(order, attempt)
+            return self._submit(task, attempt)
         elif attempt < tasks.ATTEMPTS:
             if answer.is_unread and not self._has_sent_sources:
                 self._progress.write(f"A node cannot read its input, so the driver sends it: {answer.message}")
                 self._has_sent_sources = True
-            return self._submit(_with_source(order) if answer.is_unread else order, attempt + 1)
+            return self._submit(_with_source(task) if answer.is_unread else task, attempt + 1)
         else:
-            self._leave(order.paper.name, answer.message, papers=1)
-        self._names_running.remove(order.paper.name)
+            self._leave(task.paper.name, answer.message, papers=1)
+        self._names_running.remove(task.paper.name)
         self._progress.update()
 
-    def _record(self, tally: Tally, pages: ray.ObjectRef) -> None:
-        row = tally.outcome
+    def _record(self, summary: PaperSummary, pages: ray.ObjectRef) -> None:
+        row = summary.outcome
         self._taken[row.paper_id] = row.sha256
-        if tally.is_known:
+        if summary.is_known:
             self._report.skipped += 1
         elif row.reason:
             self._writer.fail(row)
             self._report.fail(row.reason)
             self._progress.write(f"{row.paper_id}: {row.reason}")
         else:
-            self._shard.append((pages, tally))
+            self._shard.append((pages, summary))
 
     def _leave(self, what: str, fault: str, papers: int) -> None:
         """The dataset says nothing of such a paper, and the next run takes it."""
@@ -142,31 +145,31 @@ class Job:
     def _close_shard(self) -> None:
         if self._shard:
             shard, self._shard, self._shard_at = self._shard, [], time.monotonic()
-            task = tasks.stage.remote(self._writer.folder, *(pages for pages, _ in shard))
-            self._staging.add(task)
-            self._running[task] = partial(self._staged, [tally for _, tally in shard])
+            ref = tasks.stage.remote(self._writer.folder, *(pages for pages, _ in shard))
+            self._staging.add(ref)
+            self._running[ref] = partial(self._staged, [summary for _, summary in shard])
 
-    def _staged(self, tallies: list[Tally], task: ray.ObjectRef) -> None:
-        self._staging.remove(task)
+    def _staged(self, summaries: list[PaperSummary], ref: ray.ObjectRef) -> None:
+        self._staging.remove(ref)
         try:
-            name, papers = ray.get(task)
+            name, papers = ray.get(ref)
         except FullDiskError as error:
             raise getattr(error, "cause", error) from None
         except ray.exceptions.RayError as error:
-            return self._leave("A shard", _last_line(error), len(tallies))
+            return self._leave("A shard", _last_line(error), len(summaries))
         self._writer.commit(name, papers)
-        for tally in tallies:
-            self._report.add(tally)
+        for summary in summaries:
+            self._report.add(summary)
 
 
-def _with_source(order: Order) -> Order:
+def _with_source(task: LabelTask) -> LabelTask:
     """The input may be on the driver's own disk, or need its credentials."""
     try:
-        return replace(order, source=read_paper(order.paper))
+        return replace(task, source=read_paper(task.paper))
     except (PageforkError, FileNotFoundError, PermissionError) as error:
-        return replace(order, paper=order.paper._replace(refusal=f"the input cannot be read: {error}"))
+        return replace(task, paper=task.paper._replace(refusal=f"the input cannot be read: {error}"))
     except Exception:  # the store is down, which is not the paper's fault
-        return order
+        return task
 
 
 def _last_line(error: Exception) -> str:

@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pagefork.errors import kind_of
-from pagefork.weak_labels.tasks import Tally
+from pagefork.weak_labels.tasks import PaperSummary
 
 _KINDS_SHOWN = 12
 _KINDS_KEPT = 1000  # a million papers have more kinds of TeX error than anyone reads
 
 
 @dataclass
-class Report:
+class LabelReport:
     seconds: float = 0
     labelled: int = 0
     skipped: int = 0
@@ -22,11 +22,11 @@ class Report:
     left_out: Counter[str] = field(default_factory=Counter)
     problems: Counter[str] = field(default_factory=Counter)
 
-    def add(self, tally: Tally) -> None:
+    def add(self, summary: PaperSummary) -> None:
         self.labelled += 1
-        self.pages += tally.pages
-        self.verified += tally.verified
-        self.problems += tally.problems
+        self.pages += summary.pages
+        self.verified += summary.verified
+        self.problems += summary.problems
 
     def fail(self, reason: str) -> None:
         kind = kind_of(reason)

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field, replace
 
 import ray
 
-from pagefork.dataset.writer import Outcome, stage_shard
+from pagefork.dataset.writer import PaperOutcome, stage_shard
 from pagefork.errors import MachineError, PageforkError, UnfitMachineError, naming_a_full_disk
 from pagefork.sandbox.tex import tex_version
-from pagefork.weak_labels.corpus.inputs import Input, read_paper
+from pagefork.weak_labels.corpus.inputs import PaperInput, read_paper
 from pagefork.weak_labels.paper import label_paper
 
 ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
-class Order:
+class LabelTask:
     """All that a task needs to label one paper."""
 
-    paper: Input
+    paper: PaperInput
     taken: dict[str, str]  # the ids that its name has given so far, each with its input's sha256
     licence: str | None
     tex: str
@@ -29,10 +29,10 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Tally:
+class PaperSummary:
     """What the driver learns of a paper: its row, without the pages."""
 
-    outcome: Outcome
+    outcome: PaperOutcome
     is_known: bool = False  # the dataset or the job already has it
     pages: int = 0
     verified: int = 0
@@ -41,7 +41,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Fault:
+class NodeFault:
     """Why a node could not say what becomes of a paper."""
 
     message: str
@@ -50,19 +50,19 @@ class Fault:
 
 
 @ray.remote(num_cpus=1, num_returns=2, max_retries=ATTEMPTS)
-def label(order: Order) -> tuple[Outcome | None, Tally | Fault]:
+def label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
     try:
-        if tex_version() != order.tex:
-            raise UnfitMachineError(f"it has {tex_version()}, and the dataset is made with {order.tex}")
-        return _label(order)
+        if tex_version() != task.tex:
+            raise UnfitMachineError(f"it has {tex_version()}, and the dataset is made with {task.tex}")
+        return _label(task)
     except UnfitMachineError as error:
-        return None, Fault(f"on {ray.util.get_node_ip_address()}, {error}", ray.get_runtime_context().get_node_id())
+        return None, NodeFault(f"on {ray.util.get_node_ip_address()}, {error}", ray.get_runtime_context().get_node_id())
     except (MachineError, OSError) as error:
-        return None, Fault(str(error))
+        return None, NodeFault(str(error))
 
 
 @ray.remote(num_cpus=0, max_retries=ATTEMPTS, retry_exceptions=True)
-def stage(location: str, *outcomes: Outcome | None) -> tuple[str, dict[str, str]]:
+def stage(location: str, *outcomes: PaperOutcome | None) -> tuple[str, dict[str, str]]:
     """Where a node was lost, Ray labels its papers again, and that may fail."""
     labelled = [outcome for outcome in outcomes if outcome]
     if len(labelled) < len(outcomes):
@@ -71,32 +71,32 @@ def stage(location: str, *outcomes: Outcome | None) -> tuple[str, dict[str, str]
         return stage_shard(location, labelled), {outcome.paper_id: outcome.sha256 for outcome in labelled}
 
 
-def _label(order: Order) -> tuple[Outcome | None, Tally | Fault]:
+def _label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
     began, reason = time.monotonic(), None
     try:
-        source = read_paper(order.paper) if order.source is None else order.source
+        source = read_paper(task.paper) if task.source is None else task.source
     except PageforkError as error:
-        source, reason = order.paper.url.encode(errors="replace"), str(error)
+        source, reason = task.paper.url.encode(errors="replace"), str(error)
     except Exception as error:  # each store has errors of its own
-        return None, Fault(repr(error), is_unread=True)
-    name, sha256 = order.paper.name, hashlib.sha256(source).hexdigest()
-    if order.taken.get(name, sha256) != sha256:
+        return None, NodeFault(repr(error), is_unread=True)
+    name, sha256 = task.paper.name, hashlib.sha256(source).hexdigest()
+    if task.taken.get(name, sha256) != sha256:
         name += f"~{sha256[:8]}"  # another input has this name
-    row = Outcome(name, sha256, reason=reason, licence=order.licence)
-    if reason or name in order.taken:
-        return None, Tally(row, is_known=name in order.taken)
+    row = PaperOutcome(name, sha256, reason=reason, licence=task.licence)
+    if reason or name in task.taken:
+        return None, PaperSummary(row, is_known=name in task.taken)
     try:
-        paper = label_paper(name, source, order.timeout_s)
+        paper = label_paper(name, source, task.timeout_s)
     except MachineError:
         raise
     except PageforkError as error:
-        return None, Tally(replace(row, seconds=time.monotonic() - began, reason=str(error)))
+        return None, PaperSummary(replace(row, seconds=time.monotonic() - began, reason=str(error)))
     pages = [page for page, _ in paper.pages]
-    tally = Tally(
+    summary = PaperSummary(
         row,
         pages=len(pages),
         verified=sum(not page.problems for page in pages),
         problems=Counter(problem for page in pages for problem in page.problems),
         size=len(paper.pdf or b"") + sum(len(png) for _, png in paper.pages),
     )
-    return replace(row, seconds=time.monotonic() - began, paper=paper), tally
+    return replace(row, seconds=time.monotonic() - began, paper=paper), summary

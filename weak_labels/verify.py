@@ -8,9 +8,10 @@ from itertools import combinations
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
+from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.table import Cell, from_html
 from pagefork.page import Box, Page, Region
-from pagefork.weak_labels.content.latex import INLINE_MATH, letters, renders, spell
+from pagefork.weak_labels.content.latex import letters, renders, spell
 from pagefork.weak_labels.layout.ink import BIG, UNKNOWN, Glyph
 from pagefork.weak_labels.layout.raster import Raster
 

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from pagefork.errors import PageforkError
-from pagefork.model.backbone import Codec
 from pagefork.model.card import DEFAULT_MODEL
+from pagefork.model.codec import Codec
 from pagefork.page import Page
 from pagefork.storage.hub import find_model
 from pagefork.weak_labels.corpus.folders import find_inputs

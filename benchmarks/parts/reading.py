@@ -17,16 +17,16 @@ from tqdm import tqdm
 from pagefork import Document
 from pagefork.api.options import Options
 from pagefork.events import PageDone
-from pagefork.model.backbone import Vision
+from pagefork.model.backbone import image_features
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.engines.tree_cache import Lane
+from pagefork.serving.engines.tree_cache import CachedPage
 from pagefork.serving.page_parser import PageParser
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
 
 _PAGES_AT_ONCE = 16
-_LANES: ContextVar[set[Lane]] = ContextVar("the lanes of the image that this task reads")
+_PAGES: ContextVar[set[CachedPage]] = ContextVar("the pages of the image that this task reads")
 
 
 def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *, sequential: bool) -> None:
@@ -43,12 +43,14 @@ async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], 
     parser = Parser(PageParser(engine).parse, engine.pages_at_once, readers)
 
     async def one(image: Path) -> None:
-        _LANES.set(lanes := set[Lane]())
+        _PAGES.set(pages := set[CachedPage]())
         (done,) = [event async for event in parser.parse(image, image.name, options) if isinstance(event, PageDone)]
         if done.failed:
             raise RuntimeError(f"{image}: {done.page.problems}")
-        cost = {name: sum(engine.costs[name].pop(lane) for lane in lanes) for name in engine.costs}
-        (partial := output / f".{image.stem}").write_text(Document((done.page,)).to_json(cost=cost))
+        cost = {name: sum(engine.costs[name].pop(page) for page in pages) for name in engine.costs}
+        (partial := output / f".{image.stem}").write_text(
+            Document((done.page,)).to_json(cost=cost, repairs=done.repairs)
+        )
         partial.rename(output / f"{image.stem}.json")
         progress.update()
 
@@ -64,27 +66,25 @@ class _MeteredEngine(LocalEngine):
         self._opener = self._stepper  # so that no second is counted twice
         self.costs: dict[str, Any] = {"steps": Counter(), "seconds": Counter()}
 
-    def encode(self, vision: Vision) -> torch.Tensor:
-        file = self._folder / hashlib.sha256(vision["pixel_values"].contiguous().numpy().data).hexdigest()
+    def _read_prompt(self, image: Image.Image) -> CachedPage:
+        prompt = self.codec.prompt(image)
+        file = self._folder / hashlib.sha256(prompt.vision["pixel_values"].contiguous().numpy().data).hexdigest()
         if not file.exists():
-            torch.save(super().encode(vision), partial := file.with_suffix(".partial"))
+            torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".partial"))
             partial.rename(file)
-        self._encoded_s = time.thread_time()
-        return torch.load(file)
+        began = time.thread_time()
+        page = CachedPage(self.model, prompt, torch.load(file))
+        self.costs["seconds"][page] += time.thread_time() - began
+        return page
 
-    def _lane(self, image: Image.Image) -> Lane:
-        lane = super()._lane(image)
-        self.costs["seconds"][lane] += time.thread_time() - self._encoded_s
-        return lane
-
-    def _generate(self, lane: Lane, request: Request) -> AsyncGenerator[int, None]:
-        _LANES.get().add(lane)
-        return super()._generate(lane, request)
+    def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[int, None]:
+        _PAGES.get().add(page)
+        return super()._generate(page, request)
 
     def _step(self, batch: list[Any]) -> list[int]:
-        began, lanes = time.thread_time(), [waiting.path.lane for waiting in batch]
+        began, pages = time.thread_time(), [waiting.path.page for waiting in batch]
         tokens = super()._step(batch)
-        share_s = (time.thread_time() - began) / len(lanes)
-        self.costs["steps"].update(set(lanes))
-        self.costs["seconds"].update({lane: share_s * count for lane, count in Counter(lanes).items()})
+        share_s = (time.thread_time() - began) / len(pages)
+        self.costs["steps"].update(set(pages))
+        self.costs["seconds"].update({page: share_s * count for page, count in Counter(pages).items()})
         return tokens

@@ -19,8 +19,9 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
-from pagefork.model.backbone import Prompt, with_ancestor_attention
+from pagefork.model.backbone import with_ancestor_attention
 from pagefork.model.card import Card
+from pagefork.model.families.family import Prompt
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, prompt_for, qwen_sizes, saved_shapes
@@ -87,11 +88,9 @@ def _engine(name: str, folder: Path) -> Engine:
     text, vision = qwen_sizes(on_gpu)
     config = Qwen3VLConfig(text_config=text, vision_config=vision, tie_word_embeddings=True, **SPECIAL)
     if name == "vllm":
-        from pagefork.model.compact import add_tokens
-        from pagefork.model.tiny import tiny_qwen3_vl
+        from pagefork.model.initial import tiny_model
 
-        tiny, processor = tiny_qwen3_vl()
-        add_tokens(tiny, processor.tokenizer)
+        tiny, codec = tiny_model(Card("compact", IMAGE_PX), "qwen3_vl")
         config.update({key: getattr(tiny.config, key) for key in SPECIAL})
     with torch.device("cuda" if on_gpu and name == "local" else "cpu"):
         model = AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16 if on_gpu else torch.float32)
@@ -100,8 +99,7 @@ def _engine(name: str, folder: Path) -> Engine:
     from pagefork.serving.engines.vllm import VllmEngine
 
     model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    Card("compact", IMAGE_PX).save(folder)
+    codec.save(folder)
     engine = VllmEngine(folder)
     engine.pages_at_once = 256  # its budget of keys and values decides
     return engine

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pagefork.model.backbone import Prompt, mrope_positions
+from pagefork.model.families.family import Prompt
+from pagefork.model.families.qwen import mrope_positions
 
 SHAPES = Path(__file__).with_name("tree_shapes.jsonl")
 IMAGE_PX, TOKEN_PX = 1600, 32

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from pagefork.model.backbone import load_model, load_processor
-from pagefork.model.compact import Compact, add_tokens
-from pagefork.model.doctags import DocTags
-from pagefork.model.granite import BlindDocTags
-from pagefork.model.markup import Markup
+from transformers import AutoTokenizer
+
+from pagefork.model.markups import MARKUPS
+from pagefork.model.markups.markup import Markup
 from pagefork.page import Page
 
 
 def steps_by_markup(model: Path, pages: Sequence[Page]) -> dict[str, float]:
-    tokenizer = load_processor(model).tokenizer
-    doctags, native = DocTags(tokenizer), BlindDocTags(tokenizer)  # only the first forks where its box ends
-    add_tokens(load_model(model), tokenizer)
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    doctags, nested = (MARKUPS[name].build(tokenizer) for name in ("doctags", "doctags-blind"))
+    tokenizer.add_tokens(list(MARKUPS["compact"].vocabulary.tokens), special_tokens=True)
+    compact = MARKUPS["compact"].build(tokenizer)
     return {
-        "sequence": fmean(len(native.sequence(page.blocks)) for page in pages),
+        "sequence": fmean(len(nested.sequence_prefix(page.blocks)) for page in pages),
         "doctags_unforced": fmean(_steps(doctags, page, forces=False) for page in pages),
         "doctags": fmean(_steps(doctags, page) for page in pages),
-        "compact": fmean(_steps(Compact(tokenizer), page) for page in pages),
+        "compact": fmean(_steps(compact, page) for page in pages),
     }
 
 

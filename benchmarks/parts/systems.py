@@ -20,19 +20,21 @@ from transformers import AutoModelForImageTextToText
 from pagefork.api.options import Options
 from pagefork.evaluation.text.score import score_page
 from pagefork.events import PageDone
-from pagefork.model.backbone import Codec, vision_modules
+from pagefork.model.backbone import vision_modules
 from pagefork.model.card import DEFAULT_MODEL
+from pagefork.model.codec import Codec
 from pagefork.model.tree import Tokens
 from pagefork.page import Page
 from pagefork.pipelines.privacy import private_home
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.page_parser import PageParser, load_engine
-from pagefork.serving.reader import Drawn
+from pagefork.serving.reader import RenderedPage
 from pagefork.storage.hub import find_model
 from parts.pages import Labelled
+from parts.repairs import repair_totals
 
-Read = Callable[[Drawn], Awaitable[Page]]
+Read = Callable[[RenderedPage], Awaitable[PageDone]]
 
 _MAX_TOKENS = 4096  # of a peer, which nothing else stops when it loops
 _BLOCK_COUNTS = {"1-9": range(10), "10-19": range(10, 20), "20+": range(20, 10_000)}
@@ -54,10 +56,10 @@ class Meter:
         self.steps += steps
 
 
-def compare(pages: Sequence[Labelled], *, full: bool) -> dict[str, Any]:
+def compare(pages: Sequence[Labelled], options: Options, *, full: bool) -> dict[str, Any]:
     folder = find_model(DEFAULT_MODEL)
     with private_home():
-        systems = asyncio.run(_measure_all(folder, pages, full))
+        systems = asyncio.run(_measure_all(folder, pages, options, full))
     default = "vllm" if torch.cuda.is_available() else "local"
     branch, sequential = systems[default], systems[f"{default} sequential"]
     ours, theirs = systems["local"]["pages"], systems["local sequential"]["pages"]  # vLLM shows no steps and no tower
@@ -74,26 +76,31 @@ def compare(pages: Sequence[Labelled], *, full: bool) -> dict[str, Any]:
         "sequential_text_edit": sequential["text_edit"],
         **{name: branch[name] for name in ("valid_pages_per_s", "p50_s", "p95_s")},
         "speedup_by_blocks": {name: gain("seconds", blocks) for name, blocks in _BLOCK_COUNTS.items()},
+        "repairs": branch["repairs"],
         "systems": systems,
     }
 
 
-async def _measure_all(folder: Path, pages: Sequence[Labelled], full: bool) -> dict[str, Any]:
+async def _measure_all(folder: Path, pages: Sequence[Labelled], options: Options, full: bool) -> dict[str, Any]:
     systems: dict[str, Any] = {}
 
     async def measure(name: str, read: Read, meter: Meter | None = None, at_once: int = 1) -> None:
         await _forget(engine)
         systems[name] = figures = await _measure(name, read, pages, meter, at_once)
-        print(name, {key: round(value, 4) for key, value in figures.items() if key != "pages"}, flush=True)
+        print(
+            name,
+            {key: round(value, 4) for key, value in figures.items() if key not in ("pages", "repairs")},
+            flush=True,
+        )
 
     for name in ("local", "vllm") if full or torch.cuda.is_available() else ("local",):
         with closing(load_engine(name, folder)) as engine:
             assert not isinstance(engine, DetectorEngine)
             parser, meter = PageParser(engine), Meter(getattr(engine, "model", None))
-            await measure(name, partial(_pagefork, parser, Options()), meter)
-            await measure(f"{name} sequential", partial(_pagefork, parser, Options(sequential=True)), meter)
+            await measure(name, partial(_pagefork, parser, options), meter)
+            await measure(f"{name} sequential", partial(_pagefork, parser, replace(options, sequential=True)), meter)
             if full:
-                await measure(f"{name}, all at once", partial(_pagefork, parser, Options()), at_once=len(pages))
+                await measure(f"{name}, all at once", partial(_pagefork, parser, options), at_once=len(pages))
             if full and name == "vllm":
                 plain = partial(_peer, engine.codec, partial(_plain_vllm, engine))
                 await measure("plain vLLM", plain)
@@ -111,11 +118,12 @@ async def _measure(name: str, read: Read, pages: Sequence[Labelled], meter: Mete
     async def one(truth: Page, png: bytes) -> dict[str, Any]:
         async with room:
             tower_s, steps, began = (meter.tower_s if meter else 0), (meter.steps if meter else 0), time.perf_counter()
-            page = await read(Drawn(replace(truth, regions=()), png))
+            done = await read(RenderedPage(replace(truth, regions=()), png))
             row = {"page": truth.name, "blocks": len(truth.blocks), "seconds": (seconds := time.perf_counter() - began)}
             if meter and meter.steps:
                 row |= {"decode_s": seconds - (meter.tower_s - tower_s), "steps": meter.steps - steps}
-            row |= {"problems": page.problems, **score_page(truth, page, with_cdm=False)}
+            row |= {"problems": done.page.problems, "repairs": done.repairs}
+            row |= score_page(truth, done.page, with_cdm=False)
             print(" ", name, {k: round(v, 3) if isinstance(v, float) else v for k, v in row.items()}, flush=True)
             return row
 
@@ -126,7 +134,7 @@ async def _measure(name: str, read: Read, pages: Sequence[Labelled], meter: Mete
     scores = {key: [row[key] for row in rows if key in row] for key in ("text_edit", "formula_edit", "teds")}
     means = {key: fmean(values) for key, values in scores.items() if values}
     times = {"seconds": seconds, "valid": valid, "valid_pages_per_s": valid / seconds, "p50_s": p50_s, "p95_s": p95_s}
-    return {**times, **means, "pages": rows}
+    return {**times, **means, "repairs": repair_totals(row["repairs"] for row in rows), "pages": rows}
 
 
 async def _forget(engine: Any) -> None:
@@ -137,9 +145,9 @@ async def _forget(engine: Any) -> None:
         await engine.llm.reset_mm_cache()
 
 
-async def _pagefork(parser: PageParser, options: Options, drawn: Drawn) -> Page:
-    (page,) = [event.page async for event in parser.parse(drawn, options) if isinstance(event, PageDone)]
-    return page
+async def _pagefork(parser: PageParser, options: Options, drawn: RenderedPage) -> PageDone:
+    (done,) = [event async for event in parser.parse(drawn, options) if isinstance(event, PageDone)]
+    return done
 
 
 async def _generate(model: Any, codec: Codec, image: Image.Image) -> Tokens:
@@ -156,7 +164,7 @@ async def _plain_vllm(engine: Any, image: Image.Image) -> Tokens:
     return tuple([output async for output in outputs][-1].outputs[0].token_ids)
 
 
-async def _peer(codec: Codec, write: Callable[[Image.Image], Awaitable[Tokens]], drawn: Drawn) -> Page:
+async def _peer(codec: Codec, write: Callable[[Image.Image], Awaitable[Tokens]], drawn: RenderedPage) -> PageDone:
     """A peer gets the image at the size that pagefork uses, and pagefork reads the tokens that it wrote."""
     tokens = await write(Image.open(io.BytesIO(drawn.png)))
     return await _pagefork(PageParser(_Recording(codec, tokens)), Options(sequential=True), drawn)

@@ -5,7 +5,8 @@ import unicodedata
 
 from pylatexenc.latex2text import LatexNodes2Text
 
-INLINE_MATH = re.compile(r"(?<!\\)\$(.*?)\$|\\\((.*?)\\\)")
+# OmniDocBench's definition, which its scores depend on. It also takes `\(...\)`, which other parsers write.
+SCORED_MATH = re.compile(r"(?<!\\)\$(.*?)\$|\\\((.*?)\\\)")
 
 _TO_TEXT = LatexNodes2Text()
 _STYLE = re.compile(
@@ -29,7 +30,7 @@ def without_math(text: str) -> str:
         latex = re.sub(r"\\[\\_&%^]", "", math[1] or math[2] or "")
         return latex_as_text(latex) if "\\" in latex else latex
 
-    return INLINE_MATH.sub(plain, text)
+    return SCORED_MATH.sub(plain, text)
 
 
 def word_characters(text: str) -> str:

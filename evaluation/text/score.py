@@ -15,13 +15,13 @@ from pagefork.evaluation.pairs import Pair
 from pagefork.evaluation.scores import Scores, averaged, each_page
 from pagefork.evaluation.text.cdm import cdm
 from pagefork.evaluation.text.matching import SAME, assign, distances, match
-from pagefork.evaluation.text.normalise import INLINE_MATH, latex_as_text, plain_formula, plain_text, word_characters
+from pagefork.evaluation.text.normalise import SCORED_MATH, latex_as_text, plain_formula, plain_text, word_characters
 from pagefork.evaluation.text.teds import teds
 from pagefork.formats.table import Rows, from_html, to_html
-from pagefork.page import Page, Region
+from pagefork.page import FURNITURE, Page, Region
 
 _KEYS = ("text_edit", "formula_edit", "formula_cdm", "teds", "teds_s", "order_edit")
-_UNSCORED = {"figure_caption", "table_caption", "footnote", "header", "footer", "page_number", "formula_number"}
+_UNSCORED = {"figure_caption", "table_caption", "footnote", "formula_number", *FURNITURE}
 _ONE_COLUMN = re.compile(r"\\begin\{array\}\{[\s|]*[lcr][\s|]*\}(.*?)\\end\{array\}", re.DOTALL)
 
 
@@ -129,7 +129,7 @@ def _whole_blocks(page: Page) -> list[Region]:
 def _inline_formulas(units: Iterable[_Unit]) -> Iterator[_Unit]:
     """A parser may write a display as mathematics in a line."""
     for unit in (unit for unit in units if unit.category != "formula"):
-        for latex in filter(None, (a or b for a, b in INLINE_MATH.findall(unit.content))):
+        for latex in filter(None, (a or b for a, b in SCORED_MATH.findall(unit.content))):
             yield _Unit("formula", latex, plain_formula(latex), unit.place)
 
 

@@ -3,9 +3,8 @@
 import json
 import os
 import random
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,28 +34,40 @@ class Client:
         sequential: bool = False,
         layout_only: bool = False,
         categories: Sequence[str] | str = (),
+        disabled_repairs: Sequence[str] | str = (),
     ) -> Document:
         """Parses a PDF or an image. `pages` counts from 1, as in `"1,5-10"`."""
-        names = (categories,) if isinstance(categories, str) else tuple(categories)
-        found = self.stream(path, Options(pages, sequential, layout_only, names))
+        names, repairs = (
+            (typed,) if isinstance(typed, str) else tuple(typed) for typed in (categories, disabled_repairs)
+        )
+        found = self.stream(path, Options(pages, sequential, layout_only, names, disabled_repairs=repairs))
         return Document(tuple(event.page for event in found if isinstance(event, events.PageDone)))
 
     def stream(self, path: str | Path, options: Options | None = None, name: str = "") -> Iterator[events.Event]:
         """Regions as they finish, and pages in order. Closing it ends the server's work."""
+        import tenacity  # `import pagefork` must work on a machine that has only torch and transformers.
+
         form = {key: value for key, value in asdict(options or Options()).items() if value} | {"stream": True}
         name = os.fsencode(name or Path(path).name).decode(errors="replace")
-        deadline = time.monotonic() + self.patience_s
+        while_busy = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda response: response.status_code in (429, 503)),
+            wait=_pause_s,
+            stop=tenacity.stop_after_delay(self.patience_s),
+            retry_error_callback=_last_response,
+        )
         with self._http() as http, Path(path).open("rb") as file:
-            while True:
-                with http.stream("POST", "/v1/parse", files={"file": (name, file)}, data=form) as response:
-                    if response.is_success:
-                        yield from _events(response)
-                        return
+
+            def post() -> httpx.Response:
+                request = http.build_request("POST", "/v1/parse", files={"file": (name, file)}, data=form)
+                response = http.send(request, stream=True)
+                if not response.is_success:
                     response.read()
-                if response.status_code not in (429, 503) or time.monotonic() > deadline:
+                return response
+
+            with closing(while_busy(post)) as response:
+                if not response.is_success:
                     raise _refusal(response)
-                wait = response.headers.get("retry-after", "")
-                time.sleep((int(wait) if wait.isdecimal() else 1) * random.uniform(1, 2))  # not all at once
+                yield from _events(response)
 
     def model(self) -> dict[str, Any]:
         """The server's entry in `GET /v1/models`."""
@@ -79,6 +90,16 @@ class Client:
                 yield http
         except (httpx.TransportError, httpx.InvalidURL) as error:
             raise MachineError(f"no answer from {self.url}: {error}") from error
+
+
+def _last_response(state: Any) -> httpx.Response:
+    return state.outcome.result()
+
+
+def _pause_s(state: Any) -> float:
+    """As long as the server asks, or up to twice that, so that refused clients do not all return at once."""
+    asked = _last_response(state).headers.get("retry-after", "")
+    return (int(asked) if asked.isdecimal() else 1) * random.uniform(1, 2)
 
 
 def _events(response: httpx.Response) -> Iterator[events.Event]:

@@ -59,7 +59,7 @@ class LabelledPaper(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PaperOutcome:
     """What became of one input."""
 
     paper_id: str
@@ -70,7 +70,7 @@ class Outcome:
     licence: str | None = None
 
 
-def stage_shard(location: str, outcomes: Iterable[Outcome]) -> str:
+def stage_shard(location: str, outcomes: Iterable[PaperOutcome]) -> str:
     """Returns the name to commit."""
     name, papers = uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
     _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), PAGES)
@@ -131,7 +131,7 @@ class DatasetWriter(Output):
             self.move_in(self.location(f".staging/{name}.{table}"), f"{table}/part-{name}.parquet")
         self.labelled.update(papers)
 
-    def fail(self, outcome: Outcome) -> None:
+    def fail(self, outcome: PaperOutcome) -> None:
         self._failed[outcome.paper_id], self._has_news = _paper_row(outcome), True
         if time.monotonic() - self._saved_at > _FAILURES_EVERY_S:
             self.save_failures()
@@ -178,13 +178,13 @@ def _write(location: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, gro
             parquet.write_table(pa.Table.from_pylist(group, schema))
 
 
-def _page_rows(outcome: Outcome) -> Iterator[dict[str, Any]]:
+def _page_rows(outcome: PaperOutcome) -> Iterator[dict[str, Any]]:
     for page, file in outcome.paper.pages if outcome.paper else ():
         image = {"bytes": file, "path": page.name + (".jpg" if file.startswith(b"\xff\xd8") else ".png")}
         yield {**page.to_dict(), "paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
 
 
-def _paper_row(outcome: Outcome) -> dict[str, Any]:
+def _paper_row(outcome: PaperOutcome) -> dict[str, Any]:
     return {
         "paper_id": outcome.paper_id,
         "sha256": outcome.sha256,

@@ -1,4 +1,8 @@
-"""DoclingDocument's JSON. Its items lie in lists and point to each other, and its pages count from 1."""
+"""Reads and writes DoclingDocument's JSON. Its items lie in lists and point to each other, and its pages count from 1.
+
+docling-core could build it, but would add pandas and more to every install for this one format. The tests validate
+what is written here with docling-core.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

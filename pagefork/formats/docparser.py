@@ -11,7 +11,7 @@ from typing import Any
 from PIL import Image
 
 from pagefork.formats.entity import Entity
-from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page, Region
+from pagefork.page import BLOCKS, CONTAINERS, FURNITURE, PARTS, Box, Page, Region
 
 CATEGORIES = {
     "content_block": "text", "bib_block": "reference", "itemize": "list", "figure_graphic": "graphic",
@@ -20,7 +20,7 @@ CATEGORIES = {
     **{name: name for name in (*BLOCKS, *CONTAINERS, *PARTS)},
 }  # fmt: skip
 _THEIRS = {ours: theirs for theirs, ours in reversed(CATEGORIES.items())}
-_META = ("header", "footer", "page_number", "keywords")
+_META = {*FURNITURE, "keywords"}
 
 Item = dict[str, Any]
 

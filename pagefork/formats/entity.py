@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
-from pagefork.formats.passages import join
+from pagefork.formats.paragraphs import join
 from pagefork.page import Region
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from html import escape
 from itertools import groupby
 
-from pagefork.formats.passages import BULLET, MATH, NUMBER, Passage
+from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.passages import BULLET, NUMBER, Passage
 
 _HEAD = """<!doctype html>
 <meta charset="utf-8">
@@ -52,6 +53,6 @@ def _render(passage: Passage) -> str:
 
 def _prose(content: str) -> str:
     return "".join(
-        f'<span class="math inline">\\({escape(piece[1:-1])}\\)</span>' if i % 2 else escape(piece.replace(r"\$", "$"))
-        for i, piece in enumerate(MATH.split(content))
+        f'<span class="math inline">\\({escape(piece)}\\)</span>' if i % 2 else escape(piece.replace(r"\$", "$"))
+        for i, piece in enumerate(INLINE_MATH.split(content))
     )

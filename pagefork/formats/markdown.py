@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from pagefork.formats.passages import BULLET, MATH, NUMBER, Passage
+from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.passages import BULLET, NUMBER, Passage
 
 _MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?=\S)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
@@ -40,8 +41,8 @@ def _paragraph(content: str) -> str:
 
 
 def _prose(content: str) -> str:
-    pieces = MATH.split(" ".join(content.split()))
-    return "".join(_math(piece) if i % 2 else _MARKUP.sub(r"\\\g<0>", piece) for i, piece in enumerate(pieces))
+    pieces = INLINE_MATH.split(" ".join(content.split()))
+    return "".join(_math(f"${piece}$") if i % 2 else _MARKUP.sub(r"\\\g<0>", piece) for i, piece in enumerate(pieces))
 
 
 def _math(latex: str) -> str:

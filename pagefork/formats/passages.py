@@ -5,15 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pagefork.formats import table
-from pagefork.page import MAX_LEVEL, Page
+from pagefork.formats.paragraphs import ASIDES, PROSE, join
+from pagefork.page import FURNITURE, MAX_LEVEL, Page
 
-LEFT_OUT = {"header", "footer", "page_number"}
-ASIDES = {"footnote", "graphic", "tabular", "figure_caption", "table_caption"}  # a paragraph goes on past them
-PROSE = {"text", "item", "reference"}
-MATH = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)", re.DOTALL)
-COMMAND = re.compile(r"\\[A-Za-z]+")  # of LaTeX
 BULLET, NUMBER = re.compile(r"^[•◦▪·∙–*-]\s+"), re.compile(r"(\d{1,9})[.)] ")
-UNSPACED = "[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]"  # Chinese and Japanese put no space between words
 
 Figures = Mapping[tuple[int, int], str]  # the URL of each graphic's image, by its page's index and its id
 
@@ -35,7 +30,7 @@ class Passages:
         for block in page.blocks:
             category = block.category
             content = self._figures.get((page.page_index, block.id)) if category == "graphic" else block.content
-            if category in LEFT_OUT or not content:
+            if category in FURNITURE or not content:
                 continue
             rank = min((block.level or 1) + 1, MAX_LEVEL) if category == "heading" else 1
             passage = Passage(category, _plain_table(content) if category == "tabular" else content, rank)
@@ -53,13 +48,6 @@ class Passages:
 def passages(pages: Iterable[Page], figures: Figures) -> list[Passage]:
     reader = Passages(figures)
     return [passage for page in pages for passage in reader.add(page)] + reader.open
-
-
-def join(first: str, second: str) -> str:
-    """Two pieces of a paragraph."""
-    if first.endswith("-") and first[-2:-1].isalpha():
-        return first[: -1 if second[0].islower() else None] + second
-    return first + ("" if re.fullmatch(UNSPACED * 2, first[-1] + second[0]) else " ") + second
 
 
 def _plain_table(html: str) -> str:

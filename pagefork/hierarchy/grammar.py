@@ -17,7 +17,6 @@ GRAMMAR: dict[str, set[str]] = {
     "tabular": set(PARTS),
 }  # from the outermost: of two with one box, the earlier holds the later
 FLOATS = {"figure", "table"}
-FURNITURE = {"header", "footer", "page_number"}
 FRONT = {"title", "author", "affiliation", "date", "keywords"}
 NEVER_ALONE = {"graphic", "figure_caption", "tabular", "table_caption", "item", "formula", "formula_number", *PARTS}
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pagefork.formats.entity import Entity, Piece
-from pagefork.hierarchy.grammar import FURNITURE
+from pagefork.formats.paragraphs import ASIDES
 from pagefork.hierarchy.nesting import children_of
-from pagefork.page import PARTS, Page, Region
+from pagefork.page import FURNITURE, PARTS, Page, Region
 
 UNRELATED = {*FURNITURE, "keywords", *PARTS}  # as in DocParser
 
@@ -72,6 +72,6 @@ def _continued(parent: Entity, region: Region) -> Entity | None:
     for sibling in reversed(parent.children):
         if sibling.category == region.category and region.category != "tabular":
             return sibling
-        if sibling.category not in (*UNRELATED, "figure", "table", "footnote", "graphic"):
+        if sibling.category not in UNRELATED | ASIDES:
             break
     return None

@@ -6,11 +6,11 @@ from functools import reduce
 from itertools import count
 from operator import or_
 
-from pagefork.hierarchy.grammar import FLOATS, FURNITURE, GRAMMAR, PAPER, Rules
+from pagefork.hierarchy.grammar import FLOATS, GRAMMAR, PAPER, Rules
 from pagefork.hierarchy.implied import Node, container, with_equations, with_floats, with_runs
 from pagefork.hierarchy.nesting import children_of, refine
 from pagefork.hierarchy.ordering import by_columns, by_halves, by_rows
-from pagefork.page import CONTAINERS, PARTS, Page, Region
+from pagefork.page import CONTAINERS, FURNITURE, PARTS, Page, Region
 
 _RUNS = ("list", "bibliography", "abstract")  # they may go on in the next column, so their boxes say nothing of order
 

@@ -14,7 +14,7 @@ from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from pagefork.model.kernels import Inputs, Result, make_kernel
+from pagefork.model.kernels import QKV, KernelResult, make_kernel
 
 IMPLEMENTATION = "pagefork"
 DEFAULT_BACKEND = "split"
@@ -164,9 +164,9 @@ class _Part:
         lengths = [len(own) for own, _ in sequences], [sum(map(len, seen)) for _, seen in sequences]
         self.kernel = make_kernel(*lengths, device, causal=causal)
 
-    def gather(self, query_SHD: Tensor, key_SKD: Tensor, value_SKD: Tensor) -> Inputs:
+    def gather(self, query_SHD: Tensor, key_SKD: Tensor, value_SKD: Tensor) -> QKV:
         has_all = len(self.queries) == len(query_SHD)
-        return Inputs(query_SHD if has_all else query_SHD[self.queries], key_SKD[self.keys], value_SKD[self.keys])
+        return QKV(query_SHD if has_all else query_SHD[self.queries], key_SKD[self.keys], value_SKD[self.keys])
 
 
 def _merging(near: _Part, far: _Part | None = None) -> Attend:
@@ -201,7 +201,7 @@ class _Merged(torch.autograd.Function):
         (*inputs, output_SHD, lse_HS), (scale, *parts) = ctx.saved_tensors, ctx.settings
         totals = [torch.zeros_like(x, dtype=torch.float32) for x in inputs]  # a key's copies may be hundreds
         for part in filter(None, parts):
-            merged = Result(output_SHD[part.queries], lse_HS[:, part.queries].contiguous())
+            merged = KernelResult(output_SHD[part.queries], lse_HS[:, part.queries].contiguous())
             grads = part.kernel.backward(grad_SHD[part.queries], part.gather(*inputs), merged, scale)
             for total, places, grad in zip(totals, (part.queries, part.keys, part.keys), grads, strict=True):
                 total.index_add_(0, places, grad.float())

@@ -1,47 +1,46 @@
-"""What serving must know of a model: its markup and its image size, or the design of its detectors."""
+"""The file `pagefork.json`, which tells serving how to run an exported model or detector."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from pagefork.errors import PageforkError, require_version
+from pagefork.errors import require_version
 
 DEFAULT_MODEL = "ibm-granite/granite-docling-258M"
 FORMAT_VERSION = 1
-_FILE = "pagefork.json"
+CARD_FILE = "pagefork.json"
+
+Backbone = Literal["resnet18", "resnet50"]  # The smaller of these detector backbones also gets smaller heads.
 
 
 @dataclass(frozen=True)
 class Card:
+    """How a vision-language model reads and writes a page."""
+
     markup: str
-    image_px: int  # every page is scaled until its longer side has this many pixels
+    image_px: int  # Every page is scaled until its longer side has this many pixels.
 
     def save(self, folder: Path) -> None:
         _write(folder, asdict(self))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        if "markup" in (card := _read(folder)):
-            return cls(card["markup"], card["image_px"])
-        if writes_doctags(folder):
-            return cls("doctags-zero-shot", 2048)
-        raise PageforkError(
-            f"the markup of {folder} is unknown: it has no {_FILE}, which `pagefork train` writes, "
-            f"and it is not a DocTags model such as {DEFAULT_MODEL}"
-        )
+    def load(cls, folder: Path) -> Self | None:
+        """None for a detector, and for a model that pagefork did not export."""
+        card = _read(folder)
+        return cls(card["markup"], card["image_px"]) if "markup" in card else None
 
 
 @dataclass(frozen=True)
-class Design:
-    """A detector's."""
+class DetectorSpec:
+    """The architecture of one detector, and how it scales its input."""
 
-    subject: str  # pages or tables
+    subject: str  # What it looks at: `pages`, or the structure of `tables`.
     backbone: str
     categories: tuple[str, ...]
-    image_px: int  # a page is scaled until its longer side has this many pixels,
-    squeeze: float  # and then its width by this: lines of text need height more than width
-    sampled: int = 100  # proposals that an image trains on
+    image_px: int  # A page is scaled until its longer side has this many pixels.
+    squeeze: float  # Its width is then scaled by this, since lines of text need height more than width.
+    sampled: int = 100  # How many region proposals of each image are trained on.
 
     @property
     def file(self) -> str:
@@ -49,34 +48,29 @@ class Design:
 
 
 class Detectors(NamedTuple):
-    pages: Design | None = None
-    tables: Design | None = None
+    """The detectors in an exported folder: one of pages, one of tables, or both."""
+
+    pages: DetectorSpec | None = None
+    tables: DetectorSpec | None = None
 
     def save(self, folder: Path) -> None:
-        _write(folder, {"detectors": [asdict(design) for design in self if design]})
+        _write(folder, {"detectors": [asdict(spec) for spec in self if spec]})
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
         """None for any other kind of model."""
         listed = _read(folder).get("detectors", [])
-        designs = [Design(**design | {"categories": tuple(design["categories"])}) for design in listed]
-        return cls(**{design.subject: design for design in designs}) if designs else None
+        specs = [DetectorSpec(**spec | {"categories": tuple(spec["categories"])}) for spec in listed]
+        return cls(**{spec.subject: spec for spec in specs}) if specs else None
 
 
 def _write(folder: Path, card: dict[str, Any]) -> None:
-    (folder / _FILE).write_text(json.dumps({"format_version": FORMAT_VERSION, **card}, indent=2) + "\n")
+    (folder / CARD_FILE).write_text(json.dumps({"format_version": FORMAT_VERSION, **card}, indent=2) + "\n")
 
 
 def _read(folder: Path) -> dict[str, Any]:
-    if not (folder / _FILE).is_file():
+    if not (folder / CARD_FILE).is_file():
         return {}
-    card: dict[str, Any] = json.loads((folder / _FILE).read_bytes())
+    card: dict[str, Any] = json.loads((folder / CARD_FILE).read_bytes())
     require_version(folder, card.get("format_version"), FORMAT_VERSION)
     return card
-
-
-def writes_doctags(folder: Path) -> bool:
-    if not (folder / "tokenizer.json").is_file():
-        return False
-    added = {token["content"] for token in json.loads((folder / "tokenizer.json").read_bytes())["added_tokens"]}
-    return {"<doctag>", "<otsl>", "<text>", "<section_header_level_1>"} <= added

@@ -1,4 +1,4 @@
-"""What makes a model quick on a CPU. It is for inference only from then on."""
+"""Makes a model faster on a CPU. A tuned model can no longer be trained or saved."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pagefork.model.backbone import vision_modules
+from pagefork.model.families import family_of
 
 _TYPICAL_ROWS = 16
 _WORTH_CASTING = 512  # a narrower layer spends more on the casts than it saves
@@ -29,8 +30,7 @@ def tune_tower(model: Any, *, in_bf16: bool) -> None:
     tower = vision_modules(model)[0]
     if in_bf16:
         _replace_linears(tower, lambda linear: Bf16Linear(linear) if linear.in_features >= _WORTH_CASTING else linear)
-    if model.config.model_type == "idefics3":
-        model.model.vision_model = TileByTile(tower)
+    family_of(model).tune_tower_for_cpu(model)
 
 
 class PackedLinear(nn.Module):
@@ -55,19 +55,6 @@ class Bf16Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self._linear(x.bfloat16()).float()
-
-
-class TileByTile(nn.Module):
-    """One tile's activations stay in the processor's caches, where a whole page's do not."""
-
-    def __init__(self, tower: nn.Module) -> None:
-        super().__init__()
-        self._tower = tower
-
-    def forward(self, pixel_values: Tensor, patch_attention_mask: Tensor, **options: Any) -> Any:
-        tiles = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
-        outputs = [self._tower(pixel_values=tile, patch_attention_mask=mask, **options) for tile, mask in tiles]
-        return type(outputs[0])(last_hidden_state=torch.cat([output.last_hidden_state for output in outputs]))
 
 
 def _replace_linears(module: nn.Module, make: Callable[[nn.Linear], nn.Module]) -> None:

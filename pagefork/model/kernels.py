@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 
-class Inputs(NamedTuple):
+class QKV(NamedTuple):
     query_QHD: Tensor
     key_TKD: Tensor
     value_TKD: Tensor
 
 
-class Result(NamedTuple):
+class KernelResult(NamedTuple):
     output_QHD: Tensor
     lse_HQ: Tensor  # in fp32
 
@@ -27,9 +27,9 @@ class Result(NamedTuple):
 class Kernel(Protocol):
     name: str
 
-    def forward(self, inputs: Inputs, scale: float) -> Result: ...
+    def forward(self, inputs: QKV, scale: float) -> KernelResult: ...
 
-    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+    def backward(self, grad_QHD: Tensor, inputs: QKV, result: KernelResult, scale: float) -> QKV:
         """`result` may be merged from several kernels'. The gradients are then this kernel's share."""
 
 
@@ -51,15 +51,15 @@ class _TorchFlash(_Flash):
 
     name = "torch's FlashAttention"
 
-    def forward(self, inputs: Inputs, scale: float) -> Result:
+    def forward(self, inputs: QKV, scale: float) -> KernelResult:
         flash = torch.ops.aten._flash_attention_forward
         output, lse, *self._no_dropout, _ = flash(*inputs, *self._layout, 0.0, self._causal, False, scale=scale)
-        return Result(output, lse)
+        return KernelResult(output, lse)
 
-    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+    def backward(self, grad_QHD: Tensor, inputs: QKV, result: KernelResult, scale: float) -> QKV:
         flash = torch.ops.aten._flash_attention_backward
         arguments = (grad_QHD, *inputs, *result, *self._layout, 0.0, self._causal, *self._no_dropout)
-        return Inputs(*flash(*arguments, scale=scale))
+        return QKV(*flash(*arguments, scale=scale))
 
 
 class _FlashAttn(_Flash):
@@ -67,15 +67,15 @@ class _FlashAttn(_Flash):
 
     name = "flash-attn"
 
-    def forward(self, inputs: Inputs, scale: float) -> Result:
+    def forward(self, inputs: QKV, scale: float) -> KernelResult:
         from flash_attn.flash_attn_interface import _flash_attn_varlen_forward
 
-        return Result(*_flash_attn_varlen_forward(*inputs, *self._layout, 0.0, scale, self._causal)[:2])
+        return KernelResult(*_flash_attn_varlen_forward(*inputs, *self._layout, 0.0, scale, self._causal)[:2])
 
-    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+    def backward(self, grad_QHD: Tensor, inputs: QKV, result: KernelResult, scale: float) -> QKV:
         from flash_attn.flash_attn_interface import _flash_attn_varlen_backward
 
-        grads = Inputs(*map(torch.empty_like, inputs))
+        grads = QKV(*map(torch.empty_like, inputs))
         plain = {"window_size_left": -1, "window_size_right": -1, "softcap": 0.0, "alibi_slopes": None}
         arguments = (grad_QHD, *inputs, *result, *grads, *self._layout, 0.0, scale, self._causal)
         _flash_attn_varlen_backward(*arguments, **plain, deterministic=False)
@@ -92,17 +92,17 @@ class _Looped:
         self._spans = [[slice(*ends) for ends in pairwise([0, *accumulate(lengths)])] for lengths in sides]
         self._causal = causal
 
-    def forward(self, inputs: Inputs, scale: float) -> Result:
+    def forward(self, inputs: QKV, scale: float) -> KernelResult:
         output_QHD = torch.empty_like(inputs.query_QHD)
         lse_HQ = torch.empty(output_QHD.shape[1], len(output_QHD))
         for queries, _, own, mask in self._sequences(inputs):
             output, lse = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(*own, 0.0, scale=scale, **mask)
             output_QHD[queries], lse_HQ[:, queries] = output[0].transpose(0, 1), lse[0]
-        return Result(output_QHD, lse_HQ)
+        return KernelResult(output_QHD, lse_HQ)
 
-    def backward(self, grad_QHD: Tensor, inputs: Inputs, result: Result, scale: float) -> Inputs:
+    def backward(self, grad_QHD: Tensor, inputs: QKV, result: KernelResult, scale: float) -> QKV:
         backward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
-        grads = Inputs(*map(torch.empty_like, inputs))
+        grads = QKV(*map(torch.empty_like, inputs))
         for queries, keys, own, mask in self._sequences(inputs):
             merged = _batched(result.output_QHD[queries]), result.lse_HQ[None, :, queries]
             parts = backward(_batched(grad_QHD[queries]), *own, *merged, 0.0, scale=scale, **mask)
@@ -110,7 +110,7 @@ class _Looped:
                 grad[span] = part[0].transpose(0, 1)
         return grads
 
-    def _sequences(self, inputs: Inputs) -> Iterator[tuple[slice, slice, list[Tensor], dict[str, Any]]]:
+    def _sequences(self, inputs: QKV) -> Iterator[tuple[slice, slice, list[Tensor], dict[str, Any]]]:
         for queries, keys in zip(*self._spans, strict=True):
             own = [_batched(whole[span]) for whole, span in zip(inputs, (queries, keys, keys), strict=True)]
             rows, columns = queries.stop - queries.start, keys.stop - keys.start

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageFilter
+from scipy import ndimage
 
 from pagefork.page import Box
 from pagefork.reading.strips import sheet_px
@@ -87,13 +88,9 @@ class Ink:
 
 
 def _patch_numbers(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.int32]:
-    """The patch of each cell, over gaps of one row or two columns. Decoding runs without scipy, so Pillow fills."""
-    unnumbered = -1
-    grid = np.zeros((rows.max(initial=0) + 2, columns.max(initial=0) + 3), np.int32)
+    """The number of the patch that each cell is in. A patch goes on over a gap of one row or two columns."""
+    grid = np.zeros((rows.max(initial=0) + 2, columns.max(initial=0) + 3), bool)
     for down, across in np.ndindex(2, 3):
-        grid[rows + down, columns + across] = unnumbered
-    patches = Image.fromarray(grid).copy()  # an array's own image is read-only
-    for number, (row, column) in enumerate(np.argwhere(grid).tolist(), 1):
-        if patches.getpixel((column, row)) == unnumbered:
-            ImageDraw.floodfill(patches, (column, row), number)
-    return np.asarray(patches, np.int32)[rows, columns]
+        grid[rows + down, columns + across] = True
+    patches, _ = ndimage.label(grid)
+    return patches[rows, columns]

@@ -54,7 +54,7 @@ def find_model(model: str) -> Path:
 def _is_whole(folder: Path) -> bool:
     """False after a download that was interrupted."""
     if (card := folder / "pagefork.json").exists() and (detectors := json.loads(card.read_bytes()).get("detectors")):
-        return all((folder / f"{design['subject']}.safetensors").exists() for design in detectors)
+        return all((folder / f"{spec['subject']}.safetensors").exists() for spec in detectors)
     if not (folder / "config.json").exists():
         return False
     is_timms = "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())  # a ResNet, with no tokenizer

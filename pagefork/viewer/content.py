@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from latex2mathml.converter import convert_to_element
 
 from pagefork.formats import table
-from pagefork.formats.passages import MATH
+from pagefork.formats.latex import INLINE_MATH
 from pagefork.page import Region
 
 Node = str | list[Any]  # text, or a tag, its attributes and its children
@@ -41,8 +41,8 @@ def _cell(cell: table.Cell) -> Node:
 
 
 def _prose(content: str) -> Iterator[Node]:
-    for index, piece in enumerate(MATH.split(content)):
-        yield _math(piece[1:-1], "inline") if index % 2 else piece.replace(r"\$", "$")
+    for index, piece in enumerate(INLINE_MATH.split(content)):
+        yield _math(piece, "inline") if index % 2 else piece.replace(r"\$", "$")
 
 
 def _math(latex: str, display: str) -> Node:

@@ -14,7 +14,7 @@ from pagefork.storage import files
 from pagefork.storage.disk_dict import DiskDict
 
 
-class Input(NamedTuple):
+class InputFile(NamedTuple):
     location: str  # an absolute path, or a URL
     stem: str  # of its results, below the output
     shares_stem: bool = False
@@ -29,10 +29,10 @@ class Input(NamedTuple):
         return hashlib.sha256(os.fsencode(self.location)).hexdigest()[:16]
 
 
-class Inputs:
+class InputFiles:
     """Each once, however often it is named."""
 
-    def __init__(self, found: Iterable[Input]) -> None:
+    def __init__(self, found: Iterable[InputFile]) -> None:
         self._inputs, self._stems = DiskDict(), DiskDict()
         for item in found:
             if item.shown not in self._inputs:
@@ -41,7 +41,7 @@ class Inputs:
 
     def location(self, shown: str) -> str | None:
         found = self._inputs.get(shown)
-        return Input(*found).location if found else None
+        return InputFile(*found).location if found else None
 
     def tag(self) -> str:
         """The same for the same command."""
@@ -53,20 +53,20 @@ class Inputs:
     def __len__(self) -> int:
         return len(self._inputs)
 
-    def __iter__(self) -> Iterator[Input]:
-        return (Input(location, stem, self._stems[_folded(stem)]) for location, stem, _ in self._inputs.values())
+    def __iter__(self) -> Iterator[InputFile]:
+        return (InputFile(location, stem, self._stems[_folded(stem)]) for location, stem, _ in self._inputs.values())
 
 
-def search(location: str, skipped: Skipped) -> Iterator[Input]:
+def search(location: str, skipped: Skipped) -> Iterator[InputFile]:
     """A file, or the documents in and below a folder, whose results keep their subfolders."""
     if not files.is_folder(location):
-        yield Input(location, _stem(PurePosixPath(files.locate(location)[1]).name))
+        yield InputFile(location, _stem(PurePosixPath(files.locate(location)[1]).name))
         return
     for document, path in documents_in(location, skipped):
-        yield Input(document, str(path.parent / _stem(path.name)))
+        yield InputFile(document, str(path.parent / _stem(path.name)))
 
 
-def read_manifest(location: str) -> Iterator[Input]:
+def read_manifest(location: str) -> Iterator[InputFile]:
     """A path or a URL a line. A relative path starts from the manifest's folder."""
     fs, path = files.locate(location)
     folder = location.rpartition("/")[0]
@@ -77,7 +77,7 @@ def read_manifest(location: str) -> Iterator[Input]:
                     line = os.path.normpath(Path(path).parent / os.path.expanduser(line))  # noqa: PTH111
                 elif "://" not in line:
                     line = f"{folder}/{line}"
-                yield Input(line, _stem(PurePosixPath(line).name))
+                yield InputFile(line, _stem(PurePosixPath(line).name))
     except (OSError, UnicodeDecodeError) as error:
         raise PageforkError(f"the manifest {location} is not a readable list in UTF-8: {error}") from error
 

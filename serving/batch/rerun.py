@@ -6,7 +6,7 @@ from itertools import chain
 
 from tqdm import tqdm
 
-from pagefork.serving.batch.inputs import Inputs
+from pagefork.serving.batch.inputs import InputFiles
 from pagefork.serving.batch.shards import Row, Shards
 from pagefork.storage import files
 from pagefork.storage.disk_dict import DiskDict
@@ -15,7 +15,7 @@ from pagefork.storage.disk_dict import DiskDict
 class Rerun:
     """A stale row stays until its document has been parsed again, so a run that fails or is killed loses nothing."""
 
-    def __init__(self, shards: Shards, inputs: Inputs) -> None:
+    def __init__(self, shards: Shards, inputs: InputFiles) -> None:
         """Takes the inputs that are already done out of `inputs`."""
         self._shards = shards
         self._stale = DiskDict()  # For each source, the shards that have a stale row of it.
@@ -48,7 +48,7 @@ class Rerun:
         while self._replaced:
             self._shards.drop(*self._replaced.popitem())
 
-    def _rows_of(self, inputs: Inputs) -> Iterator[tuple[Row, str]]:
+    def _rows_of(self, inputs: InputFiles) -> Iterator[tuple[Row, str]]:
         """The stored rows of these inputs, each with its input's location."""
         for row in chain.from_iterable(files.in_threads(self._shards.rows, self._shards.names())):
             if location := inputs.location(row.source):

@@ -17,8 +17,8 @@ from pagefork.errors import OutputError
 from pagefork.page import BLOCKS
 from pagefork.reading.folders import FIGURES
 from pagefork.reading.render import page_ranges
-from pagefork.serving.batch.inputs import Input
-from pagefork.serving.batch.settings import Settings
+from pagefork.serving.batch.inputs import InputFile
+from pagefork.serving.batch.settings import ParseSettings
 from pagefork.storage import files
 from pagefork.storage.output import Output
 
@@ -29,14 +29,14 @@ Figures = Mapping[tuple[int, int], str]
 
 
 class ResultFiles(Output):
-    def __init__(self, root: str, stem: str, item: Input, sha256: str | None, settings: Settings) -> None:
+    def __init__(self, root: str, stem: str, item: InputFile, sha256: str | None, settings: ParseSettings) -> None:
         super().__init__(root, stem)
         self._stem, self._item, self._sha256, self._settings = stem, item, sha256, settings
         self._figures: dict[tuple[int, int], str] = {}
         self._read_record()
 
     @classmethod
-    def of(cls, root: str, item: Input, sha256: str | None, settings: Settings) -> Self:
+    def of(cls, root: str, item: InputFile, sha256: str | None, settings: ParseSettings) -> Self:
         """Under the input's stem or, where that belongs to another input, under STEM~HASH."""
         plain = cls(root, item.stem, item, sha256, settings)
         if plain._is_of_this_input() or not (plain._source or item.shares_stem):

@@ -10,16 +10,16 @@ from itertools import islice
 from typing import Any
 
 from pagefork.errors import PageforkError
-from pagefork.serving.batch.inputs import Input, Inputs
-from pagefork.serving.batch.worker import FILES_AT_ONCE, Job, Outcome, Worker
+from pagefork.serving.batch.inputs import InputFile, InputFiles
+from pagefork.serving.batch.worker import FILES_AT_ONCE, FileOutcome, ParseJob, Worker
 from pagefork.storage import files
 
 _TRIES = 4  # of a chunk whose worker dies under it
 
-Report = Callable[[Outcome], object]
+Report = Callable[[FileOutcome], object]
 
 
-def run_here(job: Job, inputs: Inputs, report: Report, on_page: Callable[[], object]) -> None:
+def run_here(job: ParseJob, inputs: InputFiles, report: Report, on_page: Callable[[], object]) -> None:
     size = _chunk_size(inputs, 1) if job.shards else 1
     chunks = _chunks(inputs, size)
 
@@ -37,7 +37,7 @@ def run_here(job: Job, inputs: Inputs, report: Report, on_page: Callable[[], obj
 
 
 def run_on_ray(
-    job: Job, inputs: Inputs, report: Report, scratch: str, replicas: int, resources: dict[str, float]
+    job: ParseJob, inputs: InputFiles, report: Report, scratch: str, replicas: int, resources: dict[str, float]
 ) -> None:
     """A task is a number. Its files are listed in `scratch`, so that the driver holds none of their names."""
     import ray.data
@@ -59,21 +59,21 @@ def run_on_ray(
         )
         for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
             for outcome in batch["outcome"]:
-                report(Outcome(*json.loads(outcome)))
+                report(FileOutcome(*json.loads(outcome)))
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise PageforkError(f"the batch stopped, and the same command resumes it: {cause}") from error
 
 
 class _Actor:
-    def __init__(self, job: Job, scratch: str) -> None:
+    def __init__(self, job: ParseJob, scratch: str) -> None:
         self._worker, self._scratch = Worker(job), scratch
 
     async def __call__(self, batch: dict[str, Any]) -> AsyncIterator[dict[str, list[str]]]:
         """Ray Data repeats a task without end when its worker dies, so each task counts its own tries."""
         for number in batch["item"]:
             task = json.loads(await asyncio.to_thread(files.read, f"{self._scratch}/{number}.json"))
-            chunk = [Input(*item) for item in task["inputs"]]
+            chunk = [InputFile(*item) for item in task["inputs"]]
             if task["tries"] < _TRIES:
                 await asyncio.to_thread(_write_task, self._scratch, number, chunk, tries=task["tries"] + 1)
                 outcomes = await self._worker.run(chunk)
@@ -82,16 +82,16 @@ class _Actor:
             yield {"outcome": list(map(json.dumps, outcomes))}
 
 
-def _write_task(scratch: str, number: int, chunk: list[Input], *, tries: int) -> None:
+def _write_task(scratch: str, number: int, chunk: list[InputFile], *, tries: int) -> None:
     files.write(f"{scratch}/{number}.json", json.dumps({"inputs": chunk, "tries": tries}).encode())
 
 
-def _chunk_size(inputs: Inputs, replicas: int) -> int:
+def _chunk_size(inputs: InputFiles, replicas: int) -> int:
     """Small enough that replicas end together, and that little is lost with one."""
     return min(max(len(inputs) // (8 * replicas), 1), FILES_AT_ONCE)
 
 
-def _chunks(inputs: Inputs, size: int) -> Iterator[list[Input]]:
+def _chunks(inputs: InputFiles, size: int) -> Iterator[list[InputFile]]:
     items = iter(inputs)
     while chunk := list(islice(items, size)):
         yield chunk

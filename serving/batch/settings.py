@@ -9,16 +9,18 @@ from pagefork.storage.hub import Weights
 
 
 @dataclass(frozen=True)
-class Settings:
+class ParseSettings:
     options: Options
     weights: Weights
 
     def record(self) -> dict[str, Any]:
-        return {**asdict(self.options), "categories": list(self.options.categories), "model": self.weights.fingerprint}
+        record = {**asdict(self.options), "categories": list(self.options.categories)}
+        record |= {"disabled_repairs": list(self.options.disabled_repairs), "model": self.weights.fingerprint}
+        return record
 
     def differences(self, recorded: Mapping[str, Any]) -> list[str]:
         """The names of the settings in which an earlier record differs."""
-        now = self.record()
+        now, recorded = self.record(), {"disabled_repairs": [], **recorded}  # The first release could disable none.
         if recorded.get("model") == self.weights.stamp:  # The first release recorded a model by its stamp.
             del now["model"]
         return [name for name, value in now.items() if recorded.get(name) != value]

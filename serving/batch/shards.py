@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pagefork.errors import OutputError, require_version
-from pagefork.serving.batch.inputs import Input
-from pagefork.serving.batch.settings import Settings
+from pagefork.serving.batch.inputs import InputFile
+from pagefork.serving.batch.settings import ParseSettings
 from pagefork.storage import files
 from pagefork.storage.output import Output
 from pagefork.storage.parquet import VERSION_KEY, is_our_shard, metadata, open_shard, shards_in
@@ -50,7 +50,7 @@ class Shards(Output):
     Making one checks that no file is in the way, and that the shards which are there come from the same job.
     """
 
-    def __init__(self, root: str, settings: Settings) -> None:
+    def __init__(self, root: str, settings: ParseSettings) -> None:
         super().__init__(root)
         self.settings = settings
         self.check_folders("documents", "failed")
@@ -84,7 +84,7 @@ class Shards(Output):
         pairs = zip(columns["source"], columns["sha256"], strict=True)
         return [Row(name, source, sha256, stamps.get(source), fingerprint) for source, sha256 in pairs]
 
-    def save(self, items: Sequence[Input], rows: Sequence[dict[str, Any]]) -> None:
+    def save(self, items: Sequence[InputFile], rows: Sequence[dict[str, Any]]) -> None:
         """A shard is named by its job and its inputs, so a task that runs twice writes the same one."""
         name = hashlib.sha256("".join([self.token, *(item.tag for item in items)]).encode()).hexdigest()[:24]
         if failed := [row for row in rows if row["reason"]]:

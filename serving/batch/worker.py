@@ -13,9 +13,9 @@ from pagefork.api.client import Client
 from pagefork.api.document import Document
 from pagefork.errors import FullDiskError, MachineError, PageforkError, naming_a_full_disk
 from pagefork.events import Event, PageDone
-from pagefork.serving.batch.inputs import Input
+from pagefork.serving.batch.inputs import InputFile
 from pagefork.serving.batch.results import ResultFiles
-from pagefork.serving.batch.settings import Settings
+from pagefork.serving.batch.settings import ParseSettings
 from pagefork.serving.batch.shards import Shards
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
@@ -26,15 +26,15 @@ FILES_AT_ONCE = 64  # enough to fill a GPU with files of one page
 
 
 @dataclass(frozen=True)
-class Job:
+class ParseJob:
     output: str
-    settings: Settings
+    settings: ParseSettings
     engine: str | None = None
     client: Client | None = None
     shards: Shards | None = None  # without them, each document gets files
 
 
-class Outcome(NamedTuple):
+class FileOutcome(NamedTuple):
     source: str
     status: str  # parsed, failed, or already done
     reason: str | None = None
@@ -47,30 +47,32 @@ class UnfitModelError(Exception):
 
 
 class Worker:
-    def __init__(self, job: Job, on_page: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, job: ParseJob, on_page: Callable[[], object] = lambda: None) -> None:
         self._job, self._on_page = job, on_page
         self._room = asyncio.Semaphore(FILES_AT_ONCE)
         self._readers = Readers(min(len(os.sched_getaffinity(0)), 4))
         self._parser: Parser | None = None  # loaded when a file needs it, which on a rerun may be never
         self._close_engine: Callable[[], None] = lambda: None
 
-    async def run(self, items: Sequence[Input]) -> list[Outcome]:
+    async def run(self, items: Sequence[InputFile]) -> list[FileOutcome]:
         return await self._save(items, await asyncio.gather(*map(self._attempt, items)))
 
-    async def give_up(self, items: Sequence[Input], reason: str) -> list[Outcome]:
+    async def give_up(self, items: Sequence[InputFile], reason: str) -> list[FileOutcome]:
         return await self._save(items, [_failure(item, reason) for item in items])
 
     def close(self) -> None:
         self._readers.close()
         self._close_engine()
 
-    async def _save(self, items: Sequence[Input], done: Sequence[tuple[Outcome, dict[str, Any]]]) -> list[Outcome]:
+    async def _save(
+        self, items: Sequence[InputFile], done: Sequence[tuple[FileOutcome, dict[str, Any]]]
+    ) -> list[FileOutcome]:
         if self._job.shards:
             with naming_a_full_disk(self._job.output):
                 await asyncio.to_thread(self._job.shards.save, items, [row for _, row in done])
         return [outcome for outcome, _ in done]
 
-    async def _attempt(self, item: Input) -> tuple[Outcome, dict[str, Any]]:
+    async def _attempt(self, item: InputFile) -> tuple[FileOutcome, dict[str, Any]]:
         """The outcome, and the file's row if the batch writes shards."""
         try:
             async with self._room, AsyncExitStack() as stack:
@@ -90,7 +92,7 @@ class Worker:
         except Exception as error:  # each store has errors of its own
             return _failure(item, "no such file" if isinstance(error, FileNotFoundError) else str(error) or repr(error))
 
-    async def _local_copy(self, item: Input, stack: AsyncExitStack) -> Path:
+    async def _local_copy(self, item: InputFile, stack: AsyncExitStack) -> Path:
         fs, path = files.locate(item.location)
         if files.is_local(item.location):
             if Path(path).exists() and not Path(path).is_file():
@@ -100,11 +102,11 @@ class Worker:
         await asyncio.to_thread(fs.get_file, path, copy.name)
         return Path(copy.name)
 
-    async def _parse_into_files(self, item: Input, path: Path, sha256: str, stack: AsyncExitStack) -> Outcome:
+    async def _parse_into_files(self, item: InputFile, path: Path, sha256: str, stack: AsyncExitStack) -> FileOutcome:
         result = await asyncio.to_thread(ResultFiles.of, self._job.output, item, sha256, self._job.settings)
         if await asyncio.to_thread(result.is_done):
             await asyncio.to_thread(result.migrate)
-            return Outcome(item.shown, "already done")
+            return FileOutcome(item.shown, "already done")
         # On an object store, taking the lock and releasing it are requests, which must not hold up the other files.
         stack.push_async_callback(asyncio.to_thread, (holding := ExitStack()).close)
         await asyncio.to_thread(holding.enter_context, result.held())
@@ -113,7 +115,7 @@ class Worker:
         await asyncio.to_thread(result.save, document, complete=outcome.status == "parsed")
         return outcome
 
-    async def _parse(self, item: Input, path: Path, result: ResultFiles | None) -> tuple[Outcome, Document]:
+    async def _parse(self, item: InputFile, path: Path, result: ResultFiles | None) -> tuple[FileOutcome, Document]:
         pages, lost = [], 0
         async with aclosing(self._events(path, PurePosixPath(item.location).name)) as events:
             async for event in events:
@@ -126,7 +128,9 @@ class Worker:
                     self._on_page()
         problems = [f"page {page.page_index + 1}: {'; '.join(page.problems)}" for page in pages if page.problems]
         reason = f"{lost} of its {len(pages)} pages failed" if lost else None
-        return Outcome(item.shown, "failed" if lost else "parsed", reason, problems, len(pages)), Document(tuple(pages))
+        return FileOutcome(item.shown, "failed" if lost else "parsed", reason, problems, len(pages)), Document(
+            tuple(pages)
+        )
 
     async def _events(self, path: Path, name: str) -> AsyncGenerator[Event, None]:
         if self._job.client:
@@ -164,10 +168,10 @@ class Worker:
         return Parser(PageParser(engine).parse, engine.pages_at_once, self._readers)
 
 
-def _failure(item: Input, cause: str) -> tuple[Outcome, dict[str, Any]]:
-    outcome = Outcome(item.shown, "failed", cause.encode(errors="backslashreplace").decode())
+def _failure(item: InputFile, cause: str) -> tuple[FileOutcome, dict[str, Any]]:
+    outcome = FileOutcome(item.shown, "failed", cause.encode(errors="backslashreplace").decode())
     return outcome, outcome._asdict()
 
 
-def _row(outcome: Outcome, document: Document, **columns: str | None) -> dict[str, Any]:
+def _row(outcome: FileOutcome, document: Document, **columns: str | None) -> dict[str, Any]:
     return {**outcome._asdict(), **columns, "markdown": document.to_markdown(), "result": document.to_json()}

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pagefork.formats.passages import COMMAND
+from pagefork.formats.latex import COMMAND
 
 _EVERY = 16  # tokens between looks
 _MIN_REPEAT_TOKENS = 48
@@ -16,27 +16,32 @@ _MAX_LATEX_REPEAT_TOKENS = 256
 _UNPRINTED = re.compile(r"[\s{}&^_$\\]")
 
 
-class Fault(NamedTuple):
+class Runaway(NamedTuple):
+    """Why a stream was stopped."""
+
     reason: str
-    sound: int  # how many tokens come before the repeats, or all of them
+    good_tokens: int  # How many tokens come before the repeats. Where nothing repeats, it is all of them.
 
 
-class Watch:
+class LoopDetector:
+    """Watches one block's stream."""
+
     def __init__(self, spell: Callable[[Sequence[int]], str], marks: int, cells: int = 0) -> None:
-        """`marks` is the ink in the block's box. `cells` is how many empty cells would fit in it."""
+        """`marks` measures the ink in the block's box. For a table, `cells` is how many empty cells would fit in it."""
         self._spell, self._marks, self._cells = spell, marks, cells
         self._glyphs = 0
 
-    def look(self, tokens: Sequence[int]) -> Fault | None:
-        """Call it with each new token."""
+    def check(self, tokens: Sequence[int]) -> Runaway | None:
+        """Call it with all the stream's tokens, after each new one."""
         if len(tokens) % _EVERY:
             return None
         self._glyphs += self._count(tokens[-_EVERY:])
         start, period = repeating_tail(tokens)
-        if period and self._overflows(tokens[start:], period):
-            return Fault("looped", start + period)
-        if self._glyphs > 1.5 * self._marks + 96:
-            return Fault("looped", start + period) if period else Fault("said more than its box holds", len(tokens))
+        says_too_much = self._glyphs > 1.5 * self._marks + 96
+        if period and (says_too_much or self._overflows(tokens[start:], period)):
+            return Runaway("looped", start + period)
+        if says_too_much:
+            return Runaway("said more than its box holds", len(tokens))
         return None
 
     def _overflows(self, repeats: Sequence[int], period: int) -> bool:

@@ -1,110 +1,142 @@
-"""The branch scheduler: streams a page's trunk, and starts each block's branch the moment that its box is complete."""
+"""The branch scheduler: decodes a page's trunk, and starts each block's branch as soon as its box is complete."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
 from pagefork.api.options import Options
-from pagefork.model.markup import Fork, Markup
+from pagefork.events import RepairCount
+from pagefork.model.markups.grammar import Fork
+from pagefork.model.markups.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
 from pagefork.reading.ink import MIN_LOOSE_MARKS, Ink
-from pagefork.serving.decoding.branch import Branch, BranchWriter
-from pagefork.serving.decoding.gaps import next_gap
+from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock
+from pagefork.serving.decoding.repairs import REPAIRS
+from pagefork.serving.decoding.repairs.repair import BlockContext, Gap, Repair
 from pagefork.serving.decoding.sequence import write_sequence
 from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
 from pagefork.serving.engines.interface import OpenPage
 
-_MAX_MISSES = 2  # gaps in which the model finds nothing
+_MAX_EMPTY_GAPS = 2  # After this many gaps in which the model found no block, the page is left as it is.
 
 
-class Decoded(NamedTuple):
-    branches: list[Branch]  # a block each, in reading order
-    problems: list[str]  # of the layout
+class DecodedPage(NamedTuple):
+    blocks: Sequence[DecodedBlock] = ()  # In reading order.
+    problems: Sequence[str] = ()  # Those of the layout. Each block carries its own.
+    repairs: Sequence[RepairCount] = ()
 
 
-async def decode_page(
-    markup: Markup,
-    streams: OpenPage,
-    ink: Ink,
-    options: Options,
-    on_region: Callable[[Region], object],
-    ids: Iterator[int] | None = None,
-) -> Decoded:
-    """Regions take their ids from `ids`, which the strips of a long page share."""
-    ids = ids or count()
-    if markup.writes_sequences and (options.sequential or not markup.writes_trees):
-        decoded = Decoded([], [])
-        async for branch in write_sequence(markup, streams, ink, decoded.problems):
-            branch = branch._replace(region=replace(branch.region, id=next(ids)))
-            if not options.wants(branch.region.category):
-                branch = Branch(replace(branch.region, content=None))
-            decoded.branches.append(branch)
-            on_region(branch.region)
-        return decoded
-
-    tree, layout = _Tree(markup, streams, ink, options, on_region, ids), Layout()
-    branches = await tree.grow(markup.trunk_opening, layout)
-    problem, tried, misses = layout.problem, set[Box](), 0
-    while options.wants("text") and misses < _MAX_MISSES and len(branches) < MAX_BLOCKS:
-        regions = [branch.region for branch in branches]
-        if not (gap := next_gap(markup, regions, ink, tried)):
-            break
-        tried.add(gap.key)
-        branches[gap.place : gap.place] = found = await tree.grow(gap.start, Layout(regions))
-        misses += not found
-    ordered = [branch._replace(region=replace(branch.region, order=order)) for order, branch in enumerate(branches)]
-    is_short = ink.loose([branch.region.bbox for branch in branches]).sum() >= MIN_LOOSE_MARKS
-    return Decoded(ordered, [problem] if problem and is_short else [])
+def in_order(blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
+    """Sets each block's reading order to its place in the list."""
+    return [block._replace(region=replace(block.region, order=order)) for order, block in enumerate(blocks)]
 
 
-class _Tree:
+class Scheduler:
+    """Decodes one page."""
+
     def __init__(
         self,
         markup: Markup,
+        repairs: Sequence[str],
         streams: OpenPage,
         ink: Ink,
         options: Options,
         on_region: Callable[[Region], object],
-        ids: Iterator[int],
+        ids: Iterator[int] | None = None,
     ) -> None:
+        """`on_region` gets each block as it ends. A long page's strips share one `ids`, which numbers the blocks."""
         self._markup, self._streams, self._ink, self._options = markup, streams, ink, options
-        self._writer, self._ids, self._on_region = BranchWriter(markup, streams, ink), ids, on_region
+        self._on_region, self._ids = on_region, ids or count()
+        self._writer = BranchWriter(markup.grammar, streams, ink)
+        enabled = [name for name in repairs if name not in options.disabled_repairs]
+        self._repairs = {name: REPAIRS[name](markup, ink, self._writer, options) for name in enabled}
 
-    async def grow(self, start: Tokens, layout: Layout) -> list[Branch]:
-        """The blocks that the trunk writes after `start`."""
-        tasks: list[asyncio.Task[Branch]] = []
+    async def decode(self) -> DecodedPage:
+        forking = self._markup.forking
+        if forking.has_sequence and (self._options.sequential or not forking.has_branches):
+            page = await self._decode_sequence()
+        else:
+            page = await self._decode_tree()
+        counts = [RepairCount(name, each.tried, each.helped) for name, each in self._repairs.items() if each.tried]
+        return page._replace(repairs=counts)
+
+    async def _decode_sequence(self) -> DecodedPage:
+        blocks, problems = [], list[str]()
+        async for block in write_sequence(self._markup, self._writer, self._streams, self._ink, problems):
+            region = self._relabel(replace(block.region, id=next(self._ids)))
+            if self._options.wants(region.category):
+                blocks.append(block._replace(region=region))
+            else:
+                blocks.append(DecodedBlock(replace(region, content=None)))
+            self._on_region(blocks[-1].region)
+        return DecodedPage(blocks, problems)
+
+    async def _decode_tree(self) -> DecodedPage:
+        layout = Layout()
+        blocks = await self._grow(self._markup.grammar.trunk_opening, layout)
+        if self._options.wants("text"):
+            await self._fill_gaps(blocks)
+        # A trunk that looped is no problem if its blocks cover the page all the same.
+        has_loose_ink = self._ink.loose([block.region.bbox for block in blocks]).sum() >= MIN_LOOSE_MARKS
+        return DecodedPage(in_order(blocks), [layout.problem] if layout.problem and has_loose_ink else [])
+
+    async def _fill_gaps(self, blocks: list[DecodedBlock]) -> None:
+        """Grows another trunk at each gap that a repair finds, and inserts its blocks."""
+        tried, empty_gaps = set[Box](), 0
+        while empty_gaps < _MAX_EMPTY_GAPS and len(blocks) < MAX_BLOCKS:
+            regions = [block.region for block in blocks]
+            found = self._find_gap(regions, tried)
+            if not found:
+                return
+            repair, gap = found
+            tried.add(gap.key)
+            new_blocks = await self._grow(gap.start, Layout(regions))
+            blocks[gap.place : gap.place] = new_blocks
+            repair.tried += 1
+            if new_blocks:
+                repair.helped += 1
+            else:
+                empty_gaps += 1
+
+    def _find_gap(self, regions: Sequence[Region], tried: set[Box]) -> tuple[Repair, Gap] | None:
+        for repair in self._repairs.values():
+            if gap := repair.find_gap(regions, tried):
+                return repair, gap
+        return None
+
+    async def _grow(self, start: Tokens, layout: Layout) -> list[DecodedBlock]:
+        """Decodes a trunk that begins with `start`, and its branches."""
+        tasks: list[asyncio.Task[DecodedBlock]] = []
         async with asyncio.TaskGroup() as group:
-            async for fork, trunk in write_trunk(self._markup, self._streams, start, layout):
+            async for fork, trunk in write_trunk(self._markup, self._streams, start, layout, self._force_after):
                 if self._ink.is_blank(fork.region.bbox):
                     continue
-                fork = fork._replace(region=replace(fork.region, id=(number := next(self._ids)), order=number))
-                tasks.append(group.create_task(self._branch(fork, trunk, tasks[-1] if tasks else None)))
+                number = next(self._ids)
+                fork = fork._replace(region=replace(fork.region, id=number, order=number))
+                tasks.append(group.create_task(self._branch(BlockContext(fork, trunk, tasks[-1] if tasks else None))))
                 if self._options.sequential:
                     await tasks[-1]
         return [task.result() for task in tasks]
 
-    async def _branch(self, fork: Fork, trunk: Tokens, before: asyncio.Task[Branch] | None) -> Branch:
-        region, branch = fork.region, Branch(fork.region)
-        if region.category == "graphic" and self._options.wants("text") and self._ink.is_prose(region.bbox):
-            # A frame may have misled the model. Prose has about two marks a letter, and a drawing many more.
-            text = replace(region, category="text")
-            fork, trunk = self._markup.fork_after(trunk, text)
-            read = await self._writer.write(fork._replace(region=text), trunk[: fork.visible])
-            if read.is_whole and 4 * len(read.region.content or "") > self._ink.marks(region.bbox):
-                branch = read
-        elif fork.opening and self._options.wants(region.category):
-            branch = await self._writer.write(fork, trunk[: fork.visible])
-            if fork.rejoin and before and _repeats(branch, earlier := await before):
-                branch = await self._writer.write(fork, earlier.path + fork.rejoin)
-        self._on_region(branch.region)
-        return branch
+    async def _branch(self, context: BlockContext) -> DecodedBlock:
+        fork = context.fork
+        if fork.opening and self._options.wants(fork.region.category):
+            block = await self._writer.write(fork, context.trunk[: fork.visible])
+        else:
+            block = DecodedBlock(fork.region)
+        for repair in self._repairs.values():
+            block = await repair.review(block, context)
+        block = block._replace(region=self._relabel(block.region))
+        self._on_region(block.region)
+        return block
 
+    def _force_after(self, fork: Fork) -> Tokens:
+        return tuple(token for repair in self._repairs.values() for token in repair.force_after(fork))
 
-def _repeats(branch: Branch, earlier: Branch) -> bool:
-    """Tables and formulas often do begin alike, so they must be the same throughout."""
-    a, b = earlier.region.content, branch.region.content
-    length = None if branch.region.category in ("tabular", "formula") else 40
-    return bool(earlier.is_whole and a and b and a[:length] == b[:length])
+    def _relabel(self, region: Region) -> Region:
+        for repair in self._repairs.values():
+            region = repair.relabel(region)
+        return region

@@ -4,51 +4,59 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 
-from pagefork.model.markup import Fork, Markup
+from pagefork.model.markups.grammar import Fork, Grammar
+from pagefork.model.markups.markup import Markup
 from pagefork.page import Region, Timing
 from pagefork.reading.ink import Ink
-from pagefork.serving.decoding.branch import Branch, BranchWriter, limit_fault, token_limit
+from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock, at_limit, token_limit
 from pagefork.serving.decoding.trunk import Layout
 from pagefork.serving.engines.interface import OpenPage, Request
 
 
-async def write_sequence(markup: Markup, streams: OpenPage, ink: Ink, problems: list[str]) -> AsyncIterator[Branch]:
-    """Nothing is forced, and a block that loops is closed for the model, which goes on to the next."""
-    writer, layout, count = BranchWriter(markup, streams, ink), Layout(), 0
-    async with aclosing(_Stream(markup, streams)) as stream:
-        while (token := await stream.next()) is not None and token not in markup.trunk_stops:
+async def write_sequence(
+    markup: Markup, writer: BranchWriter, streams: OpenPage, ink: Ink, problems: list[str]
+) -> AsyncIterator[DecodedBlock]:
+    """No token is forced, except to close a block that loops, after which the model goes on to the next."""
+    grammar, layout, count = markup.grammar, Layout(), 0
+    async with aclosing(_Stream(grammar, streams)) as stream:
+        while (token := await stream.next()) is not None and token not in grammar.trunk_stops:
             fork = markup.advance(stream.path).fork
-            is_kept = layout.is_new(fork and fork.region) and fork and not ink.is_blank(fork.region.bbox)
+            is_new = layout.add(fork.region if fork else None)
             if layout.problem:
                 problems.append(layout.problem)
                 return
-            if fork:
-                region = replace(fork.region, id=count, order=count)
-                branch = await _content(markup, writer, stream, fork, region) if fork.opening else Branch(region)
-                if is_kept:
-                    count += 1
-                    yield branch
+            if not fork:
+                continue
+            region = replace(fork.region, id=count, order=count)
+            block = await _content(grammar, writer, stream, fork, region) if fork.opening else DecodedBlock(region)
+            if is_new and not ink.is_blank(region.bbox):
+                count += 1
+                yield block
         if not stream.has_ended:
             problems.append("the page reached its limit of tokens")
 
 
-async def _content(markup: Markup, writer: BranchWriter, stream: "_Stream", fork: Fork, region: Region) -> Branch:
-    watch, start_s, tokens, fault = writer.watch(region), writer.clock(), list[int](), None
-    while not fault and (token := await stream.next()) is not None and token not in fork.stops:
+async def _content(
+    grammar: Grammar, writer: BranchWriter, stream: "_Stream", fork: Fork, region: Region
+) -> DecodedBlock:
+    loops, start_s = writer.loop_detector(region), writer.clock()
+    tokens, runaway = list[int](), None
+    while not runaway and (token := await stream.next()) is not None and token not in fork.stops:
         tokens.append(token)
-        fault = limit_fault(tokens) if len(tokens) >= token_limit(region) or not stream.room else watch.look(tokens)
-    sound = tuple(tokens[: fault.sound] if fault else tokens)
-    if fault:
-        await stream.rewrite(len(tokens), (*sound, fork.closing))
-    timed = replace(region, timing=Timing(start_s, writer.clock(), len(tokens) + 1))
-    return Branch(markup.read(timed, sound), fault=fault and fault.reason, is_whole=not fault)
+        is_at_limit = len(tokens) >= token_limit(region) or not stream.room
+        runaway = at_limit(tokens) if is_at_limit else loops.check(tokens)
+    good = tuple(tokens[: runaway.good_tokens] if runaway else tokens)
+    if runaway:
+        await stream.rewrite(len(tokens), (*good, fork.closing))
+    region = grammar.read(replace(region, timing=Timing(start_s, writer.clock(), len(tokens) + 1)), good)
+    return DecodedBlock(region, fault=runaway.reason if runaway else None, is_whole=not runaway)
 
 
 class _Stream:
-    """One request, until its last tokens are rewritten."""
+    """The page's one stream. It is a single request to the engine, unless its last tokens are rewritten."""
 
-    def __init__(self, markup: Markup, streams: OpenPage) -> None:
-        self.path, self._stops, self._streams = list(markup.trunk_opening), markup.trunk_stops, streams
+    def __init__(self, grammar: Grammar, streams: OpenPage) -> None:
+        self.path, self._stops, self._streams = list(grammar.trunk_opening), grammar.trunk_stops, streams
         self._tokens: AsyncGenerator[int, None] | None = None
 
     @property

@@ -14,7 +14,7 @@ from pagefork.formats.grid import grid_html, table_parts
 from pagefork.hierarchy.cells import find_cells
 from pagefork.hierarchy.tree import Hierarchy
 from pagefork.model.card import Detectors
-from pagefork.model.detector import WHOLE_PAGE, Detector, around
+from pagefork.model.detector.network import WHOLE_PAGE, Detector, around
 from pagefork.page import BLOCKS, CONTAINERS, Page, Region, Word
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import strips
@@ -28,9 +28,9 @@ _SURE = 0.3
 class DetectorEngine:
     pages_at_once = 2
 
-    def __init__(self, folder: Path, designs: Detectors) -> None:
+    def __init__(self, folder: Path, specs: Detectors) -> None:
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._pages, self._tables = (design and Detector.load(design, folder).to(device) for design in designs)
+        self._pages, self._tables = (spec and Detector.load(spec, folder).to(device) for spec in specs)
         self._thread = ThreadPoolExecutor(1, "detector")
 
     async def parse(self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], options: Options) -> Page:

@@ -6,7 +6,7 @@ An engine knows nothing of trunks and branches. It only has to notice that strea
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from PIL import Image
 
@@ -14,7 +14,7 @@ from pagefork.errors import PageforkError
 from pagefork.model.tree import Tokens
 
 if TYPE_CHECKING:  # so that choosing an engine loads no torch
-    from pagefork.model.backbone import Codec
+    from pagefork.model.codec import Codec
 
 MAX_PATH_TOKENS = 16_384  # or the model's own context, where that is shorter
 
@@ -60,5 +60,6 @@ def choose_engine(name: str | None, *, has_gpu: bool) -> str:
     return name
 
 
-def path_limit(config: dict[str, dict[str, int]]) -> int:
-    return min(config["text_config"]["max_position_embeddings"], MAX_PATH_TOKENS)
+def path_limit(config: Any) -> int:
+    """The most tokens on one path, with the prompt. `config` is the model's, as transformers loads it."""
+    return min(config.text_config.max_position_embeddings, MAX_PATH_TOKENS)

@@ -12,9 +12,10 @@ import torch
 from PIL import Image
 
 from pagefork.model import cpu
-from pagefork.model.backbone import Codec, Vision, image_features, load_model
+from pagefork.model.backbone import head_size, image_features, load_model
+from pagefork.model.codec import Codec
 from pagefork.serving.engines.interface import Request, path_limit
-from pagefork.serving.engines.tree_cache import Lane, Path, TreeCache
+from pagefork.serving.engines.tree_cache import CachedPage, CachedPath, TreeCache
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ _SLOTS_A_PAGE = 6144  # a prompt of 2,000 tokens, and a dense page's streams
 
 
 class _Waiting(NamedTuple):
-    path: Path
+    path: CachedPath
     allowed: frozenset[int] | None
     banned: frozenset[int]
     token: asyncio.Future[int]
@@ -34,11 +35,11 @@ class LocalEngine:
         self.model, self.codec = model, codec
         if model.device.type == "cpu":
             cpu.tune(model)
-            self.pages_at_once, self._cache = _PAGES_ON_A_CPU, TreeCache(model, lanes_a_call=1)
+            self.pages_at_once, self._cache = _PAGES_ON_A_CPU, TreeCache(model, pages_a_call=1)
         else:
             torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and every step has a new one
-            self.pages_at_once, self._cache = _pages_that_fit(model), TreeCache(model, lanes_a_call=32)
-        self._path_limit = path_limit(model.config.to_dict())
+            self.pages_at_once, self._cache = _pages_that_fit(model), TreeCache(model, pages_a_call=32)
+        self._path_limit = path_limit(model.config)
         # A new page's vision tower runs beside the steps of the older ones, and both leave the event loop free.
         self._opener, self._stepper = ThreadPoolExecutor(1, "tower"), ThreadPoolExecutor(1, "decoder")
         self._waiting: list[_Waiting] = []
@@ -54,11 +55,11 @@ class LocalEngine:
 
     @asynccontextmanager
     async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
-        lane = await _run(self._opener, lambda: self._lane(image))
+        page = await _run(self._opener, lambda: self._read_prompt(image))
         try:
-            yield _LocalPage(self._path_limit - lane.shared - 1, lane.shared + 1, partial(self._generate, lane))
+            yield _LocalPage(self._path_limit - page.shared - 1, page.shared + 1, partial(self._generate, page))
         finally:
-            lane.is_open = False
+            page.is_open = False
             with suppress(RuntimeError):  # the engine has closed
                 self._stepper.submit(torch.inference_mode()(self._cache.drop_closed))
 
@@ -70,15 +71,12 @@ class LocalEngine:
         self._opener.shutdown(cancel_futures=True)
         self._stepper.shutdown(cancel_futures=True)
 
-    def encode(self, vision: Vision) -> torch.Tensor:
-        return image_features(self.model, vision)
-
-    def _lane(self, image: Image.Image) -> Lane:
+    def _read_prompt(self, image: Image.Image) -> CachedPage:
         prompt = self.codec.prompt(image)
-        return Lane(self.model, prompt, self.encode(prompt.vision))
+        return CachedPage(self.model, prompt, image_features(self.model, prompt.vision))
 
-    async def _generate(self, lane: Lane, request: Request) -> AsyncGenerator[int, None]:
-        path = Path(lane, request.tokens, keep=request.urgent)
+    async def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[int, None]:
+        path = CachedPath(page, request.tokens, keep=request.urgent)
         try:
             for count in range(request.max_tokens):
                 answer = asyncio.get_running_loop().create_future()
@@ -145,6 +143,6 @@ def _index(tokens: frozenset[int], device: torch.device) -> torch.Tensor:
 
 def _pages_that_fit(model: Any) -> int:
     config = model.config.text_config
-    token_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * model.dtype.itemsize
+    token_bytes = 2 * config.num_hidden_layers * config.num_key_value_heads * head_size(model) * model.dtype.itemsize
     free_bytes, _ = torch.cuda.mem_get_info()
     return min(max(int(0.7 * free_bytes) // (token_bytes * _SLOTS_A_PAGE), 1), 256)

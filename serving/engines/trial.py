@@ -9,19 +9,16 @@ import torch
 from PIL import Image
 
 from pagefork.model.card import Card
-from pagefork.model.compact import add_tokens
-from pagefork.model.tiny import tiny_qwen3_vl
+from pagefork.model.initial import tiny_model
 from pagefork.serving.engines.interface import Engine, Request
 from pagefork.serving.engines.local import LocalEngine
 
 
 def decode_a_token(name: str) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        model, processor = tiny_qwen3_vl()
-        add_tokens(model, processor.tokenizer)
+        model, codec = tiny_model(Card("compact", 256))
         model.save_pretrained(scratch)
-        processor.save_pretrained(scratch)
-        Card("compact", 256).save(Path(scratch))
+        codec.save(Path(scratch))
         tokens = asyncio.run(_decode(name, Path(scratch)))
     if len(tokens) != 1:
         raise RuntimeError(f"the {name} engine was asked for one token, and gave {len(tokens)}")

@@ -9,14 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import torch
 from PIL import Image
+from transformers import AutoConfig
 from vllm import AsyncEngineArgs, SamplingParams
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 
-from pagefork.model.backbone import Codec, load_config
+from pagefork.model.codec import Codec
 from pagefork.serving.engines.budget import Budget
 from pagefork.serving.engines.interface import Request, path_limit
 
@@ -51,7 +51,8 @@ class VllmEngine:
         os.environ.update(_ENVIRONMENT | dict(os.environ))
         self.codec = Codec.load(folder)
         self.pages_at_once = 4 if current_platform.is_cpu() else 64
-        self._path_limit = path_limit(model_config := load_config(folder))
+        model_config = AutoConfig.from_pretrained(folder)
+        self._path_limit = path_limit(model_config)
         settings: dict[str, Any] = {
             "max_model_len": self._path_limit,
             "enable_prefix_caching": True,
@@ -62,7 +63,10 @@ class VllmEngine:
             **overrides,
         }
         config = AsyncEngineArgs(model=str(folder), **settings).create_engine_config()
-        config.scheduler_config.encoder_cache_size = _feature_cache_tokens(model_config, config.model_config.dtype)
+        features = self.codec.family.feature_layers(model_config) * model_config.text_config.hidden_size
+        config.scheduler_config.encoder_cache_size = _feature_cache_tokens(
+            features * config.model_config.dtype.itemsize
+        )
         self.llm = AsyncLLM.from_vllm_config(config, disable_log_stats=True)
         cache = self.llm.vllm_config.cache_config
         self._budget = Budget(cache.num_gpu_blocks * cache.block_size)
@@ -86,14 +90,12 @@ class VllmEngine:
         self.llm.shutdown()
 
 
-def _feature_cache_tokens(config: dict[str, Any], dtype: torch.dtype) -> int:
+def _feature_cache_tokens(token_bytes: int) -> int:
     """How many image tokens vLLM keeps the tower's features for. It has no setting, and would keep one step's worth.
 
     Its prefix cache holds only whole blocks. Where a page's last image token shares a block with the start of a branch,
     that branch needs the features again, and without them vLLM runs the whole tower.
     """
-    layers = 1 + len(config["vision_config"].get("deepstack_visual_indexes", ()))
-    token_bytes = layers * config["text_config"]["hidden_size"] * dtype.itemsize
     return _FEATURE_CACHE_BYTES["cpu" if current_platform.is_cpu() else "gpu"] // token_bytes
 
 

@@ -23,16 +23,16 @@ from pagefork.api.options import Options
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
 from pagefork.serving.parser import Parser
-from pagefork.serving.reader import Drawn
+from pagefork.serving.reader import RenderedPage
 from pagefork.serving.service import chat, front
-from pagefork.serving.service.door import Door, refusal
+from pagefork.serving.service.admission import AdmissionMiddleware, refusal
 from pagefork.serving.service.metrics import Metrics
 from pagefork.storage.hub import Weights
 
 _FRONT_PAGES = "1-100"  # a browser holds them all
 
 
-class Settings(NamedTuple):
+class ServiceSettings(NamedTuple):
     weights: Weights  # with the model's name for clients
     queue: int  # requests at once, at work or waiting
     key_sha256: bytes | None
@@ -54,12 +54,12 @@ async def _refuse_stray_fields(request: Request) -> None:
     for name, times in Counter(name for name, _ in (await request.form()).multi_items()).items():
         if name not in known:
             raise PageforkError(f"{name!r} is not a field; they are {', '.join(known)}")
-        if times > 1 and name != "categories":
+        if times > 1 and name not in ("categories", "disabled_repairs"):
             raise PageforkError(f"a request may have one {name}, and this has {times}")
 
 
 def build_api(
-    parser: Parser, settings: Settings, metrics: Metrics, is_healthy: Callable[[], Awaitable[bool]]
+    parser: Parser, settings: ServiceSettings, metrics: Metrics, is_healthy: Callable[[], Awaitable[bool]]
 ) -> FastAPI:
     api = FastAPIOffline(
         title="pagefork",
@@ -67,7 +67,7 @@ def build_api(
         swagger_ui_parameters={"validatorUrl": None},
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the docs page; the door checks the key
     )
-    api.add_middleware(Door, key_sha256=settings.key_sha256, queue=settings.queue, metrics=metrics)
+    api.add_middleware(AdmissionMiddleware, key_sha256=settings.key_sha256, queue=settings.queue, metrics=metrics)
 
     @api.exception_handler(PageforkError)
     async def name_the_cause(_: Request, error: PageforkError) -> Response:
@@ -78,7 +78,7 @@ def build_api(
         return refusal(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]))
 
     async def start(
-        stack: AsyncExitStack, file: BinaryIO, name: str, options: Options, *on_drawn: Callable[[Drawn], None]
+        stack: AsyncExitStack, file: BinaryIO, name: str, options: Options, *on_drawn: Callable[[RenderedPage], None]
     ) -> AsyncIterator[Event]:
         """Waits for the first event, so that a bad file is refused before an answer begins."""
         copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-upload-"))  # noqa: SIM115
@@ -110,11 +110,14 @@ def build_api(
         layout_only: Annotated[bool, Form()] = False,
         categories: Annotated[list[str] | None, Form(description="the blocks whose content is wanted")] = None,
         figures: Annotated[bool, Form(description="crop each graphic")] = False,
+        disabled_repairs: Annotated[list[str] | None, Form(description="the repairs to turn off")] = None,
     ) -> Response:
         """Parses a PDF or an image."""
         if stream and format != "json":
             raise PageforkError("a stream is JSON; /v1/chat/completions streams Markdown")
-        options = Options(pages, sequential, layout_only, tuple(categories or ()), figures)
+        options = Options(
+            pages, sequential, layout_only, tuple(categories or ()), figures, tuple(disabled_repairs or ())
+        )
         name = (file.filename or "page").replace("%22", '"')  # as a form must write it
         events = await start(stack, file.file, name, options)
         if stream:
@@ -122,7 +125,7 @@ def build_api(
         return await asyncio.to_thread(_whole, [e async for e in events if isinstance(e, PageDone)], format)
 
     @api.post("/v1/chat/completions", response_model=None)
-    async def complete(stack: Stack, request: chat.Request) -> Response | dict[str, Any]:
+    async def complete(stack: Stack, request: chat.ChatRequest) -> Response | dict[str, Any]:
         """Answers with the Markdown of the image or PDF in the last message that has one. Its text is not read."""
         answer = chat.Answer(settings.weights.name, await start(stack, request.attachment(), "page", Options()))
         if not request.stream:

@@ -19,8 +19,8 @@ from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.events import Event, PageDone
 from pagefork.serving.parser import Parser
-from pagefork.serving.reader import Drawn, Readers
-from pagefork.serving.service.api import Settings, build_api
+from pagefork.serving.reader import Readers, RenderedPage
+from pagefork.serving.service.api import ServiceSettings, build_api
 from pagefork.serving.service.metrics import Metrics
 from pagefork.storage.hub import find_model
 
@@ -46,7 +46,7 @@ class Model:
         self._node = ray.util.get_node_ip_address()
         self._parser = PageParser(load_engine(engine, find_model(model)))
 
-    async def parse(self, drawn: Drawn, options: Options) -> AsyncGenerator[tuple[str, Event], None]:
+    async def parse(self, drawn: RenderedPage, options: Options) -> AsyncGenerator[tuple[str, Event], None]:
         """Each event comes with the address of this node."""
         try:
             async with aclosing(self._parser.parse(drawn, options)) as events:
@@ -72,7 +72,7 @@ class Model:
 
 @serve.ingress()
 class Gateway:
-    def __init__(self, model: Any, settings: Settings, replicas: Replicas) -> None:
+    def __init__(self, model: Any, settings: ServiceSettings, replicas: Replicas) -> None:
         _listen_where_ray_does()
         self._model, self._settings, self._replicas = model.options(stream=True), settings, replicas
         self._metrics, self._app = Metrics(), serve.get_replica_context().app_name
@@ -82,7 +82,7 @@ class Gateway:
         parser = Parser(self._parse_page, self._replicas.most * self._replicas.pages_each, readers)
         return build_api(parser, self._settings, self._metrics, self._is_healthy)
 
-    async def _parse_page(self, drawn: Drawn, options: Options) -> AsyncGenerator[Event, None]:
+    async def _parse_page(self, drawn: RenderedPage, options: Options) -> AsyncGenerator[Event, None]:
         for tried in range(_TRIES):
             await asyncio.sleep(tried)
             events = self._model.parse.remote(drawn, options)
@@ -117,7 +117,7 @@ def listen(host: str, port: int) -> tuple[str, int]:
     return options.host, options.port
 
 
-def deploy(model: str, engine: str, settings: Settings, replicas: Replicas) -> None:
+def deploy(model: str, engine: str, settings: ServiceSettings, replicas: Replicas) -> None:
     """Returns when the service answers."""
     try:
         serve.run(build(model, engine, settings, replicas), name=_NAME)
@@ -125,7 +125,7 @@ def deploy(model: str, engine: str, settings: Settings, replicas: Replicas) -> N
         raise PageforkError(f"the service did not start: {str(error).strip().splitlines()[-1]}") from error
 
 
-def build(model: str, engine: str, settings: Settings, replicas: Replicas) -> Any:
+def build(model: str, engine: str, settings: ServiceSettings, replicas: Replicas) -> Any:
     scaling = {
         "min_replicas": replicas.least,
         "initial_replicas": max(replicas.least, 1),

@@ -38,7 +38,7 @@ class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class Request(BaseModel):
+class ChatRequest(BaseModel):
     messages: list[Message]
     stream: bool | None = None
     stream_options: StreamOptions | None = None

@@ -7,7 +7,7 @@ import json
 from PIL import Image
 
 from pagefork.events import Event, PageDone, RegionDone
-from pagefork.serving.reader import Drawn
+from pagefork.serving.reader import RenderedPage
 from pagefork.viewer.sheet import sheet, shown, to_html
 
 
@@ -19,9 +19,9 @@ class Lines:
     """A page's image goes ahead of its first region."""
 
     def __init__(self) -> None:
-        self._unsent: dict[int, Drawn] = {}
+        self._unsent: dict[int, RenderedPage] = {}
 
-    def add(self, drawn: Drawn) -> None:
+    def add(self, drawn: RenderedPage) -> None:
         self._unsent[drawn.page.page_index] = drawn
 
     async def spell(self, event: Event) -> str:

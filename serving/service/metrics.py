@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from pagefork.api.options import REPAIR_NAMES
 from pagefork.events import Event, PageDone
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
@@ -24,13 +25,27 @@ class Metrics:
             "pagefork_node_pages", "Pages by the node that decoded them", ["node"], registry=registry
         )
         self._tokens = Counter("pagefork_content_tokens", "Tokens that branches wrote", registry=registry)
+        self._tried = Counter("pagefork_repairs_tried", "Times that a repair acted", ["repair"], registry=registry)
+        self._helped = Counter(
+            "pagefork_repairs_helped", "Times that a repair gave what it looked for", ["repair"], registry=registry
+        )
+        for name in REPAIR_NAMES:  # A repair that never acts must show as zero, and not be missing.
+            self._tried.labels(name)
+            self._helped.labels(name)
 
     async def count(self, events: AsyncGenerator[Event, None]) -> AsyncGenerator[Event, None]:
         async with aclosing(events):
             async for event in events:
                 if isinstance(event, PageDone):
-                    self._pages.labels(
-                        "failed" if event.failed else "doubtful" if event.page.problems else "sound"
-                    ).inc()
-                    self._tokens.inc(sum(region.timing.tokens for region in event.page.regions if region.timing))
+                    self._count_page(event)
                 yield event
+
+    def _count_page(self, done: PageDone) -> None:
+        if done.failed:
+            self._pages.labels("failed").inc()
+        else:
+            self._pages.labels("doubtful" if done.page.problems else "sound").inc()
+        self._tokens.inc(sum(region.timing.tokens for region in done.page.regions if region.timing))
+        for name, tried, helped in done.repairs:
+            self._tried.labels(name).inc(tried)
+            self._helped.labels(name).inc(helped)

@@ -11,13 +11,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from pagefork.model import cpu
-from pagefork.model.backbone import Vision, image_features, vision_modules
+from pagefork.model.backbone import image_features, vision_modules
+from pagefork.model.families.family import Vision
 from pagefork.training.data.augment import Sample
 
 _FORMAT_VERSION = 1
 
 
-class Tower:
+class FrozenTower:
     def __init__(
         self, model: Any, device: torch.device, compute: torch.dtype, cache: str | None, image_settings: object
     ) -> None:

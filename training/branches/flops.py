@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from pagefork.model.backbone import head_size
 from pagefork.model.tree import TokenTree
 
 # Dense bf16, from the makers' data sheets. The first name that a device's name holds counts.
@@ -20,7 +21,7 @@ class Flops:
         config, layers = model.config.text_config, model.get_decoder().layers
         self._a_token = 6 * sum(weight.numel() for weight in layers.parameters())
         self._a_target = 6 * model.lm_head.weight.numel()
-        self._a_pair = 12 * len(layers) * config.num_attention_heads * config.head_dim
+        self._a_pair = 12 * len(layers) * config.num_attention_heads * head_size(model)
 
     def __call__(self, trees: Sequence[TokenTree]) -> int:
         return sum(self._of(tree, 0) for tree in trees)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pagefork.model.attention import Segment
-from pagefork.model.backbone import Prompt
+from pagefork.model.families.family import Prompt
 from pagefork.model.tree import TokenTree
 
 NO_TARGET = -100

@@ -16,7 +16,7 @@ from pagefork.training.branches.packing import NO_TARGET, Pack
 from pagefork.training.branches.sharding import Plan, before_pack
 from pagefork.training.collectives import require_finite, summed
 
-_LOGITS_AT_ONCE = 1024  # rows; all 16K of Qwen3-VL's would take 9 GiB
+_LOGITS_AT_ONCE = 1024  # Rows of logits. With a vocabulary of 150,000, all 16,384 rows of a pack would take 9 GiB.
 
 Batch = tuple[Pack, Tensor | None]  # with the features of its images
 
@@ -50,7 +50,7 @@ class TreeLoss(nn.Module):
         return cross_entropy(self.head(hidden).float(), targets, reduction="none")
 
 
-class Tally:
+class LossTotals:
     """Losses and counts over packs."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ def train_step(
     max_grad_norm: float,
 ) -> dict[str, float]:
     """The loss is the mean over the targets of all workers' packs, however they are shared out."""
-    tally = Tally()
+    tally = LossTotals()
     for turn, (pack, features_LTD) in enumerate(batches, 1):
         before_pack(loss, layout, is_last=turn == count)
         (losses := loss(pack, features_LTD)).sum().backward()

@@ -16,27 +16,18 @@ from torch import Tensor
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_state_dict
 from transformers.utils.logging import disable_progress_bar
 
-from pagefork.errors import PageforkError
 from pagefork.model import cpu
 from pagefork.model.attention import backend
-from pagefork.model.backbone import (
-    Codec,
-    Prompt,
-    Vision,
-    load_config,
-    load_model,
-    load_processor,
-    with_ancestor_attention,
-)
-from pagefork.model.card import Card, writes_doctags
-from pagefork.model.compact import add_tokens
-from pagefork.model.tiny import tiny_qwen3_vl
-from pagefork.storage.hub import find_model
+from pagefork.model.card import Card
+from pagefork.model.codec import Codec
+from pagefork.model.families.family import Prompt, Vision
+from pagefork.model.initial import check_initial_model, initial_model
+from pagefork.model.markups import MARKUPS
 from pagefork.training.branches import sharding
-from pagefork.training.branches.features import Tower
+from pagefork.training.branches.features import FrozenTower
 from pagefork.training.branches.flops import Flops, peak_flops
 from pagefork.training.branches.packing import Example, Pack, pack
-from pagefork.training.branches.step import Batch, Tally, TreeLoss, make_optimizer, train_step
+from pagefork.training.branches.step import Batch, LossTotals, TreeLoss, make_optimizer, train_step
 from pagefork.training.collectives import gathered, summed
 from pagefork.training.config import BranchConfig
 from pagefork.training.data.augment import Sample
@@ -44,30 +35,29 @@ from pagefork.training.data.lanes import LeftOut
 from pagefork.training.schedule import cosine
 from pagefork.training.task import Figures, Validation
 
-_SEQUENTIAL = {"compact": "compact-sequential", "doctags": "doctags-zero-shot", "doctags-blind": "doctags-zero-shot"}
 _SHOWN = 4
 
 
-class Item(NamedTuple):
+class PreparedPage(NamedTuple):
     sample: Sample
     example: Example  # whose prompt has no pixels yet
     size: int  # how much of a pack it takes
 
 
-class Loaded(NamedTuple):
+class LoadedPack(NamedTuple):
     pack: Pack
     images: list[tuple[Sample, Tensor | Vision]]  # each page's features if they are cached, and else its pixels
     flops: int
 
 
-class Reader:
+class PageTokenizer:
     """Pages to tokens and pixels. A tokenizer is not safe under threads, so each thread has a reader of its own."""
 
     def __init__(self, codec: Codec, config: BranchConfig) -> None:
         self.codec, self._config = codec, config
         self._blank_prompt = lru_cache(1024)(self._prompt_for)
 
-    def prepare(self, sample: Sample) -> Item:
+    def prepare(self, sample: Sample) -> PreparedPage:
         page, markup = sample.page, self.codec.markup
         if blank := next((b for b in page.blocks if b.content is None and b.category != "graphic"), None):
             raise LeftOut("pages_without_content", f"{page.name} has a {blank.category} with a box and no content")
@@ -75,7 +65,7 @@ class Reader:
         tree = (markup.tree if self._config.objective == "tree" else markup.as_sequence)(prompt.tokens, page.blocks)
         if tree.size > (budget := self._config.sequence_tokens):
             raise LeftOut("pages_too_long", f"{page.name} needs {tree.size} tokens, and sequence_tokens is {budget}")
-        return Item(sample, Example(prompt, tree), tree.size if self._config.packing else budget)
+        return PreparedPage(sample, Example(prompt, tree), tree.size if self._config.packing else budget)
 
     def _prompt_for(self, size: tuple[int, int]) -> Prompt:
         return replace(self.codec.prompt(Image.new("RGB", size)), vision={})
@@ -84,12 +74,13 @@ class Reader:
 class BranchTask:
     def __init__(self, config: BranchConfig, device: torch.device, nodes: Sequence[str]) -> None:
         self._config, self.budget = config, config.sequence_tokens
-        model, codec = initial_model(config)
-        self._feeder, self._validator = Reader(copy.deepcopy(codec), config), Reader(codec, config)
+        torch.manual_seed(config.seed)  # Every worker must make the same new weights.
+        model, codec = initial_model(config.model, _card(config))
+        self._feeder, self._validator = PageTokenizer(copy.deepcopy(codec), config), PageTokenizer(codec, config)
         is_quick = all(gathered(device.type == "cuda" or cpu.has_bf16()))
         compute = torch.bfloat16 if {"fp32": False, "bf16": True, "auto": is_quick}[config.precision] else torch.float32
         image_settings = config.image_px, codec.processor.image_processor.to_json_string()
-        self._tower = Tower(model, device, compute, config.feature_cache, image_settings)
+        self._tower = FrozenTower(model, device, compute, config.feature_cache, image_settings)
         self._flops, (self._peak,) = Flops(model), summed([peak_flops(device, compute)])
         self._loss = TreeLoss(model, backend(config.attention, self.budget), device, recompute=config.recompute)
         memory = min(gathered(sharding.device_memory(device, nodes.count(nodes[dist.get_rank()]))))
@@ -99,16 +90,16 @@ class BranchTask:
         self._compute = compute
         self.state, self.optimizer = model, make_optimizer(self._loss, config.weight_decay)
 
-    def prepare(self, sample: Sample) -> Item:
+    def prepare(self, sample: Sample) -> PreparedPage:
         return self._feeder.prepare(sample)
 
-    def cost(self, items: Sequence[Item]) -> int:
+    def cost(self, items: Sequence[PreparedPage]) -> int:
         return self._flops([item.example.tree for item in items])
 
-    def load(self, items: Sequence[Item]) -> Loaded:
+    def load(self, items: Sequence[PreparedPage]) -> LoadedPack:
         return self._load(items, self._feeder.codec)
 
-    def step(self, number: int, batches: Iterator[Loaded], count: int) -> Figures:
+    def step(self, number: int, batches: Iterator[LoadedPack], count: int) -> Figures:
         config, began, pages, flops = self._config, time.monotonic(), 0, 0
 
         def encoded() -> Iterator[Batch]:
@@ -133,7 +124,7 @@ class BranchTask:
 
     @torch.no_grad()
     def validate(self, samples: Iterable[Sample]) -> Validation:
-        items, tally = list(self._usable(samples)), Tally()
+        items, tally = list(self._usable(samples)), LossTotals()
         for turn in range(max(gathered(len(items)))):
             packed, features_LTD = self._encode(self._load(items[turn : turn + 1], self._validator.codec))
             tally.add(packed, self._loss(packed, features_LTD))
@@ -154,22 +145,21 @@ class BranchTask:
                 del weights["lm_head.weight"]
             disable_progress_bar()
             model.save_pretrained(folder, state_dict=weights)
-            self._validator.codec.processor.save_pretrained(folder)
-            self._validator.codec.card.save(folder)
+            self._validator.codec.save(folder)
 
-    def _usable(self, samples: Iterable[Sample]) -> Iterator[Item]:
+    def _usable(self, samples: Iterable[Sample]) -> Iterator[PreparedPage]:
         for sample in samples:
             try:
                 yield self._validator.prepare(sample)
             except LeftOut:
                 continue
 
-    def _load(self, items: Sequence[Item], codec: Codec) -> Loaded:
+    def _load(self, items: Sequence[PreparedPage], codec: Codec) -> LoadedPack:
         known = ((item.sample, self._tower.cached(item.sample)) for item in items)
         images = [(sample, codec.prompt(sample.image()).vision if found is None else found) for sample, found in known]
-        return Loaded(pack([item.example for item in items]), images, self.cost(items))
+        return LoadedPack(pack([item.example for item in items]), images, self.cost(items))
 
-    def _encode(self, batch: Loaded) -> Batch:
+    def _encode(self, batch: LoadedPack) -> Batch:
         features = [
             (image if isinstance(image, Tensor) else self._tower.encode(sample, image)).to(self.state.device)
             for sample, image in batch.images
@@ -178,23 +168,11 @@ class BranchTask:
 
 
 def check_model(config: BranchConfig) -> None:
-    """What can be known of the model before any worker starts."""
-    folder = None if config.model == "tiny" else find_model(config.model)
-    if folder:
-        load_config(folder)
-    if config.markup != "compact" and not (folder and writes_doctags(folder)):
-        raise PageforkError(f"{config.model} has no DocTags tokens; set markup to compact")
+    """Raises for any fault of the model that shows before the workers start."""
+    check_initial_model(config.model, config.markup)
 
 
-def initial_model(config: BranchConfig) -> tuple[Any, Codec]:
-    torch.manual_seed(config.seed)  # every worker must make the same new weights
-    if config.model == "tiny":
-        model, processor = tiny_qwen3_vl()
-        with_ancestor_attention(model)
-    else:
-        folder = find_model(config.model)
-        model, processor = load_model(folder), load_processor(folder)
-    if config.markup == "compact":
-        add_tokens(model, processor.tokenizer)
-    markup = config.markup if config.objective == "tree" else _SEQUENTIAL[config.markup]
-    return model, Codec(processor, Card(markup, config.image_px))
+def _card(config: BranchConfig) -> Card:
+    markup = config.markup if config.objective == "tree" else MARKUPS[config.markup].sequential
+    assert markup
+    return Card(markup, config.image_px)

@@ -21,7 +21,7 @@ from pagefork.training.config import Config
 _MIN_PAPERS_TO_SPARE_ONE = 10
 
 
-class Source(NamedTuple):
+class DataSource(NamedTuple):
     """One dataset, as a run uses it."""
 
     location: str
@@ -45,7 +45,7 @@ def _lot(paper_id: str) -> float:
 
 def read_sources(
     config: Config, files: Sequence[list[str]] | None = None, held_out_share: float | None = None
-) -> list[Source]:
+) -> list[DataSource]:
     """A resumed run gives each dataset's `files` and the `held_out_share`, as they were when it began."""
     share = config.validation_share if held_out_share is None else held_out_share
     sources = _read_sources(config, files, share)
@@ -60,7 +60,7 @@ def read_sources(
     return sources
 
 
-def _read_sources(config: Config, files: Sequence[list[str]] | None, share: float) -> list[Source]:
+def _read_sources(config: Config, files: Sequence[list[str]] | None, share: float) -> list[DataSource]:
     sources = []
     for number, location in enumerate(config.dataset):
         present = Dataset(location).page_files()
@@ -74,7 +74,7 @@ def _read_sources(config: Config, files: Sequence[list[str]] | None, share: floa
         training, validation = _split(config, location, own, share)
         training = _balanced(Dataset(location), training, config.balance) if config.balance else training
         weight = config.weight[number] if config.weight else count(training)
-        sources.append(Source(location, own, weight, training, validation, share))
+        sources.append(DataSource(location, own, weight, training, validation, share))
     room = -(-config.validation_pages // max(sum(bool(source.validation) for source in sources), 1))
     return [source._replace(validation=_sample(source.validation, room)) for source in sources]
 
@@ -83,7 +83,7 @@ def count(groups: Sequence[Group]) -> int:
     return sum(len(group.rows) for group in groups)
 
 
-def validation_pages(sources: Sequence[Source], rank: int, workers: int) -> Iterator[tuple[Page, bytes]]:
+def validation_pages(sources: Sequence[DataSource], rank: int, workers: int) -> Iterator[tuple[Page, bytes]]:
     """One worker's share."""
     groups = [(source.location, group) for source in sources for group in source.validation]
     for location, group in groups[rank::workers]:

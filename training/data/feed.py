@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from pagefork.training.config import Config
-from pagefork.training.data.corpus import Source
+from pagefork.training.data.corpus import DataSource
 from pagefork.training.data.lanes import Lane, State
-from pagefork.training.data.order import Order
+from pagefork.training.data.order import PageOrder
 from pagefork.training.task import Task
 
 _AHEAD = 2  # batches; one of 16K tokens has 250 MB of pixels
@@ -20,14 +20,14 @@ _AHEAD = 2  # batches; one of 16K tokens has 250 MB of pixels
 
 class Feed:
     def __init__(
-        self, config: Config, sources: Sequence[Source], task: Task, rank: int, saved: Sequence[State] = ()
+        self, config: Config, sources: Sequence[DataSource], task: Task, rank: int, saved: Sequence[State] = ()
     ) -> None:
         self.turns = -(-config.global_batch // config.workers)  # the same for all workers, though some then idle
         self.states: dict[int, State] = {}  # of each lane, after the last batch that was handed out
         self.waited_s = 0.0
         self._seed, self._task = config.seed, task
         numbers = range(rank, config.global_batch, config.workers)
-        orders = [Order(source, config.seed, config.global_batch, len(numbers)) for source in sources]
+        orders = [PageOrder(source, config.seed, config.global_batch, len(numbers)) for source in sources]
         lanes = [Lane(number, config, orders, task.prepare, saved[number] if saved else None) for number in numbers]
         self._stream, self._thread = self._load(lanes), ThreadPoolExecutor(1, "feed")
         self._coming = deque(self._thread.submit(next, self._stream) for _ in range(_AHEAD))

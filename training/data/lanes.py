@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from pagefork.errors import PageforkError
 from pagefork.training.config import Config
 from pagefork.training.data.augment import Sample, scanned
-from pagefork.training.data.order import Order
+from pagefork.training.data.order import PageOrder
 from pagefork.training.data.window import WINDOW, next_batch
 
 _MAX_MISSES = 5000
@@ -43,7 +43,7 @@ class Lane(Generic[Item]):
         self,
         number: int,
         config: Config,
-        orders: Sequence[Order],
+        orders: Sequence[PageOrder],
         prepare: Callable[[Sample], Item],
         state: State | None = None,
     ) -> None:

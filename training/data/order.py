@@ -7,15 +7,15 @@ from itertools import accumulate
 
 from pagefork.dataset import Dataset
 from pagefork.page import Page
-from pagefork.training.data.corpus import Source, count
+from pagefork.training.data.corpus import DataSource, count
 
 _GROUPS_A_STEP = 16  # how many row groups, at least, a step's pages are drawn from
 
 
-class Order:
+class PageOrder:
     """Row groups are shuffled, and then the pages within a few of them, so a lane holds only those few in memory."""
 
-    def __init__(self, source: Source, seed: int, lanes: int, own_lanes: int) -> None:
+    def __init__(self, source: DataSource, seed: int, lanes: int, own_lanes: int) -> None:
         self.source, self._seed, self._lanes = source, seed, lanes
         self.pages = count(source.training)
         self._together = -(-_GROUPS_A_STEP // lanes)

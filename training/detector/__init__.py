@@ -1,1 +1,1 @@
-"""Training DocParser's detector."""
+"""Trains the detector of a page's regions, or of a table's rows and columns."""

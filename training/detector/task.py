@@ -14,8 +14,9 @@ from safetensors.torch import save_file
 from torch import nn
 
 from pagefork.errors import PageforkError
-from pagefork.model.card import Design, Detectors
-from pagefork.model.detector import WHOLE_PAGE, Detector, around
+from pagefork.model.card import Detectors, DetectorSpec
+from pagefork.model.detector.network import WHOLE_PAGE, Detector, around, unfreezing_phase
+from pagefork.model.detector.weights import initial_detector
 from pagefork.page import PARTS, Box, Page, Region
 from pagefork.storage.hub import find_model
 from pagefork.training.collectives import gathered, require_finite, summed
@@ -23,7 +24,6 @@ from pagefork.training.config import DetectorConfig
 from pagefork.training.data.augment import Sample
 from pagefork.training.data.lanes import LeftOut
 from pagefork.training.detector import arm
-from pagefork.training.detector.weights import initial_detector
 from pagefork.training.schedule import cosine
 from pagefork.training.task import Figures, Validation
 
@@ -41,7 +41,7 @@ class View(NamedTuple):
     regions: list[Region]
 
 
-class Item(NamedTuple):
+class PreparedViews(NamedTuple):
     sample: Sample
     views: list[View]
     size: int = 1
@@ -63,16 +63,15 @@ class DetectorTask:
     def __init__(self, config: DetectorConfig, score: Scorer, device: torch.device, nodes: Sequence[str]) -> None:
         torch.manual_seed(config.seed)  # every worker must make the same new weights
         self._config, self._score = config, score
-        self._detector = initial_detector(config.model, design_of(config)).to(device)
+        self._detector = initial_detector(config.model, spec_of(config)).to(device)
         arm.tune(self._detector)
         self._state = _State(self._detector).to(device)
         self.state: nn.Module = self._state
         groups: dict[tuple[int, bool], list[nn.Parameter]] = {}
         for name, weight in self._detector.named_parameters():
-            phase = 0 if ".body." not in name else 1 if ".layer3." in name or ".layer4." in name else 2
-            groups.setdefault((phase, weight.ndim > 1), []).append(weight)
+            groups.setdefault((unfreezing_phase(name), weight.ndim > 1), []).append(weight)
         settings = [
-            {"params": weights, "phase": phase, "weight_decay": config.weight_decay * is_matrix}
+            {"params": weights, "phase": phase, "weight_decay": config.weight_decay if is_matrix else 0.0}
             for (phase, is_matrix), weights in groups.items()
         ]
         self.optimizer: torch.optim.Optimizer = (
@@ -81,15 +80,15 @@ class DetectorTask:
             else torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)
         )
 
-    def prepare(self, sample: Sample) -> Item:
-        if own := views(sample.page, self._detector.design):
-            return Item(sample, own)
+    def prepare(self, sample: Sample) -> PreparedViews:
+        if own := views(sample.page, self._detector.spec):
+            return PreparedViews(sample, own)
         raise LeftOut("pages_without_tables", f"{sample.page.name} has no upright table with rows and columns")
 
-    def cost(self, items: Sequence[Item]) -> float:
+    def cost(self, items: Sequence[PreparedViews]) -> float:
         return len(items)
 
-    def load(self, items: Sequence[Item]) -> Batch:
+    def load(self, items: Sequence[PreparedViews]) -> Batch:
         return next(((item.sample.image().convert("RGB"), item.views) for item in items), None)
 
     def step(self, number: int, batches: Iterator[Batch], count: int) -> Figures:
@@ -97,7 +96,8 @@ class DetectorTask:
         rate = config.learning_rate * cosine(number, config.warmup_steps, config.steps, config.decay_to)
         phase = 0 if number <= config.frozen_until else 1 if number <= config.partly_frozen_until else 2
         for group in self.optimizer.param_groups:
-            group["lr"] = rate * (is_free := group["phase"] <= phase)
+            is_free = group["phase"] <= phase
+            group["lr"] = rate if is_free else 0.0
             for weight in group["params"]:
                 weight.requires_grad_(is_free)
         self._detector.train()
@@ -118,11 +118,12 @@ class DetectorTask:
         pairs, shown, state = [], list[Sample](), self._state
         self._detector.eval()
         for sample in samples:
-            for window, regions in views(sample.page, self._detector.design):
+            for window, regions in views(sample.page, self._detector.spec):
                 found = self._detector.detect(sample.image(), window)
                 pairs.append([replace(sample.page, regions=tuple(own)) for own in (regions, found)])
                 sure = replace(sample.page, regions=tuple(region for region in found if (region.score or 0) > 0.5))
-                shown += [sample._replace(page=sure)] * (len(shown) < _SHOWN)
+                if len(shown) < _SHOWN:
+                    shown.append(sample._replace(page=sure))
         everyones = [(truth, found) for own in gathered(pairs) for truth, found in own]
         if not any(truth.regions for truth, _ in everyones):
             return Validation({})
@@ -135,7 +136,8 @@ class DetectorTask:
         # A phase that frees more of the backbone may still improve on the one before.
         is_last_phase = all(group["lr"] for group in self.optimizer.param_groups)
         can_stop = is_last_phase or self._config.frozen_until >= self._config.steps
-        state.misses.mul_(can_stop)
+        if not can_stop:
+            state.misses.zero_()
         return Validation({"map_50": score}, shown, 0 < self._config.patience <= int(state.misses))
 
     def export(self, folder: Path) -> None:
@@ -146,31 +148,36 @@ class DetectorTask:
         detectors = [chosen, *filter(None, [table_detector(self._config)])]
         for detector in detectors:
             weights = {name: weight.contiguous() for name, weight in detector.state_dict().items()}
-            save_file(weights, folder / detector.design.file)
-        Detectors(**{detector.design.subject: detector.design for detector in detectors}).save(folder)
+            save_file(weights, folder / detector.spec.file)
+        Detectors(**{detector.spec.subject: detector.spec for detector in detectors}).save(folder)
 
     def _reduce_gradients(self) -> float:
-        """Frozen weights get zeros, so that the optimiser has a state for all, whichever phase a checkpoint is in."""
+        """Sums the gradients over the workers, clips them, and returns their norm.
+
+        DistributedDataParallel would need rebuilding in each phase, since it fixes the trainable weights at its start.
+        Frozen weights get zeros, so that the optimiser has a state for every weight in any phase's checkpoint.
+        """
         free = [weight for weight in self._detector.parameters() if weight.requires_grad]
         for weight in self._detector.requires_grad_().parameters():
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
         if dist.get_world_size() > 1:
             grads = [weight.grad for weight in free if weight.grad is not None]
-            dist.all_reduce(flat := torch.cat([grad.flatten() for grad in grads]))
-            for grad, part in zip(grads, flat.split([grad.numel() for grad in grads]), strict=True):
-                grad.copy_(part.view_as(grad))
+            # Each worker's loss is already divided by the global batch, so the sum is the mean.
+            flat = nn.utils.parameters_to_vector(grads)
+            dist.all_reduce(flat)
+            nn.utils.vector_to_parameters(flat, grads)
         return nn.utils.clip_grad_norm_(free, self._config.max_grad_norm).item()
 
 
 def check_model(config: DetectorConfig) -> None:
     """What can be known of the models before any worker starts."""
-    initial_detector(config.model, design_of(config))
+    initial_detector(config.model, spec_of(config))
     table_detector(config)
 
 
-def design_of(config: DetectorConfig) -> Design:
+def spec_of(config: DetectorConfig) -> DetectorSpec:
     categories = PARTS if config.subject == "tables" else tuple(config.categories)
-    return Design(config.subject, config.backbone, categories, config.image_px, config.squeeze, config.sampled)
+    return DetectorSpec(config.subject, config.backbone, categories, config.image_px, config.squeeze, config.sampled)
 
 
 def table_detector(config: DetectorConfig) -> Detector | None:
@@ -182,10 +189,10 @@ def table_detector(config: DetectorConfig) -> Detector | None:
     return Detector.load(detectors.tables, folder)
 
 
-def views(page: Page, design: Design) -> list[View]:
+def views(page: Page, spec: DetectorSpec) -> list[View]:
     """Of a table's cells only those that span are found: the others follow from its rows and columns."""
-    wanted = [region for region in page.regions if region.category in design.categories and region.bbox.area]
-    if design.subject == "pages":
+    wanted = [region for region in page.regions if region.category in spec.categories and region.bbox.area]
+    if spec.subject == "pages":
         return [View(WHOLE_PAGE, [replace(region, parent=None, order=None) for region in wanted])]
     found = []
     for table in (region for region in page.regions if region.category == "tabular"):

@@ -10,6 +10,7 @@ from pagefork.errors import MachineError, PageforkError, TooLargeError
 from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.compiling.project import Project
 
+MARKS_PACKAGE = Path(__file__).with_name("marks.sty")
 MAX_PASSES = 5  # as on arXiv
 _JOB = "pagefork-job"  # our own names keep spaces and TeX's special characters off its command line
 _GHOSTSCRIPT = ("gs", "-q", "-dSAFER", "-dAutoRotatePages=/None", "-sDEVICE=pdfwrite")
@@ -24,12 +25,12 @@ class Compiled(NamedTuple):
     synctex: Path
 
 
-def compile_paper(project: Project, sandbox: Sandbox, *, marked: bool = True) -> Compiled:
-    """A paper with TeX errors passes, as long as TeX reaches its end. Benchmarks compare with one not `marked`."""
+def compile_paper(project: Project, sandbox: Sandbox) -> Compiled:
+    """A paper with TeX errors passes, as long as TeX reaches its end."""
     failures = []
     for engine in project.engines:
         try:
-            return _Run(project, sandbox, engine, marked).compile()
+            return _Run(project, sandbox, engine).compile()
         except (MachineError, TooLargeError):
             raise
         except PageforkError as error:
@@ -49,8 +50,8 @@ def source_name(file: Path, project: Project) -> str:
 
 
 class _Run:
-    def __init__(self, project: Project, sandbox: Sandbox, engine: str, marked: bool) -> None:
-        self._project, self._sandbox, self._engine, self._marked = project, sandbox, engine, marked
+    def __init__(self, project: Project, sandbox: Sandbox, engine: str) -> None:
+        self._project, self._sandbox, self._engine = project, sandbox, engine
         self._job = job_file(project, "")
         self._log = ""
 
@@ -82,7 +83,7 @@ class _Run:
         for stale in (*cwd.glob(f"{_JOB}.*"), *self._project.root.rglob("*.aux")):
             if stale.is_file():
                 stale.unlink()
-        shutil.copy(Path(__file__).with_name("marks.sty"), cwd / "pagefork-marks.sty")
+        shutil.copy(MARKS_PACKAGE, cwd / "pagefork-marks.sty")
         shutil.copy(main, self._job.with_suffix(".tex"))
         for file in main.parent.iterdir():
             if file.stem.lower() == main.stem.lower() and file.suffix.lower() in (
@@ -108,8 +109,7 @@ class _Run:
         options = ["-interaction=batchmode", "-no-shell-escape", f"-jobname={_JOB}"]
         options += ["-no-pdf"] * (self._engine == "xelatex") + ["-draftmode"] * (draft and self._engine == "pdflatex")
         options += [] if draft else ["-synctex=-1"]
-        marks = "marks" if self._marked else "plain"
-        self._run(self._engine, *options, rf"\RequirePackage[{marks}]{{pagefork-marks}}\input{{{_JOB}.tex}}")
+        self._run(self._engine, *options, rf"\RequirePackage{{pagefork-marks}}\input{{{_JOB}.tex}}")
         self._log = log = self._job.with_suffix(".log").read_text(errors="replace")
         if (
             re.search("Fatal error occurred|^! Emergency stop|That makes 100 err", log, re.MULTILINE)

@@ -14,7 +14,7 @@ _ANY, _MATH, _WORDS_ONLY = (
     frozenset(part.split()) for part in Path(__file__).with_name("katex.txt").read_text().split("\n\n")
 )
 IN_MATH, IN_TEXT = _ANY | _MATH, _ANY | _WORDS_ONLY
-INLINE_MATH = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
+
 
 _TOKEN = re.compile(r"\\(?:begin|end)\{[^{}]*\}|\\[a-zA-Z]+|\\.|\s+|.", re.DOTALL)
 _OPERATOR = re.compile(

@@ -10,7 +10,7 @@ from typing import Any
 from pagefork.reading.skipped import Skipped
 from pagefork.weak_labels.compiling.project import DOCUMENTS, USUAL_NAMES, has_class, is_supplement
 from pagefork.weak_labels.compiling.readme import README_NAMES
-from pagefork.weak_labels.corpus.inputs import Input, as_unicode, matches, without_suffix
+from pagefork.weak_labels.corpus.inputs import PaperInput, as_unicode, matches, without_suffix
 
 _PEEK_BYTES = 1 << 20  # of a `.tex` file, in search of its class and of the files that it uses
 _MOST_IN_A_PAPER = 3  # A paper's folder may also hold a draft, a template or its own archive. More make a collection.
@@ -18,7 +18,7 @@ _ARCHIVE = re.compile(r"\.(tar\.gz|tgz|tar|gz|zip)$", re.IGNORECASE)
 _OTHER_GZIP = re.compile(r"\.(synctex|csv|tsv|txt|dat|json|jsonl|eps|ps|pdf|log)\.gz$", re.IGNORECASE)
 
 
-def find_inputs(locations: Iterable[str], skipped: Skipped | None = None) -> Iterator[Input]:
+def find_inputs(locations: Iterable[str], skipped: Skipped | None = None) -> Iterator[PaperInput]:
     """What is in a folder and is no part of any paper is counted in `skipped`."""
     for location in locations:
         fs, paths = matches(location)
@@ -26,7 +26,7 @@ def find_inputs(locations: Iterable[str], skipped: Skipped | None = None) -> Ite
             if fs.isdir(path):
                 yield from _Folder(fs, path.rstrip("/") or "/").papers(skipped or Skipped())
             else:
-                yield Input(without_suffix(PurePosixPath(path).name), fs.unstrip_protocol(path))
+                yield PaperInput(without_suffix(PurePosixPath(path).name), fs.unstrip_protocol(path))
 
 
 @dataclass
@@ -34,7 +34,7 @@ class _Folder:
     fs: Any
     path: str
 
-    def papers(self, skipped: Skipped) -> Iterator[Input]:
+    def papers(self, skipped: Skipped) -> Iterator[PaperInput]:
         if self._is_one_paper():
             if not self._has_readme and len(self._mains) > 1:
                 choice = self._at(" or ".join(self._mains))
@@ -43,7 +43,7 @@ class _Folder:
                 )
             for name in () if self._has_readme else self._other_papers():
                 skipped.add("archives and folders in a paper's folder; name them to label them", self._at(name))
-            yield Input(as_unicode(PurePosixPath(self.path).name), self.fs.unstrip_protocol(self.path))
+            yield PaperInput(as_unicode(PurePosixPath(self.path).name), self.fs.unstrip_protocol(self.path))
             return
         # A document that needs the files beside it gets all that are not papers themselves.
         needing = [main for main in self._mains if self._uses_other_files(main)]
@@ -54,13 +54,13 @@ class _Folder:
             if name.startswith("."):
                 skipped.add("hidden files and folders", self._at(name))
             elif name in is_needing:
-                yield Input(self._paper_name(name), self.fs.unstrip_protocol(self.path), members=(name, *shared))
+                yield PaperInput(self._paper_name(name), self.fs.unstrip_protocol(self.path), members=(name, *shared))
             elif name in is_shared:
                 continue
             elif is_folder:
                 yield from _Folder(self.fs, self._at(name)).papers(skipped)
             elif name in is_main or _is_archive(name):
-                yield Input(self._paper_name(name), self.fs.unstrip_protocol(self._at(name)))
+                yield PaperInput(self._paper_name(name), self.fs.unstrip_protocol(self._at(name)))
             elif name in self._texts:
                 skipped.add("TeX files with no \\documentclass of a paper", self._at(name))
             else:

@@ -18,7 +18,7 @@ from pagefork.weak_labels.compiling.unpack import check_size
 _SUFFIX = re.compile(r"\.(tar\.gz|tgz|tar|gz|zip|tex)$", re.IGNORECASE)
 
 
-class Input(NamedTuple):
+class PaperInput(NamedTuple):
     """A file or a folder that is one paper, a bulk shard, or a paper in one."""
 
     name: str
@@ -33,12 +33,12 @@ def exists(location: str) -> bool:
     return bool(fs.exists(paths[0]))
 
 
-def papers_in(item: Input) -> list[Input]:
+def papers_in(item: PaperInput) -> list[PaperInput]:
     """A `.tar` that holds `.gz` files and no TeX is a shard. Only its headers are read."""
     if not item.url.lower().endswith(".tar"):
         return [item]
     fs, path = fsspec.url_to_fs(item.url)
-    papers: list[Input] = []
+    papers: list[PaperInput] = []
     try:
         with fs.open(path, block_size=1 << 14) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
             for member in tar:
@@ -46,10 +46,12 @@ def papers_in(item: Input) -> list[Input]:
                 if name.lower().endswith(DOCUMENTS):
                     return [item]
                 if member.isfile() and name.endswith(".pdf"):
-                    papers.append(Input(name.removesuffix(".pdf"), item.url, refusal="arXiv has only a PDF of it"))
+                    papers.append(PaperInput(name.removesuffix(".pdf"), item.url, refusal="arXiv has only a PDF of it"))
                 elif member.isfile() and _SUFFIX.search(name) and not name.startswith("."):
                     papers.append(
-                        Input(without_suffix(name), item.url, (member.offset_data, member.offset_data + member.size))
+                        PaperInput(
+                            without_suffix(name), item.url, (member.offset_data, member.offset_data + member.size)
+                        )
                     )
             is_whole = fs.size(path) >= tar.offset + tarfile.BLOCKSIZE
     except (tarfile.TarError, FileNotFoundError, PermissionError):
@@ -61,7 +63,7 @@ def papers_in(item: Input) -> list[Input]:
     )
 
 
-def read_paper(paper: Input) -> bytes:
+def read_paper(paper: PaperInput) -> bytes:
     """A file's bytes, or a folder as an archive that is the same whenever its files are."""
     if paper.refusal:
         raise PageforkError(paper.refusal)

@@ -9,7 +9,7 @@ from pagefork.errors import PageforkError
 from pagefork.reading.skipped import Skipped
 from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels.corpus.folders import find_inputs
-from pagefork.weak_labels.corpus.inputs import Input, exists, papers_in
+from pagefork.weak_labels.corpus.inputs import PaperInput, exists, papers_in
 from pagefork.weak_labels.corpus.selection import Selection
 
 _AHEAD = 8  # shards whose headers are read at once, which hides an object store's latency
@@ -31,15 +31,15 @@ class Listing:
         """How many papers there will be, if the shards that are not yet open are like those that are."""
         return round(self._chosen * self._count / self._opened) if self._opened else self._count
 
-    def __iter__(self) -> Iterator[Input]:
+    def __iter__(self) -> Iterator[PaperInput]:
         for batch in self.selection.choose(self._batches()):
             self._chosen += len(batch)
             yield from batch
         for entry in self.selection.exclusions.unmatched():
             self.skipped.add("entries of --exclude, which match no paper", entry)
 
-    def _batches(self) -> Iterator[list[Input]]:
-        inputs = (Input(*fields) for fields in self._inputs.values())
+    def _batches(self) -> Iterator[list[PaperInput]]:
+        inputs = (PaperInput(*fields) for fields in self._inputs.values())
         with ThreadPoolExecutor(_AHEAD) as threads:
             opening = deque(threads.submit(papers_in, item) for item in islice(inputs, _AHEAD))
             while opening:

@@ -18,7 +18,7 @@ from pagefork.dataset.arxiv import same_paper_key
 from pagefork.errors import PageforkError
 from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels.corpus.exclusions import Exclusions
-from pagefork.weak_labels.corpus.inputs import Input
+from pagefork.weak_labels.corpus.inputs import PaperInput
 
 LICENCES = ("arxiv", "cc0", "cc-by", "cc-by-sa", "cc-by-nc-sa", "cc-by-nc-nd", "public-domain")
 
@@ -69,7 +69,7 @@ class Selection:
             "limit": filters.limit,
         }
 
-    def choose(self, batches: Iterable[list[Input]]) -> Iterable[list[Input]]:
+    def choose(self, batches: Iterable[list[PaperInput]]) -> Iterable[list[PaperInput]]:
         """A sample is one batch. It depends only on the papers' names, so a rerun draws the same one."""
         wanted = (list(filter(self._wants, batch)) for batch in batches)
         if self._filters.limit is None:
@@ -81,11 +81,11 @@ class Selection:
             )
         ]
 
-    def licence(self, paper: Input) -> str | None:
+    def licence(self, paper: PaperInput) -> str | None:
         record = self._records.get(same_paper_key(paper.name))
         return _Record(*record).licence if record else None
 
-    def _wants(self, paper: Input) -> bool:
+    def _wants(self, paper: PaperInput) -> bool:
         if reason := self._objection(same_paper_key(paper.name)):
             self.left_out[reason] += 1
         return not reason

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from tqdm import tqdm
 
 from pagefork.dataset.labels import Pages, key
-from pagefork.dataset.writer import DatasetWriter, LabelledPaper, Outcome, stage_shard
+from pagefork.dataset.writer import DatasetWriter, LabelledPaper, PaperOutcome, stage_shard
 from pagefork.errors import PageforkError
 from pagefork.reading.folders import documents_in
 from pagefork.reading.render import Drawing, open_pages
@@ -30,16 +30,16 @@ _FILE_TIMEOUT_S = 1800
 
 
 @dataclass
-class Report:
+class ImportReport:
     counts: Counter[str] = field(default_factory=Counter)
     failures: dict[Path, str] = field(default_factory=dict)
     skipped: Skipped = field(default_factory=Skipped)
 
 
-def import_files(locations: Sequence[str], labels: Pages, output: str, credit: str | None) -> Report:
+def import_files(locations: Sequence[str], labels: Pages, output: str, credit: str | None) -> ImportReport:
     if not labels.has_boxes:
         raise PageforkError(f"{labels.location} is Markdown, which has no boxes to learn from")
-    report, writer = Report(), DatasetWriter(output, _ABOUT)
+    report, writer = ImportReport(), DatasetWriter(output, _ABOUT)
     files = list(dict.fromkeys(_search(locations, report.skipped)))
     stems = Counter(key(_stem(file)) for file in files)
     for name, page in labels.by_key.items():
@@ -51,8 +51,10 @@ def import_files(locations: Sequence[str], labels: Pages, output: str, credit: s
     return report
 
 
-def _import(files: Sequence[Path], stems: Counter[str], labels: Pages, writer: DatasetWriter, report: Report) -> None:
-    shard, size = list[Outcome](), 0
+def _import(
+    files: Sequence[Path], stems: Counter[str], labels: Pages, writer: DatasetWriter, report: ImportReport
+) -> None:
+    shard, size = list[PaperOutcome](), 0
     for file in tqdm(files, unit=" files", mininterval=1):
         began, known = time.monotonic(), writer.labelled.get(_stem(file))
         try:
@@ -62,14 +64,14 @@ def _import(files: Sequence[Path], stems: Counter[str], labels: Pages, writer: D
         except (PageforkError, TimeoutError) as error:
             report.failures[file] = reason = str(error) or f"it took more than {_FILE_TIMEOUT_S} s"
             if not known:
-                writer.fail(Outcome(_stem(file), "", time.monotonic() - began, reason=reason))
+                writer.fail(PaperOutcome(_stem(file), "", time.monotonic() - began, reason=reason))
             continue
         for name in unlabelled:
             report.skipped.add("pages with no labels", name)
         report.counts["imported" if paper else "already"] += 1
         if paper:
             report.counts.update(pages=len(paper.pages), doubtful=sum(bool(page.problems) for page, _ in paper.pages))
-            shard.append(Outcome(_stem(file), digest, time.monotonic() - began, paper))
+            shard.append(PaperOutcome(_stem(file), digest, time.monotonic() - began, paper))
             size += len(paper.pdf or b"") + sum(len(image) for _, image in paper.pages)
         if size > _SHARD_BYTES:
             _commit(writer, shard)
@@ -79,7 +81,7 @@ def _import(files: Sequence[Path], stems: Counter[str], labels: Pages, writer: D
     writer.save_failures()
 
 
-def _commit(writer: DatasetWriter, shard: list[Outcome]) -> None:
+def _commit(writer: DatasetWriter, shard: list[PaperOutcome]) -> None:
     writer.commit(stage_shard(writer.folder, shard), {outcome.paper_id: outcome.sha256 for outcome in shard})
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pagefork.page import MAX_LEVEL, Region
+from pagefork.page import FURNITURE, MAX_LEVEL, Region
 from pagefork.weak_labels.compiling.marks import Marks, Step
 from pagefork.weak_labels.layout.blocks import Block
 from pagefork.weak_labels.layout.owners import first
 
 _CAPTIONS = {"figure_caption": "figure", "table_caption": "table"}
 _HOLDERS = ("float", "box", "tabular", "cell", "code")
-_OUTSIDE_SECTIONS = ("title", "author", "affiliation", "date", "keywords", "header", "footer", "page_number")
+_OUTSIDE_SECTIONS = {"title", "author", "affiliation", "date", "keywords", *FURNITURE}
 
 
 class _Container(NamedTuple):

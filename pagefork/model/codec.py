@@ -1,0 +1,69 @@
+"""Everything about a model except its weights: how a page becomes tokens, and how tokens become a page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from transformers import AutoProcessor
+
+from pagefork.errors import PageforkError
+from pagefork.model.card import Card
+from pagefork.model.families import family_in
+from pagefork.model.families.family import Family, Prompt
+from pagefork.model.markups import MARKUPS, find_card
+from pagefork.model.markups.markup import Markup
+
+if TYPE_CHECKING:  # A machine that only benchmarks the model may lack Pillow.
+    from PIL import Image
+
+
+@dataclass(frozen=True)
+class Codec:
+    family: Family
+    processor: Any
+    card: Card
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        card, family = find_card(folder), family_in(folder)
+        require_markup(family, card.markup, str(folder))
+        return cls(family, AutoProcessor.from_pretrained(folder), card)
+
+    def save(self, folder: Path) -> None:
+        self.processor.save_pretrained(folder)
+        self.card.save(folder)
+
+    @cached_property
+    def markup(self) -> Markup:
+        return MARKUPS[self.card.markup].build(self.processor.tokenizer)
+
+    @property
+    def repairs(self) -> Sequence[str]:
+        """The names of the repairs that the scheduler applies to this model's output."""
+        return self.family.markups[self.card.markup]
+
+    @cached_property
+    def prompt_text(self) -> str:
+        """The prompt, with one placeholder for the image."""
+        content = [{"type": "image"}, {"type": "text", "text": self.markup.grammar.instruction}]
+        return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+
+    def fit(self, image: "Image.Image") -> "Image.Image":
+        """The page at the size at which the model reads it."""
+        from PIL.Image import Resampling
+
+        scale = self.card.image_px / max(image.size)
+        # A very narrow image is widened, since a processor may refuse one that is 200 times as long as it is wide.
+        width, height = (max(round(side * scale), self.card.image_px // 100) for side in image.size)
+        return image.convert("RGB").resize(self.family.image_size(self.processor, width, height), Resampling.LANCZOS)
+
+    def prompt(self, image: "Image.Image") -> Prompt:
+        inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt")
+        return self.family.prompt(self.processor, inputs)
+
+
+def require_markup(family: Family, markup: str, model: str) -> None:
+    if markup not in family.markups:
+        raise PageforkError(f"{model} cannot have the markup {markup}; its family has {', '.join(family.markups)}")

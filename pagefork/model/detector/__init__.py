@@ -1,0 +1,1 @@
+"""DocParser's detector, a Mask R-CNN, and the weights that its training starts from."""

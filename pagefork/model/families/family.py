@@ -1,0 +1,81 @@
+"""What pagefork must know about a model's architecture, beyond what transformers gives for all of them.
+
+Tensors are named by shape: S tokens, A position axes, T image tokens, D hidden size, L layers of image features.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from pagefork.model.tree import Tokens
+
+Vision = dict[str, Tensor]  # The keyword arguments that give a model its image.
+
+# A model that was trained on trees may still skip a paragraph, or take a framed one for a picture.
+TRAINED_REPAIRS = ("framed-prose", "gap-at-corner")
+COMPACT_MARKUPS = {"compact": TRAINED_REPAIRS, "compact-sequential": ()}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: Tokens
+    positions_AS: Tensor  # A is 3 for M-RoPE, whose axes are time, row and column. Otherwise it is 1.
+    vision: Vision
+
+    @property
+    def next_position(self) -> int:
+        """The position of the first token after the prompt. Under M-RoPE an image has fewer positions than tokens."""
+        return int(self.positions_AS.max()) + 1
+
+
+class Family(ABC):
+    # The markups that its models can have. Each lists the repairs that the scheduler applies, in the order given.
+    markups: ClassVar[Mapping[str, Sequence[str]]] = COMPACT_MARKUPS
+
+    @abstractmethod
+    def prompt(self, processor: Any, inputs: Mapping[str, Tensor]) -> Prompt:
+        """`inputs` is what the processor gave for one image and its instruction."""
+
+    @abstractmethod
+    def image_features(self, model: Any, vision: Vision) -> Tensor:
+        """Runs the vision tower. The result is L by T by D, and its first layer is the image tokens' embeddings."""
+
+    @abstractmethod
+    def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:
+        """A small random model and its processor. They need no download, and load like the real ones."""
+
+    def image_size(self, processor: Any, width: int, height: int) -> tuple[int, int]:
+        """The size to give the processor, for a page that has been scaled to this one."""
+        return width, height
+
+    def feature_layers(self, config: Any) -> int:
+        """The L of `image_features`."""
+        return 1
+
+    def decoder_inputs(self, is_image_S: Tensor, later_features: Sequence[Tensor]) -> dict[str, Any]:
+        """The keyword arguments that give the decoder the layers of image features after the first."""
+        return {}
+
+    def adapt(self, model: Any) -> None:  # noqa: B027
+        """Replaces slow modules with faster ones that have the same weights, for training and serving alike."""
+
+    def tune_tower_for_cpu(self, model: Any) -> None:  # noqa: B027
+        """Makes the vision tower faster on a CPU. The model is not saved afterwards, so its modules may be renamed."""
+
+
+def tiny_decoder(tokenizer: Any, initializer_range: float) -> dict[str, Any]:
+    """The configuration of a tiny model's decoder. Its heads have 32 channels, the fewest that vLLM has kernels for."""
+    return {
+        "vocab_size": len(tokenizer),
+        "num_hidden_layers": 2,
+        "hidden_size": 128,
+        "intermediate_size": 384,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 16384,
+        "initializer_range": initializer_range,
+        "eos_token_id": tokenizer.eos_token_id,
+    }

@@ -1,0 +1,98 @@
+"""Idefics3, the architecture of granite-docling. Its processor cuts an image into square tiles."""
+
+from collections.abc import Mapping, Sequence
+from logging import getLogger
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from pagefork.model.families.family import COMPACT_MARKUPS, TRAINED_REPAIRS, Family, Prompt, Vision, tiny_decoder
+
+# transformers warns of a wrong pad_token_id in Idefics3's default configuration, which no model of ours uses.
+getLogger("transformers.configuration_utils").addFilter(lambda record: "got 128002" not in record.getMessage())
+
+_BLIND_REPAIRS = ("framed-prose", "rejoin", "gap-after-words", "gap-at-corner")
+_TINY_CHAT_TEMPLATE = (
+    "{% for message in messages %}{{ message.role }}:"
+    "{% for part in message.content %}{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}"
+    "<end_of_utterance>\n{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{% endif %}"
+)
+
+
+class Idefics3(Family):
+    markups: ClassVar[Mapping[str, Sequence[str]]] = {
+        **COMPACT_MARKUPS,
+        "doctags": TRAINED_REPAIRS,
+        "doctags-blind": _BLIND_REPAIRS,
+        "doctags-zero-shot": (*_BLIND_REPAIRS, "forced-captions"),
+    }
+
+    def image_size(self, processor: Any, width: int, height: int) -> tuple[int, int]:
+        """The processor stretches each side up to whole tiles, so a side that is just past a tile is shortened to it.
+
+        That takes a US Letter page from 17 tiles to 13.
+        """
+        tile = processor.image_processor.max_image_size["longest_edge"]
+        width, height = (side - side % tile if side % tile <= side // 20 else side for side in (width, height))
+        return width, height
+
+    def prompt(self, processor: Any, inputs: Mapping[str, Tensor]) -> Prompt:
+        tokens = tuple(inputs["input_ids"][0].tolist())
+        return Prompt(tokens, torch.arange(len(tokens))[None], {"pixel_values": inputs["pixel_values"]})
+
+    def image_features(self, model: Any, vision: Vision) -> Tensor:
+        by_tile = model.model.get_image_features(vision["pixel_values"], return_dict=True).pooler_output
+        return by_tile.flatten(0, 1)[None]
+
+    def tune_tower_for_cpu(self, model: Any) -> None:
+        model.model.vision_model = _TileByTile(model.model.vision_model)
+
+    def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:
+        from tokenizers.pre_tokenizers import ByteLevel
+        from transformers import (
+            GPT2Tokenizer,
+            Idefics3Config,
+            Idefics3ForConditionalGeneration,
+            Idefics3ImageProcessor,
+            Idefics3Processor,
+        )
+
+        vocabulary = {char: token for token, char in enumerate(sorted(ByteLevel.alphabet()))}
+        tokenizer = GPT2Tokenizer(vocab=vocabulary, merges=[], pad_token="<pad>")
+        places = [f"<row_{row}_col_{column}>" for row in range(1, 7) for column in range(1, 7)]
+        tokenizer.add_tokens(["<global-img>", *places], special_tokens=True)
+        tiles = Idefics3ImageProcessor(size={"longest_edge": 256}, max_image_size={"longest_edge": 64})
+        processor = Idefics3Processor(tiles, tokenizer, image_seq_len=4, chat_template=_TINY_CHAT_TEMPLATE)
+        config = Idefics3Config(
+            text_config=tiny_decoder(tokenizer, initializer_range) | {"model_type": "llama"},
+            vision_config={
+                "num_hidden_layers": 2,
+                "hidden_size": 64,
+                "intermediate_size": 128,
+                "num_attention_heads": 2,
+                "image_size": 64,
+                "patch_size": 16,
+            },
+            scale_factor=2,
+            image_token_id=processor.image_token_id,
+            pad_token_id=tokenizer.pad_token_id,
+        )
+        return Idefics3ForConditionalGeneration(config), processor
+
+
+class _TileByTile(nn.Module):
+    """Runs the tower on one tile at a time. A tile's activations fit in the CPU's caches, and a whole page's do not."""
+
+    def __init__(self, tower: nn.Module) -> None:
+        super().__init__()
+        self._tower = tower
+
+    def forward(self, pixel_values: Tensor, patch_attention_mask: Tensor, **options: Any) -> Any:
+        tiles = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
+        outputs = [self._tower(pixel_values=tile, patch_attention_mask=mask, **options) for tile, mask in tiles]
+        return type(outputs[0])(last_hidden_state=torch.cat([output.last_hidden_state for output in outputs]))
+
+
+FAMILY = Idefics3()

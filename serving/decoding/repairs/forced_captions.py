@@ -1,0 +1,35 @@
+"""The repair for a trunk that takes a table's caption for another table."""
+
+import re
+from dataclasses import replace
+
+from pagefork.model.markups.grammar import Fork
+from pagefork.model.tree import Tokens
+from pagefork.page import Region
+from pagefork.serving.decoding.branch import DecodedBlock
+from pagefork.serving.decoding.repairs.repair import BlockContext, Repair
+
+_NUMBERED = re.compile(r".{0,12}(\d|\b[IVXL]+\b|表)|tab", re.IGNORECASE)  # How a table's caption begins.
+
+
+class ForcedCaptions(Repair):
+    """Forces a caption after each table. If the table has none, the model gives the next paragraph's box instead.
+
+    So a table's caption that has no number is relabelled as text.
+    """
+
+    def force_after(self, fork: Fork) -> Tokens:
+        if fork.region.category != "tabular":
+            return ()
+        self.tried += 1
+        return self._markup.grammar.caption_opening
+
+    async def review(self, block: DecodedBlock, context: BlockContext) -> DecodedBlock:
+        if self.relabel(block.region).category == "table_caption":
+            self.helped += 1
+        return block
+
+    def relabel(self, region: Region) -> Region:
+        if region.category == "table_caption" and region.content is not None and not _NUMBERED.match(region.content):
+            return replace(region, category="text")
+        return region

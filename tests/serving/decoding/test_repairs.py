@@ -1,0 +1,124 @@
+"""Each repair mends the mistake that it is for, is counted, and can be turned off."""
+
+from dataclasses import replace
+
+import pymupdf
+import pytest
+
+from pagefork import Options, PageforkError
+from pagefork.api.options import REPAIR_NAMES
+from pagefork.model.families import FAMILIES, family_named
+from pagefork.page import Box, Region
+from pagefork.reading.ink import Ink
+from pagefork.reading.render import open_pages
+from pagefork.serving.decoding.repairs import REPAIRS
+from tests.support.recital import BLOCKS, PROSE, Recital, decode, inked, model_with, parse, untimed
+from tests.support.samples import noise
+
+
+def assert_counted_and_optional(model, streams, image, name, helped=1):
+    """The repair acts once. With it turned off it does not act, and the page is different only if it had helped."""
+    on, off = (decode(model, streams, Ink(image), disabled_repairs=disabled) for disabled in ((), name))
+    assert (name, 1, helped) in on.repairs and name not in [count.name for count in off.repairs]
+    on, off = ([(block.region.category, block.region.content) for block in page.blocks] for page in (on, off))
+    assert (on != off) == bool(helped)
+
+
+def test_the_names_of_repairs_agree_everywhere():
+    listed = {name for family in FAMILIES for names in family_named(family).markups.values() for name in names}
+    assert listed == set(REPAIRS) == set(REPAIR_NAMES)
+    assert Options(disabled_repairs="Rejoin, gap-at-corner").disabled_repairs == ("gap-at-corner", "rejoin")
+    with pytest.raises(PageforkError, match="'gaps' is not a repair; they are forced-captions, "):
+        Options(disabled_repairs=("gaps",))
+
+
+def test_a_block_that_a_blind_models_trunk_skips_is_found_and_put_in_its_place(blind):
+    blocks = (*BLOCKS[:2], replace(BLOCKS[3], id=2, order=2))
+    hasty, *_ = blind.markup.tree((), blocks[::2]).paths()
+    rest, *_ = blind.markup.tree((), blocks[1:]).paths()
+    _, *branches = blind.markup.tree((), blocks).paths()
+    streams = Recital([hasty, blind.markup.sequence_prefix(blocks[:1]) + rest[1:], *branches], trunks=2)
+    page = parse(blind, streams, inked(blocks))
+    assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
+    assert_counted_and_optional(blind, streams, inked(blocks), "gap-after-words")
+
+
+@pytest.mark.parametrize("name", ["compact", "doctags"])
+@pytest.mark.parametrize("skipped", range(4))
+def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, skipped, random_qwen, granite, tmp_path):
+    model = model_with(random_qwen if name == "compact" else granite, name)
+    pdf, blocks = pymupdf.open(), []
+    sheet = pdf.new_page(width=500, height=700)
+    for number, (x, y) in enumerate([(50, 70), (50, 350), (270, 70), (270, 350)]):
+        assert sheet.insert_textbox((x, y, x + 180, y + 140), PROSE * 2, fontsize=10) > 0
+        blocks.append(
+            Region(number, "text", Box(x / 500, y / 700, (x + 180) / 500, (y + 140) / 700), number, f"{x}{y}")
+        )
+    pdf.save(tmp_path / "page.pdf")
+    image, *_ = open_pages(tmp_path / "page.pdf").draw(0)
+    others, true = blocks[:skipped] + blocks[skipped + 1 :], blocks[skipped].bbox
+    (patch,) = Ink(image).patches([block.bbox for block in others])
+    assert patch[:2] == pytest.approx(true[:2], abs=0.006)
+    blocks[skipped] = replace(blocks[skipped], bbox=Box(*patch[:2], *true[2:]))
+    (hasty, *first), (whole, *second) = model.markup.tree((), others).paths(), model.markup.tree((), blocks).paths()
+    page = parse(model, streams := Recital([hasty, whole, *first, *second], trunks=2), image)
+    assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
+    assert_counted_and_optional(model, streams, image, "gap-at-corner")
+
+
+def test_prose_before_a_blind_trunks_first_block_is_found(blind, printed):
+    first, image, _ = printed((PROSE * 3).strip())
+    image.paste(noise(*image.size).crop((200, 900, 700, 1000)), (200, 900))
+    last = Region(1, "text", Box(0.1, 0.6, 0.9, 0.75), 1, "Last.")
+    (patch,) = Ink(image).patches([last.bbox])
+    blocks = [replace(first, bbox=Box(*patch[:2], *first.bbox[2:])), last]
+    (hasty, *_), (whole, *branches) = blind.markup.tree((), [last]).paths(), blind.markup.tree((), blocks).paths()
+    nothing_more = (*blind.markup.sequence_prefix([last]), hasty[-1])
+    page = parse(blind, Recital([hasty, nothing_more, whole, *branches], trunks=3), image)
+    assert ([block.content for block in page.blocks], page.problems) == ([first.content, "Last."], ())
+
+
+def test_an_untrained_trunk_that_stalls_goes_on_from_the_words_so_far(zero_shot):
+    blocks = (*BLOCKS[:2], replace(BLOCKS[3], id=2, order=2))
+    stalled, *_ = zero_shot.markup.tree((), blocks[:2] * 20).paths()
+    rest, *_ = zero_shot.markup.tree((), blocks[2:]).paths()
+    _, *branches = zero_shot.markup.tree((), blocks).paths()
+    streams = Recital([stalled, zero_shot.markup.sequence_prefix(blocks[:2]) + rest[1:], *branches], trunks=2)
+    page = parse(zero_shot, streams, inked(blocks))
+    assert (untimed(page), page.problems) == (blocks, ())
+
+
+@pytest.mark.parametrize(("read", "category"), [(PROSE * 4, "text"), ("0.5", "graphic")])
+def test_a_boxed_theorem_does_not_vanish_as_a_figure(zero_shot, printed, read, category):
+    block, image, _ = printed(PROSE * 4, frame=True)
+    (trunk,) = zero_shot.markup.tree((), [replace(block, category="graphic")]).paths()
+    _, branch = zero_shot.markup.tree((), [replace(block, content=read)]).paths()
+    (found,) = parse(zero_shot, Recital([trunk, branch]), image).regions
+    assert (found.category, found.content) == (category, read.strip() if category == "text" else None)
+    assert_counted_and_optional(zero_shot, Recital([trunk, branch]), image, "framed-prose", int(category == "text"))
+
+
+def test_a_blind_branch_that_repeats_its_neighbour_starts_over_after_it(blind):
+    first, second = BLOCKS[0], BLOCKS[1]
+    trunk, first_path, mistaken = blind.markup.tree((), [first, replace(second, content=first.content)]).paths()
+    _, alone = blind.markup.tree((), [second]).paths()
+    streams = Recital([trunk, first_path, mistaken, first_path + blind.markup.grammar.separator + alone[1:]])
+    assert untimed(parse(blind, streams, inked(BLOCKS[:2]))) == BLOCKS[:2]
+    assert_counted_and_optional(blind, streams, inked(BLOCKS[:2]), "rejoin")
+
+
+@pytest.mark.parametrize(("text", "category"), [("Table 1: Sizes.", "table_caption"), ("As we saw", "text")])
+def test_a_caption_is_forced_after_a_table_and_is_text_unless_it_has_a_number(zero_shot, text, category):
+    table, below = BLOCKS[4], replace(BLOCKS[5], content=text)
+    markup, grammar = zero_shot.markup, zero_shot.markup.grammar
+    without_caption, table_branch = markup.tree((), [table]).paths()
+    _, with_caption = markup.fork_after(without_caption[:-1], below)  # The table is closed, and then its caption comes.
+    _, caption_branch = markup.tree((), [below]).paths()
+    streams = Recital([without_caption, (*with_caption, grammar.trunk_end), table_branch, caption_branch], trunks=2)
+    on, off = (
+        decode(zero_shot, streams, Ink(inked([table, below])), disabled_repairs=disabled)
+        for disabled in ((), "forced-captions,gap-after-words")
+    )
+    assert [block.region.category for block in on.blocks] == ["tabular", category]
+    assert on.repairs == [("forced-captions", 1, int(category == "table_caption"))]
+    assert ([block.region.category for block in off.blocks], off.repairs) == (["tabular"], [])

@@ -1,0 +1,167 @@
+"""Both engines give the tokens of plain greedy decoding of each path, and run the vision tower once a page."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack, aclosing
+
+import pytest
+import torch
+from transformers import AutoModelForImageTextToText
+
+from pagefork.model.backbone import vision_modules
+from pagefork.model.codec import Codec
+from pagefork.model.families import FAMILIES
+from pagefork.serving.engines import tree_cache
+from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.local import LocalEngine
+from pagefork.serving.engines.tree_cache import TreeCache
+from tests.support.samples import noise
+
+IMAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]
+
+
+async def grow_tree(engine, image, opened=None):
+    """A trunk that is cut off and forced on, with branches that fork from it as it streams, and one from the prompt."""
+    async with engine.open(image) as page:
+        if opened:
+            await opened.wait()
+
+        async def stream(request):
+            return request, [token async for token in page.generate(request)]
+
+        trunk, tasks, pieces = [], [], []
+        for forced in ((), (7, 8, 9)):
+            trunk += forced
+            request, start = Request(tuple(trunk), frozenset(), 100, urgent=True), len(trunk)
+            async with aclosing(page.generate(request)) as tokens:
+                async for token in tokens:
+                    trunk.append(token)
+                    if len(trunk) % 9 == 0:
+                        branch = Request((*trunk, 5), frozenset(), len(trunk) // 2)
+                        tasks.append(asyncio.create_task(stream(branch)))
+                    if len(trunk) - start == 24:
+                        break
+            pieces.append((request._replace(max_tokens=24), trunk[start:]))
+        free = await stream(Request((3, 4), frozenset(), 12))
+        stopped = await stream(Request((3, 4), frozenset(free[1][5:6]), 12))
+        held = await stream(Request((3, 4), frozenset(free[1][:1]), 12, min_tokens=2))
+        bound = await stream(Request((3, 4), frozenset(), 4, allowed=frozenset(range(20, 60))))
+        assert len(stopped[1]) <= 6 and held[1][0] != free[1][0]
+        return [*pieces, *await asyncio.gather(*tasks), free, stopped, held, bound]
+
+
+def assert_plain_greedy(folder, trees):
+    codec, plain = Codec.load(folder), AutoModelForImageTextToText.from_pretrained(folder)
+    for image, tree in zip(IMAGES, trees, strict=True):
+        prompt = codec.prompt(image)
+        assert len(tree) == 10
+        for request, tokens in tree:
+            given = torch.tensor([prompt.tokens + request.tokens])
+            is_image = {"mm_token_type_ids": (given == plain.config.image_token_id).int()}
+            expected = plain.generate(
+                given,
+                attention_mask=torch.ones_like(given),
+                **prompt.vision,
+                **(is_image if "image_grid_thw" in prompt.vision else {}),
+                do_sample=False,
+                prefix_allowed_tokens_fn=request.allowed and (lambda *_, allowed=request.allowed: list(allowed)),
+                max_new_tokens=request.max_tokens,
+                min_new_tokens=request.min_tokens,
+                eos_token_id=list(request.stops) or [plain.config.text_config.vocab_size],  # No token has this id.
+            )
+            assert tokens == expected[0, given.shape[1] :].tolist()
+    assert len({tuple(tree[0][1]) for tree in trees}) == len(trees), "the output must depend on the image"
+    assert len({token for _, tokens in trees[0] for token in tokens}) > 20
+
+
+@pytest.mark.parametrize(
+    ("model", "pages_a_call"), [*((name, 1) for name in FAMILIES), ("qwen3_vl", 32), ("granite", 2)]
+)
+def test_local(model, pages_a_call, random_model, request, on_cpu, monkeypatch):
+    """With the cache growing and being compacted all the time, and padded as on a GPU."""
+    monkeypatch.setattr(tree_cache, "_DEAD_SLOTS", 1)
+    monkeypatch.setattr(tree_cache, "_SPARE_SLOTS", 3)
+    folder = request.getfixturevalue("random_granite") if model == "granite" else random_model(model)
+    engine, tower_runs, steps = LocalEngine.load(folder), [], []
+    engine._cache = cache = TreeCache(engine.model, pages_a_call)
+    step, opened = cache.step, asyncio.Barrier(len(IMAGES))
+    monkeypatch.setattr(
+        cache, "step", lambda paths: steps.append([(p.page, p.page.used) for p in paths]) or step(paths)
+    )
+    vision_modules(engine.model)[0].register_forward_hook(lambda *_: tower_runs.append(1))
+
+    async def grow_all():
+        return await asyncio.gather(*(grow_tree(engine, image, opened) for image in IMAGES))
+
+    assert_plain_greedy(folder, asyncio.run(grow_all()))
+    assert len(tower_runs) == len(IMAGES)
+    assert max(map(len, steps)) >= 3 * len(IMAGES), "the streams of all pages share a forward pass"
+    page = steps[0][0][0]
+    used = [used for paths in steps for own, used in paths if own is page]
+    assert used[-1] < max(used), "finished streams leave the cache"
+    engine._stepper.submit(int).result()
+    assert not cache._layers
+
+
+@pytest.mark.parametrize(
+    "family", [name if name == "qwen3_vl" else pytest.param(name, marks=pytest.mark.long) for name in FAMILIES]
+)
+def test_vllm(family, random_model, on_cpu):
+    from pagefork.serving.engines.vllm import VllmEngine
+
+    folder = random_model(family)
+    codec = Codec.load(folder)
+    pixels = [codec.prompt(image).vision["pixel_values"] for image in IMAGES]
+
+    async def grow_all():
+        # The cache of images holds one of them, so that late branches find theirs gone.
+        engine = VllmEngine(
+            folder,
+            worker_extension_cls="tests.support.tower_probe.TowerProbe",
+            mm_processor_cache_gb=1.2 * max(each.nbytes for each in pixels) / 2**30,
+        )
+        render = engine.llm.renderer.render_cmpl_async
+        engine.llm.renderer.render_cmpl_async = lambda prompts: renders.append(1) or render(prompts)
+        try:
+            await engine.llm.collective_rpc("watch_tower")
+            trees = await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
+            (patches,) = await engine.llm.collective_rpc("patches_seen")
+            return trees, patches
+        finally:
+            engine.close()
+
+    renders = []
+    trees, patches = asyncio.run(grow_all())
+    assert len(renders) > len(IMAGES), "some pixels were dropped and sent again"
+    assert_plain_greedy(folder, trees)
+    assert sum(patches) == sum(len(each.flatten(0, 1) if each.ndim == 5 else each) for each in pixels)
+
+
+@pytest.mark.long
+def test_vllm_runs_the_tower_once_a_page_with_the_default_models_prompt(granite, random_granite, tmp_path, on_cpu):
+    """With its real processor and chat template, on small random weights. vLLM's own cache holds two of these pages."""
+    from pagefork.serving.engines.vllm import VllmEngine
+
+    for name in ("config.json", "model.safetensors"):
+        (tmp_path / name).symlink_to(random_granite / name)
+    for file in granite.iterdir():
+        if not (tmp_path / file.name).exists():
+            (tmp_path / file.name).symlink_to(file)
+    images, codec = [noise(595, 842, seed) for seed in range(4)], Codec.load(granite)
+    tags = [codec.processor.tokenizer.convert_tokens_to_ids(tag) for tag in ("<text>", "<formula>")]
+
+    async def tiles_seen():
+        engine = VllmEngine(tmp_path, worker_extension_cls="tests.support.tower_probe.TowerProbe")
+        async with AsyncExitStack() as stack:
+            stack.callback(engine.close)
+            await engine.llm.collective_rpc("watch_tower")
+            pages = [await stack.enter_async_context(engine.open(image)) for image in images]
+            assert {page.prompt_tokens for page in pages} == {len(codec.prompt(images[0]).tokens)} == {878}
+            for tag in tags:  # Each page's second branch starts after all the other pages have run.
+                for page in pages:
+                    branch = Request((*codec.markup.grammar.trunk_opening, tag), frozenset(), 2)
+                    assert len([token async for token in page.generate(branch)]) == 2
+            return (await engine.llm.collective_rpc("patches_seen"))[0]
+
+    assert asyncio.run(tiles_seen()) == [13] * len(images)
+    assert os.environ["VLLM_USE_FLASHINFER_SAMPLER"] == "0"

@@ -1,0 +1,70 @@
+"""A stand-in for a model that has learned one page by heart, and the scheduler run on it."""
+
+import asyncio
+from dataclasses import replace
+
+from PIL import Image
+
+from pagefork import Options
+from pagefork.model.card import Card
+from pagefork.model.codec import Codec
+from pagefork.model.markups.spacing import spaced
+from pagefork.page import Page
+from pagefork.reading.ink import Ink
+from pagefork.serving.checks import check_page
+from pagefork.serving.decoding.scheduler import Scheduler
+from tests.support import samples
+from tests.support.samples import noise
+
+BLOCKS = tuple(replace(b, content=spaced(b.content)) if b.category == "formula" else b for b in samples.BLOCKS)
+
+
+PROSE = "The sea rises twice a day, and the height of each tide follows the moon, as every sailor on this coast knows. "
+
+
+class Recital:
+    """Goes on with the first known path that a request begins and allows, a token a turn of the event loop."""
+
+    room = 9000
+
+    def __init__(self, paths, trunks=1):
+        self.paths, self.log, self._trunks = list(paths), [], trunks
+
+    async def generate(self, request):
+        start = len(request.tokens)
+        paths = self.paths[: self._trunks] if request.urgent else self.paths[self._trunks :]
+        paths = [path for path in paths if path[:start] == request.tokens and path[start:]]
+        paths = [path for path in paths if path[start] in (request.allowed or {path[start]})]
+        path = next(path for path in paths if not (request.min_tokens and path[start] in request.stops))
+        for token in path[start : start + request.max_tokens]:
+            await asyncio.sleep(0)
+            self.log.append((self.paths.index(path), token))
+            yield token
+            if token in request.stops:
+                return
+
+
+def inked(blocks):
+    image = Image.new("RGB", (400, 400), "white")
+    for block in blocks:
+        box = [round(400 * edge) for edge in block.bbox]
+        image.paste(noise(400, 400).crop(box), box[:2])
+    return image
+
+
+def model_with(folder, markup):
+    return replace(Codec.load(folder), card=Card(markup, 256))
+
+
+def decode(model, streams, ink, seen=None, **options):
+    on_region = (seen if seen is not None else []).append
+    return asyncio.run(Scheduler(model.markup, model.repairs, streams, ink, Options(**options), on_region).decode())
+
+
+def parse(model, streams, image=None, words=(), seen=None, **options):
+    ink = Ink(image or inked(BLOCKS))
+    return check_page(Page("page", 0, 200, 200), decode(model, streams, ink, seen, **options), ink, words)
+
+
+def untimed(page):
+    return tuple(replace(region, timing=None) for region in page.regions)

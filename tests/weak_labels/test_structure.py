@@ -1,0 +1,140 @@
+"""Documents of known structure are generated, labelled, and must give that structure back."""
+
+import json
+from itertools import count
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from pagefork.formats.table import Cell, to_html
+from tests.support.samples import document, label, tar
+
+PREAMBLE = r"""\usepackage{amsmath,multirow,tikz}\hyphenpenalty=10000 \sloppy
+\def\be{\begin{equation*}}\def\ee{\end{equation*}}\newenvironment{steps}{\itemize}{\enditemize}"""
+FLOATING = ("figure", "table")
+
+
+@st.composite
+def grids(draw):
+    """Rows of spans. The first row and the first column are plain, so that every row and column shows."""
+    height, width = draw(st.integers(2, 4)), draw(st.integers(2, 4))
+    taken, rows = set(), []
+    for r in range(height):
+        rows.append({})
+        for c in range(width):
+            if (r, c) not in taken:
+                free = next((n for n in range(1, width - c) if (r, c + n) in taken), width - c)
+                spans = (draw(st.integers(1, height - r)), draw(st.integers(1, free))) if r and c else (1, 1)
+                taken |= {(r + i, c + j) for i in range(spans[0]) for j in range(spans[1])}
+                rows[-1][c] = spans
+    return width, rows
+
+
+lists = st.recursive(st.none(), lambda inner: st.lists(inner, min_size=1, max_size=3), max_leaves=3).filter(
+    lambda items: items and "[[[[" not in str(items)
+)
+elements = st.one_of(
+    st.tuples(st.just("heading"), st.integers(1, 3)),
+    st.tuples(st.just("paragraph"), st.tuples(st.sampled_from([3, 40, 300]), st.booleans())),
+    st.tuples(st.just("equation"), st.none()),
+    st.tuples(st.just("list"), lists),
+    st.tuples(st.just("table"), grids()),
+    st.tuples(st.just("figure"), st.integers(1, 2)),
+)
+
+
+class Writer:
+    """Writes LaTeX, and beside it each block that should come of it: its containers, category and content."""
+
+    def __init__(self):
+        self.latex, self.flow, self.floats, self.notes, self.levels = [], [], [], [], []
+        self._serial, self._figures, self._tables = count(), count(1), count(1)
+
+    def expect(self, category, content, *inner):
+        self.flow.append((("section",) * len(self.levels) + inner, category, content))
+
+    def words(self, length):
+        return " ".join(f"w{next(self._serial)}" for _ in range(length))
+
+    def heading(self, level):
+        self.levels = [*(above for above in self.levels if above < level), level]
+        self.latex.append(rf"\{'sub' * (level - 1)}section*{{{(text := self.words(2))}}}")
+        self.expect(f"heading {level}", text)
+
+    def paragraph(self, shape):
+        length, has_note = shape
+        text, note = f"{self.words(length)} $x_{{{next(self._serial)}}}$ end.", self.words(4)
+        self.latex.append(text + rf"\footnotetext[1]{{{note}}}" * has_note)
+        self.expect("text", text)
+        self.notes += [((), "footnote", f"$^{{1}}${note}")] * has_note
+
+    def equation(self, _):
+        text, formula = self.words(3), rf"y = \frac{{a}}{{{next(self._serial)}}}"
+        self.latex.append(rf"{text} \be {formula} \ee")
+        self.expect("text", text)
+        self.expect("formula", formula, "equation")
+
+    def list(self, items, depth=1):
+        self.latex.append(r"\begin{steps}")
+        for inner in items:
+            self.latex.append(rf"\item[a)] {(text := self.words(5))}")
+            self.expect("item", f"a) {text}", *["list"] * depth)
+            if inner:
+                self.list(inner, depth + 1)
+        self.latex.append(r"\end{steps}")
+
+    def table(self, grid):
+        width, rows = grid
+        cells = [{c: Cell(self.words(1), *spans) for c, spans in row.items()} for row in rows]
+        lines = []
+        for row in cells:
+            typed, c = [], 0
+            while c < width:
+                cell = row.get(c, Cell(""))
+                text = rf"\multirow{{{cell.rowspan}}}{{*}}{{{cell.text}}}" if cell.rowspan > 1 else cell.text
+                typed.append(rf"\multicolumn{{{cell.colspan}}}{{c}}{{{text}}}" if cell.colspan > 1 else text)
+                c += cell.colspan
+            lines.append(" & ".join(typed))
+        caption, body = self.words(3), r" \\ ".join(lines)
+        self.latex.append(
+            rf"\begin{{table}}\caption{{{caption}}}\begin{{tabular}}{{{'l' * width}}}{body}\end{{tabular}}\end{{table}}"
+        )
+        self.floats.append((("table",), "table_caption", f"Table {next(self._tables)}: {caption}"))
+        self.floats.append((("table",), "tabular", to_html(row.values() for row in cells)))
+
+    def figure(self, drawings):
+        caption, drawing = self.words(3), r"\tikz\draw (0,0) -- (1,1) node {z};\quad "
+        self.latex.append(rf"\begin{{figure}}{drawing * drawings}\caption{{{caption}}}\end{{figure}}")
+        self.floats += [(("figure",), "graphic", "")] * drawings
+        self.floats.append((("figure",), "figure_caption", f"Figure {next(self._figures)}: {caption}"))
+
+
+def read_back(paper):
+    """Every block with its containers, outermost first. The pieces of a block are joined."""
+    flow, floats, notes = [], [], []
+    for page, _ in paper.pages:
+        assert not page.problems
+        regions = {region.id: region for region in page.regions}
+        for block in (block for block in page.blocks if block.category != "page_number"):
+            above, region = (), block
+            while region.parent is not None:
+                region = regions[region.parent]
+                above = (region.category, *above)
+            found = notes if block.category == "footnote" else floats if set(above) & set(FLOATING) else flow
+            content = f"{found.pop()[2]} {block.content}" if block.continues else block.content or ""
+            found.append((above, f"{block.category} {block.level or ''}".strip(), content))
+    return flow, sorted(floats), notes
+
+
+@pytest.mark.parametrize("engine", ["pdflatex", "latex", "xelatex"])
+@settings(max_examples=10, phases=[Phase.generate])
+@given(parts=st.lists(elements, min_size=8, max_size=16), columns=st.sampled_from(["onecolumn", "twocolumn"]))
+def test_a_generated_document_gives_its_structure_back(engine, parts, columns):
+    writer = Writer()
+    writer.heading(1)
+    for kind, shape in parts:
+        getattr(writer, kind)(shape)
+    source = document("\n\n".join(writer.latex), PREAMBLE, columns)
+    paper = label(tar({"a.tex": source, "00README.json": json.dumps({"process": {"compiler": engine}})}))
+    assert read_back(paper) == (writer.flow, sorted(writer.floats), writer.notes)
