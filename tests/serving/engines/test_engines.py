@@ -114,11 +114,11 @@ def test_vllm(family, random_model, on_cpu):
     pixels = [codec.prompt(image).vision["pixel_values"] for image in IMAGES]
 
     async def grow_all():
-        # The cache of images holds one of them, so that late branches find theirs gone.
+        # The cache of images holds at most one of them, even in bytes, so that late branches find theirs gone.
         engine = VllmEngine(
             folder,
             worker_extension_cls="tests.support.tower_probe.TowerProbe",
-            mm_processor_cache_gb=1.2 * max(each.nbytes for each in pixels) / 2**30,
+            mm_processor_cache_gb=1.2 * max(each.numel() for each in pixels) / 2**30,
         )
         render = engine.llm.renderer.render_cmpl_async
         engine.llm.renderer.render_cmpl_async = lambda prompts: renders.append(1) or render(prompts)
