@@ -11,6 +11,7 @@ from pagefork.model.families.family import Family
 # Each name is a `model_type` of transformers, and a module here that defines `FAMILY`.
 FAMILIES = (
     "idefics3",
+    "qwen2_5_vl",
     "qwen3_vl",
 )
 
