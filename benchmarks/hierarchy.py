@@ -47,7 +47,7 @@ def main() -> None:
     with labelled_corpus(args) as dataset:
         papers = read_papers(dataset)
     rows = {}
-    for jitter in (0, 0.02, *[0.05, 0.1] * args.full):
+    for jitter in (0, 0.02, 0.05, 0.1) if args.full else (0, 0.02):
         for name, (builder, kept) in SYSTEMS.items():
             rows[f"{name}, jitter {jitter}"] = row = measure(papers, builder, partial(stripped, jitter=jitter, **kept))
             print(f"{name:30} jitter {jitter:<4}  F1 {row['relation_f1']:.3f}  {row['ms_a_page']:.1f} ms", flush=True)
@@ -86,7 +86,8 @@ def measure(papers: Sequence[list[Page]], builder: Builder, strip: Callable[[Pag
         seconds += time.perf_counter() - began
         for truth, found in zip(pages, built, strict=True):
             whole = replace(truth, regions=tuple(region for region in truth.regions if region.category not in PARTS))
-            pairs += [Pair(whole, found, False)] * (not truth.problems)
+            if not truth.problems:
+                pairs.append(Pair(whole, found, False))
     figures = score_structure(pairs).figures()
     scores = {name: figures[name] for name in ("relation_f1", "parent_of_f1", "followed_by_f1")}
     return scores | {"ms_a_page": 1000 * seconds / sum(map(len, papers)), "pages": len(pairs)}

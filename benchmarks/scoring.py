@@ -36,13 +36,9 @@ def seconds(sample: Path, pages: int, kinds: list[str]) -> dict[str, float]:
         taken = {}
         for kind in kinds:
             predicted = folder / ("text" if kind in ("text", "tables") else "boxes.json")
-            command = [
-                str(Path(sys.executable).with_name("pagefork")),
-                "eval",
-                kind,
-                "--json",
-                *["--no-cdm"] * (kind == "text"),
-            ]
+            command = [str(Path(sys.executable).with_name("pagefork")), "eval", kind, "--json"]
+            if kind == "text":
+                command.append("--no-cdm")
             began = time.perf_counter()
             done = subprocess.run(
                 [*command, f"--truth={folder}/truth.json", f"--predicted={predicted}"],
@@ -63,7 +59,7 @@ def main() -> None:
     args = parser.parse_args()
     if not (args.sample / "end2end").is_dir():
         parser.error(f"{args.sample} is not OmniDocBench's sample; name it with --sample")
-    kinds = ["text", "layout", *["structure", "tables"] * args.full]
+    kinds = ["text", "layout", "structure", "tables"] if args.full else ["text", "layout"]
     once, tenfold = (seconds(args.sample, pages, kinds) for pages in (PAGES, 10 * PAGES))
     total = sum(once.values())
     result = {

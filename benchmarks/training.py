@@ -54,8 +54,12 @@ def main() -> None:
     os.environ.setdefault("NCCL_SOCKET_IFNAME" if ON_GPU else "GLOO_SOCKET_IFNAME", "lo")
     dist.init_process_group("nccl" if ON_GPU else "gloo", store=dist.HashStore(), rank=0, world_size=1)
     stepper, examples = Stepper(), list(map(example, shapes))
-    names = ["split", "dense", *["varlen"] * (ON_GPU or args.full), *["dense_by_page", *["flex"] * ON_GPU] * args.full]
-    budgets = [args.tokens, *[args.tokens // 2] * args.full]
+    names, budgets = ["split", "dense"], [args.tokens]
+    if ON_GPU or args.full:
+        names.append("varlen")
+    if args.full:
+        names += ["dense_by_page", "flex"] if ON_GPU else ["dense_by_page"]
+        budgets.append(args.tokens // 2)
     rows = {budget: {name: stepper.time(name, examples, budget) for name in names} for budget in budgets}
     dist.destroy_process_group()
 

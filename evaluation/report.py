@@ -39,7 +39,9 @@ def as_json(scores: Scores, differences: Mapping[str, Difference]) -> dict[str, 
 def as_table(scores: Scores, differences: Mapping[str, Difference]) -> str:
     figures = scores.figures()
     groups = list(dict.fromkeys(key.rpartition(".")[0] for key in figures))
-    lines = [f"{'':26}{'score':>9}" + f"{'baseline':>10}{'change':>9}  95% interval" * bool(differences)]
+    lines = [f"{'':26}{'score':>9}"]
+    if differences:
+        lines[0] += f"{'baseline':>10}{'change':>9}  95% interval"
     for key in sorted(figures, key=lambda key: groups.index(key.rpartition(".")[0])):
         line = f"{key:26}" + (f"{'-':>9}" if math.isnan(figures[key]) else f"{figures[key]:9.3f}")
         if change := differences.get(key):

@@ -56,11 +56,11 @@ class _Totals:
     def __call__(self, weights: np.ndarray) -> dict[str, float]:
         figures, by_category = {}, dict[str, float]()
         for column, name in enumerate(THRESHOLDS, 2):
-            precisions = {
-                category: _average_precision(found[:, 0], found[:, column], weights[found[:, 1].astype(int)], wanted)
-                for category, found in self._found.items()
-                if (wanted := weights @ self._wanted[category])
-            }
+            precisions = {}
+            for category, found in self._found.items():
+                if wanted := weights @ self._wanted[category]:
+                    own_weights = weights[found[:, 1].astype(int)]
+                    precisions[category] = _average_precision(found[:, 0], found[:, column], own_weights, wanted)
             figures[name] = sum(precisions.values()) / (len(precisions) or np.nan)
             by_category |= {f"{c}.{name.removeprefix('m')}": precisions.get(c, np.nan) for c in self._found}
         counts = np.tensordot(weights, self._relations, 1)

@@ -23,7 +23,7 @@ def first_truth(name: str) -> str:
 def score_tables(documents: Sequence[Pair], workers: int | None = None) -> Scores:
     """Of a document's truths, the one that suits the prediction counts."""
     guesses = {pair.truth.name: pair.predicted for pair in documents}
-    names = [first if (first := first_truth(name)) in guesses else name for name in guesses]
+    names = [first_truth(name) if first_truth(name) in guesses else name for name in guesses]
     pairs = [pair._replace(predicted=guesses[name]) for pair, name in zip(documents, names, strict=True)]
     best: dict[str, dict[str, float]] = {}
     for name, scores in zip(names, each_page(score_document, pairs, workers), strict=True):

@@ -27,4 +27,5 @@ def install_line(extra: str) -> str:
     url = origin.get("url", "")
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    return f"pip install {shlex.quote(f'pagefork[{extra}]' + f' @ {url}' * bool(url))}"
+    requirement = f"pagefork[{extra}] @ {url}" if url else f"pagefork[{extra}]"
+    return f"pip install {shlex.quote(requirement)}"

@@ -35,11 +35,12 @@ def run(args: argparse.Namespace) -> None:
 def configure(args: argparse.Namespace, **more: Any) -> Config:
     """With absolute paths, since workers run elsewhere."""
     extras.require("train")
-    overrides = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
+    overrides = {name: getattr(args, name) for name in SETTINGS if getattr(args, name) is not None}
     config = read_config(args.config, overrides | more)
-    folders = {name: place for name in ("output", "feature_cache") if (place := getattr(config, name, None))}
-    for name in (name for name, place in folders.items() if "://" in place):
-        raise PageforkError(f"{name} must be a folder, and not a URL")
+    folders = {name: getattr(config, name) for name in ("output", "feature_cache") if getattr(config, name, None)}
+    for name, place in folders.items():
+        if "://" in place:
+            raise PageforkError(f"{name} must be a folder, and not a URL")
     places: dict[str, Any] = {name: cluster.absolute(place) for name, place in folders.items()}
     places["dataset"] = list(map(cluster.absolute, config.dataset))
     for name in ("model", "table_model"):

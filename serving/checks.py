@@ -36,7 +36,9 @@ def page_problems(ink: Ink, blocks: Sequence[Box]) -> list[str]:
     if blocks:
         places = (", ".join(f"{edge:.2f}" for edge in box) for box in ink.patches(blocks))
         problems = [f"ink at ({place}) is in no block" for place in places]
-    return problems + ["the lines run down the page, as in a scan that lies on its side"] * lies_sideways(ink)
+    if lies_sideways(ink):
+        problems.append("the lines run down the page, as in a scan that lies on its side")
+    return problems
 
 
 def _check_block(block: DecodedBlock, layer: str | None) -> tuple[Region, list[str]]:

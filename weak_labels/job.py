@@ -69,9 +69,10 @@ class LabelJob:
 
     def _keep_what_is_done(self) -> None:
         self._close_shard()
-        for ref in (
-            ray.wait(list(self._staging), num_returns=len(self._staging), timeout=30)[0] if self._staging else ()
-        ):
+        if not self._staging:
+            return
+        written, _ = ray.wait(list(self._staging), num_returns=len(self._staging), timeout=30)
+        for ref in written:
             self._running.pop(ref)(ref)
 
     def _room(self) -> int:

@@ -51,7 +51,8 @@ class _Labeller:
         ruled = {step.serial for stroke in strokes if stroke.kind in ("path", "arrow") for step in stroke.mark[-2:]}
         prose = Prose(self._formulas, self._paper.hyphenated, partial(self._synctex.locate, index), ruled)
         found = self._front.name(find_blocks(strokes, self._marks, printed.cropbox.height), index)
-        boxes = {block: bbox for block in found if (bbox := _tight(block, found, raster))}
+        tight = {block: _tight(block, found, raster) for block in found}
+        boxes = {block: bbox for block, bbox in tight.items() if bbox}
 
         regions: list[Region] = []
         parts: list[Region] = []

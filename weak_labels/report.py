@@ -50,7 +50,8 @@ class LabelReport:
         for title, counts in parts.items():
             shown = counts.most_common(_KINDS_SHOWN)
             rest = counts.total() - sum(count for _, count in shown)
-            lines += [f"{title}:"] * bool(shown) + [
-                f"{count:9,}  {kind}" for kind, count in shown + [("others", rest)] * bool(rest)
-            ]
+            if rest:
+                shown.append(("others", rest))
+            if shown:
+                lines += [f"{title}:", *(f"{count:9,}  {kind}" for kind, count in shown)]
         return "\n".join(lines)

@@ -139,9 +139,9 @@ def _cells(table: Region, parts: list[Region], printed: _Print) -> Iterator[str]
     cells = [part for part in parts if part.rows and part.columns]
     said = [cell for row in from_html(table.content or "") for cell in row]
     spans = [
-        (rows[1] - rows[0] + 1, columns[1] - columns[0] + 1)
+        (cell.rows[1] - cell.rows[0] + 1, cell.columns[1] - cell.columns[0] + 1)
         for cell in cells
-        if (rows := cell.rows) and (columns := cell.columns)
+        if cell.rows and cell.columns
     ]
     agrees = said == [Cell(cell.content or "", *span) for cell, span in zip(cells, spans, strict=True)]
     owners = printed.owners(cell for cell in cells if cell.content)

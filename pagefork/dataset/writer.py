@@ -179,7 +179,9 @@ def _write(location: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, gro
 
 
 def _page_rows(outcome: PaperOutcome) -> Iterator[dict[str, Any]]:
-    for page, file in outcome.paper.pages if outcome.paper else ():
+    if not outcome.paper:
+        return
+    for page, file in outcome.paper.pages:
         image = {"bytes": file, "path": page.name + (".jpg" if file.startswith(b"\xff\xd8") else ".png")}
         yield {**page.to_dict(), "paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
 

@@ -58,10 +58,8 @@ def _regions(children: dict[Any, list[Item]], page: int, width: int, height: int
         if (category := CATEGORIES.get(entity["category"])) and (own := list(boxes(entity))):
             is_leaf = not any(child["category"] in CATEGORIES for child in inside)
             category = "formula" if category == "equation" and is_leaf else category
-            rows, columns = (
-                tuple(span) if (span := entity.get(key)) and None not in span else None
-                for key in ("row_range", "col_range")
-            )
+            spans = entity.get("row_range"), entity.get("col_range")
+            rows, columns = (tuple(span) if span and None not in span else None for span in spans)
             is_block = category in BLOCKS or (is_leaf and not category.startswith("table_"))
             region = Region(
                 next(ids),
@@ -94,7 +92,8 @@ def to_annotations(root: Entity, pages: Sequence[Page], pixels_per_unit: float =
         first = entity.pieces[0].region
         spans = {key: list(span) for key, span in (("row_range", first.rows), ("col_range", first.columns)) if span}
         own = add(_THEIRS.get(entity.category, "unk"), parent, **spans)
-        for index, region in () if entity.category in CONTAINERS and entity.children else entity.pieces:
+        pieces = [] if entity.category in CONTAINERS and entity.children else entity.pieces
+        for index, region in pieces:
             box, (width, height) = region.bbox, sizes[index]
             add("box", own, page=index, bbox=[box.x0 * width, box.y0 * height, box.width * width, box.height * height])
         for child in entity.children:

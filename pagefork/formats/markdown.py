@@ -12,7 +12,7 @@ _OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
 
 def to_markdown(passages: Iterable[Passage]) -> str:
     parts = list(map(_render, passages))
-    return "\n\n".join(parts) + "\n" * bool(parts)
+    return "\n\n".join(parts) + "\n" if parts else ""
 
 
 def _render(passage: Passage) -> str:

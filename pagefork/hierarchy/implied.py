@@ -60,7 +60,10 @@ def with_equations(nodes: Sequence[Node]) -> list[Node]:
         )
         # No line of text runs across a gutter, so one that spans both shows that they share a column.
         beside.sort(key=lambda pair: (not _spanned(pair[1], node.bbox, others), _distance(pair[1], node.bbox)))
-        beside[0][0].add(node) if node.category == "formula_number" and beside else kept.append(node)
+        if node.category == "formula_number" and beside:
+            beside[0][0].add(node)
+        else:
+            kept.append(node)
     return kept
 
 
@@ -132,7 +135,10 @@ def _place_item(item: Node, lists: list[Node], result: list[Node]) -> None:
         lists[-1].add(item)
         return
     inner = container("list", [item])
-    lists[-1].add(inner) if lists else result.append(inner)
+    if lists:
+        lists[-1].add(inner)
+    else:
+        result.append(inner)
     lists.append(inner)
 
 
@@ -184,7 +190,8 @@ def _joins(whole: Node, shown: Node, free: Iterable[Node]) -> Iterator[tuple[flo
 def _misfit(caption: Node, node: Node) -> float:
     """A figure's caption is mostly below it, and describes a graphic."""
     is_above = caption.category == "figure_caption" and node.category == "graphic" and caption.bbox.y0 < node.bbox.y0
-    return 0.03 * is_above + 0.04 * (node.category != _DESCRIBED[caption.category][0])
+    is_other_kind = node.category != _DESCRIBED[caption.category][0]
+    return (0.03 if is_above else 0) + (0.04 if is_other_kind else 0)
 
 
 def _spanned(a: Box, b: Box, lines: Sequence[Box]) -> bool:

@@ -65,7 +65,11 @@ def _grow(regions: list[Region]) -> list[Region]:
 def _merge(regions: list[Region]) -> list[Region]:
     """An only child of its parent's category was found twice."""
     children = children_of(regions)
-    doubles = {own[0].id for r in regions if len(own := children[r.id]) == 1 and own[0].category == r.category}
+    doubles = set()
+    for region in regions:
+        own = children[region.id]
+        if len(own) == 1 and own[0].category == region.category:
+            doubles.add(own[0].id)
     return [region for region in regions if region.id not in doubles]
 
 

@@ -82,7 +82,9 @@ def _cut(regions: Sequence[Region], axis: int) -> list[list[Region]]:
     groups, reach = list[list[Region]](), -float("inf")
     for region in sorted(regions, key=lambda region: _span(region, axis)):
         start, end = _span(region, axis)
-        groups.append([region]) if start > reach else groups[-1].append(region)
+        if start > reach:
+            groups.append([])
+        groups[-1].append(region)
         reach = max(reach, end)
     return groups
 

@@ -112,7 +112,8 @@ def _in_reading_order(nodes: Sequence[Node]) -> list[Node]:
     def units(node: Node) -> Iterator[Node]:
         if node.category not in _RUNS:
             yield _in_rows(node)
-        for child in node.children if node.category in _RUNS else ():
+            return
+        for child in node.children:
             yield from units(child)
 
     own = [unit for node in nodes for unit in units(node)]

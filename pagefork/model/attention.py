@@ -106,7 +106,9 @@ def pages(segments: Iterable[Segment]) -> list[list[Segment]]:
     """Each trunk, followed by its branches."""
     grouped: list[list[Segment]] = []
     for segment in segments:
-        grouped[-1].append(segment) if segment.ancestors else grouped.append([segment])
+        if not segment.ancestors:
+            grouped.append([])
+        grouped[-1].append(segment)
     return grouped
 
 

@@ -61,7 +61,9 @@ def _is_whole(folder: Path) -> bool:
     needed = {"model.safetensors"}
     if (index := folder / "model.safetensors.index.json").exists():
         needed = set(json.loads(index.read_bytes())["weight_map"].values())
-    return all((folder / name).exists() for name in (*needed, *["tokenizer.json"] * (not is_timms)))
+    if not is_timms:
+        needed.add("tokenizer.json")
+    return all((folder / name).exists() for name in needed)
 
 
 @lru_cache(4)

@@ -85,7 +85,9 @@ class Output(ABC):
 
     def check_folders(self, *names: str) -> None:
         """Raises if a file stands where one of these folders must be."""
-        for name in names if files.is_local(self.folder) else ():
+        if not files.is_local(self.folder):
+            return
+        for name in names:
             path = Path(files.locate(self.location(name))[1])
             nearest = next(parent for parent in (path, *path.parents) if files.exists(str(parent)))
             if not nearest.is_dir():

@@ -55,7 +55,8 @@ class DetectorEngine:
         for block in blocks:
             is_wanted = options.wants(block.category) and block.category != "graphic"
             text = usable_text(block.bbox, shares[block.id], ink) if is_wanted else None
-            unread += [block.id] * (is_wanted and text is None)
+            if is_wanted and text is None:
+                unread.append(block.id)
             regions.append(replace(block, content=text and as_content(block, text)))
             if block.category == "tabular":
                 first_id = max(region.id for region in (*found, *regions)) + 1

@@ -58,7 +58,8 @@ class LossTotals:
 
     def add(self, pack: Pack, losses: Tensor) -> None:
         content = int(pack.is_content_S[pack.targets_S != NO_TARGET].sum())
-        counts = [pack.target_count - content, content, len(pack.tokens_S) * bool(pack.target_count)]
+        tokens = len(pack.tokens_S) if pack.target_count else 0  # An idle worker's one token is not counted.
+        counts = [pack.target_count - content, content, tokens]
         self._rows.append(torch.cat([losses.detach().double().cpu(), torch.tensor(counts)]))
 
     def of_all_workers(self) -> dict[str, float]:

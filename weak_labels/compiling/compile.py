@@ -107,8 +107,12 @@ class _Run:
     def _tex(self, *, draft: bool) -> str:
         """Returns what the next pass would read."""
         options = ["-interaction=batchmode", "-no-shell-escape", f"-jobname={_JOB}"]
-        options += ["-no-pdf"] * (self._engine == "xelatex") + ["-draftmode"] * (draft and self._engine == "pdflatex")
-        options += [] if draft else ["-synctex=-1"]
+        if self._engine == "xelatex":
+            options.append("-no-pdf")
+        if not draft:
+            options.append("-synctex=-1")
+        elif self._engine == "pdflatex":
+            options.append("-draftmode")
         self._run(self._engine, *options, rf"\RequirePackage{{pagefork-marks}}\input{{{_JOB}.tex}}")
         self._log = log = self._job.with_suffix(".log").read_text(errors="replace")
         if (

@@ -66,7 +66,9 @@ class Formulas:
             same_signs = fuzz.ratio(signs, _signs(formula.printed)) / 100
             # A few upright letters may be no formula at all, unless they stand in the right place.
             is_known = placed > 0.7 or (likeness > 90 and (is_math or len(key) + same_signs * len(signs) >= 4))
-            return is_known * (likeness / 25 + placed + 2 * same_signs + (display == bool(formula.environment)))
+            if not is_known:
+                return 0
+            return likeness / 25 + placed + 2 * same_signs + (1 if display == bool(formula.environment) else 0)
 
         def best(candidates: Iterable[tuple[Formula, float]]) -> Formula | None:
             scores = [(weigh(formula, likeness), formula) for formula, likeness in candidates]

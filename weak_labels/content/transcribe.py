@@ -93,9 +93,13 @@ def _line(glyphs: list[Glyph]) -> str | None:
                 and glyph.start - end > 0.13 * glyph.size
                 and (text or latex[-1:].isalnum() or latex[-1:] == "}")
             )
-            text += r"\," * bool(is_spaced) + symbol + " " * (symbol[0] == "\\" and symbol[-1].isalpha())
+            if is_spaced:
+                text += r"\,"
+            text += symbol
+            if symbol[0] == "\\" and symbol[-1].isalpha():
+                text += " "  # A letter after a command would otherwise become part of its name.
             start, end = glyph.start, glyph.end
-        gap = r"\," * text.startswith(r"\,")
+        gap = r"\," if text.startswith(r"\,") else ""
         latex += (
             rf"{gap}\{alphabet}{{{text.removeprefix(gap)}}}"
             if alphabet and (alphabet, len(text)) != ("mathit", 1)

@@ -36,13 +36,8 @@ class _Folder:
 
     def papers(self, skipped: Skipped) -> Iterator[PaperInput]:
         if self._is_one_paper():
-            if not self._has_readme and len(self._mains) > 1:
-                choice = self._at(" or ".join(self._mains))
-                skipped.add(
-                    "further documents in a paper's folder, of which only one is labelled", choice, len(self._mains) - 1
-                )
-            for name in () if self._has_readme else self._other_papers():
-                skipped.add("archives and folders in a paper's folder; name them to label them", self._at(name))
+            if not self._has_readme:
+                self._count_other_papers(skipped)
             yield PaperInput(as_unicode(PurePosixPath(self.path).name), self.fs.unstrip_protocol(self.path))
             return
         # A document that needs the files beside it gets all that are not papers themselves.
@@ -65,6 +60,13 @@ class _Folder:
                 skipped.add("TeX files with no \\documentclass of a paper", self._at(name))
             else:
                 skipped.add("files that are neither an archive nor a .tex file", self._at(name))
+
+    def _count_other_papers(self, skipped: Skipped) -> None:
+        if len(self._mains) > 1:
+            reason = "further documents in a paper's folder, of which only one is labelled"
+            skipped.add(reason, self._at(" or ".join(self._mains)), len(self._mains) - 1)
+        for name in self._other_papers():
+            skipped.add("archives and folders in a paper's folder; name them to label them", self._at(name))
 
     def _is_one_paper(self) -> bool:
         if self._has_readme:

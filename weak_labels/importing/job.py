@@ -105,7 +105,9 @@ def _read(file: Path, labels: Pages, known: str | None) -> tuple[LabelledPaper |
     Those pages are left out, since they are not known to be blank.
     """
     pages, stem, data = open_pages(file), _stem(file), file.read_bytes()
-    names = {index: [f"{stem}_{index}", *[stem] * (pages.count == 1)] for index in range(pages.count)}
+    names = {index: [f"{stem}_{index}"] for index in range(pages.count)}
+    if pages.count == 1:
+        names[0].append(stem)
     own = {i: labels.by_key[key(name)] for i, either in names.items() for name in either if key(name) in labels.by_key}
     if not own:
         wanted = stem if pages.is_one_image else f"{stem}_0"
