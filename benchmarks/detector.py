@@ -35,7 +35,7 @@ def main() -> None:
 
 
 def pages(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
-    """Nothing is chosen by the papers that are kept out: the run does not stop early, and its last weights count."""
+    """The held-out papers choose nothing: the run does not stop early, and its last weights are scored."""
     run, model = args.output / "pages", args.output / "pages/model"
     once_on_all = ("--validate-every", 10**9, "--validation-pages", 10**9)
     settings = ("--validation-share", _TEST_SHARE, *once_on_all, "--workers", args.workers)

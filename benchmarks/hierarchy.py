@@ -24,7 +24,7 @@ from pagefork.hierarchy.grammar import PAPER, Rules
 from pagefork.hierarchy.tree import Hierarchy, paper_tree
 from pagefork.page import CONTAINERS, PARTS, Box, Page, Region
 
-Builder = Callable[[], Callable[[Page], Page]]  # one for each document
+Builder = Callable[[], Callable[[Page], Page]]  # Makes a new builder for each document.
 
 UNREFINED = Rules(rounds=0)
 SYSTEMS: dict[str, tuple[Builder, dict[str, Any]]] = {
@@ -63,7 +63,10 @@ def read_papers(dataset: Path) -> list[list[Page]]:
 def stripped(
     page: Page, jitter: float, *, levels: bool = True, containers: bool = True, is_parsed: bool = False
 ) -> Page:
-    """Each edge moves by a normal share, `jitter`, of its box's side. A parser's blocks have order and content."""
+    """The page as a detector or a parser would give it.
+
+    Each edge gets Gaussian noise of `jitter` times its box's side.
+    """
     chance = random.Random(page.name)
     regions = [r for r in page.regions if r.category not in PARTS and (containers or r.category not in CONTAINERS)]
 

@@ -39,8 +39,8 @@ ROWS
 
 
 class TimedRun(NamedTuple):
-    cpu_s: float  # of the whole command, with the start and the end of its Ray cluster
-    seconds: float  # from the first paper to the last shard
+    cpu_s: float  # The CPU time of the whole command, with the start and the end of its Ray cluster.
+    seconds: float  # From the first paper to the last shard.
     driver_mib: float
     labelled: int
     pages: int
@@ -57,7 +57,10 @@ def unpacked(source: bytes) -> Iterator[tuple[Project, Sandbox]]:
 
 
 def machine_cpu_s() -> float:
-    """Ray's workers are nobody's children to wait for, so both sides are charged all that the machine does."""
+    """The CPU time of the whole machine.
+
+    Ray's workers are not this process's children, so both sides are measured so.
+    """
     times = psutil.cpu_times()
     return times.user + times.nice + times.system
 
@@ -128,7 +131,7 @@ def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> TimedRu
 
 
 def longtable_cpu_s(rows: int) -> float:
-    """The least of three runs. It counts TeX and the paper's process, which are this one's children, and no Ray."""
+    """The least CPU time of three runs. It counts TeX and the paper's process, and does not use Ray."""
     body = "\n".join(rf"{row} & Item {row} & {row * 37 % 1000}.5 & $x_{{{row}}}$ \\" for row in range(rows))
     source = LONGTABLE.replace("ROWS", body).encode()
     seconds = []

@@ -84,7 +84,10 @@ def _claim(output: Path, settings: str) -> None:
 
 
 def _kept_out(dataset: Path, count: int, folder: Path) -> list[Path]:
-    """Pages with a table, with a formula, and with neither take turns, since Overall weighs the three alike."""
+    """Saves the held-out pages, taking those with a table, with a formula and with neither in turn.
+
+    The Overall score weighs those three alike.
+    """
     pages = [
         page
         for page in sorted(Dataset(str(dataset)).labels(), key=lambda page: page.name)
@@ -111,7 +114,7 @@ def _english(sample: Path, folder: Path) -> list[Path]:
 
 
 def _train(args: argparse.Namespace, dataset: Path, system: str) -> Path:
-    """Packed, the two objectives would fill their steps with different pages."""
+    """Trains without packing, since packed steps would hold different pages under the two objectives."""
     settings = {
         "objective": "sequential" if system.endswith("sequential") else "tree",
         "packing": False,

@@ -12,7 +12,7 @@ PAGES = 1651
 
 
 def seconds(sample: Path, pages: int, kinds: list[str]) -> dict[str, float]:
-    """The sample's pages, repeated under other names. Nothing is cached from one page to the next."""
+    """Times each kind of score on the sample's pages, repeated under other names. Nothing is cached between pages."""
     truth = json.loads(next(sample.glob("*.json")).read_bytes())
     detections = json.loads(next(sample.glob("detection/*.json")).read_bytes())
     with tempfile.TemporaryDirectory() as scratch:

@@ -28,7 +28,7 @@ def main() -> None:
     elif not args.papers.is_dir():
         parser.error(f"{args.papers} is not a folder; name a folder of papers with --papers")
     else:
-        from parts import pages, systems  # these need all of pagefork
+        from parts import pages, systems  # Unlike the replay, these need all of pagefork's dependencies.
 
         if args.save_shapes:
             return pages.save_shapes(args.papers, args.seed)

@@ -16,7 +16,8 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-sys.path.append(str(ROOT := Path(__file__).resolve().parents[1]))  # for a machine where pagefork is not installed
+# This lets it run on a machine where pagefork is not installed.
+sys.path.append(str(ROOT := Path(__file__).resolve().parents[1]))
 
 import torch
 import torch.distributed as dist
@@ -48,7 +49,7 @@ def main() -> None:
     if args.shapes or ON_GPU or not args.papers.is_dir():
         shapes, pages = saved_shapes(), "saved shapes"
     else:
-        from parts.pages import shapes as labelled  # it needs all of pagefork
+        from parts.pages import shapes as labelled  # This needs all of pagefork's dependencies.
 
         shapes, pages = labelled(args.papers, seed=0), "labelled papers"
     os.environ.setdefault("NCCL_SOCKET_IFNAME" if ON_GPU else "GLOO_SOCKET_IFNAME", "lo")
@@ -77,7 +78,7 @@ def main() -> None:
 
 
 def example(shape: Shape) -> Example:
-    """In the compact markup."""
+    """A training example of this shape, in the compact markup."""
     prompt = prompt_for(*shape.grid)
     start, blocks = len(prompt.tokens), enumerate(shape.branches, 1)
     branches = tuple(Branch(start + 5 * block, TokenTree(_text(length + 1))) for block, length in blocks if length)
@@ -89,7 +90,7 @@ def _text(length: int) -> tuple[int, ...]:
 
 
 def packs(examples: Sequence[Example], budget: int) -> Iterator[list[Example]]:
-    """As a lane of the trainer makes them."""
+    """Packs the examples as a lane of the trainer does."""
     stream, held = cycle([each for each in examples if each.tree.size <= budget]), list[Example]()
     while True:
         held += islice(stream, WINDOW - len(held))
@@ -99,7 +100,7 @@ def packs(examples: Sequence[Example], budget: int) -> Iterator[list[Example]]:
 
 
 def packing(examples: Sequence[Example], budget: int) -> dict[str, float]:
-    """Over several epochs. `balance` is the mean rank's arithmetic over the slowest's, with a pack on each of 32."""
+    """Measures packing over several epochs. `balance` is the mean of 32 ranks' FLOPs over the largest of them."""
     with torch.device("meta"):
         flops = Flops(_model(*qwen_sizes(is_full=True)))
     trees = [[each.tree for each in own] for own in islice(packs(examples, budget), 16 * RANKS)]
@@ -109,7 +110,7 @@ def packing(examples: Sequence[Example], budget: int) -> dict[str, float]:
 
 
 def dense_by_page(segments: Sequence[attention.Segment], device: torch.device) -> attention.Attend:
-    """It skips the other pages of a pack, and nothing within a page."""
+    """A dense mask for each page. It skips the other pages of a pack, and nothing within a page."""
     pages, attends = attention.pages(segments), []
     for page in pages:
         start = page[0].own.start
@@ -125,13 +126,13 @@ def dense_by_page(segments: Sequence[attention.Segment], device: torch.device) -
 
 
 class Stepper:
-    """One model and optimiser, whose attention is swapped."""
+    """One model and optimiser, whose attention backend is swapped between timings."""
 
     def __init__(self) -> None:
         text, vision = qwen_sizes(is_full=True)
         if not ON_GPU:
             text |= {"num_hidden_layers": 1, "vocab_size": text["vocab_size"] // text["num_hidden_layers"]}
-            _, vision = qwen_sizes(is_full=False)  # it is never run
+            _, vision = qwen_sizes(is_full=False)  # The tower is never run, so a small one will do.
         with DEVICE:
             model = _model(text, vision)
         self._feature_sizes = 1 + len(vision["deepstack_visual_indexes"]), text["hidden_size"]
@@ -143,7 +144,10 @@ class Stepper:
         self._optimizer = make_optimizer(self._loss, weight_decay=0.01)
 
     def time(self, name: str, examples: Sequence[Example], budget: int) -> dict[str, Any]:
-        """Every backend gets the same packs. A CPU warms up on a small page and times one step; a GPU, two and five."""
+        """Times a backend. All get the same packs.
+
+        A CPU times one step after a small warm-up, and a GPU five after two.
+        """
         self._backend = dense_by_page if name == "dense_by_page" else attention.backend(name, budget)
         stream = packs(examples, budget)
         for warm in islice(stream, 2) if ON_GPU else [[example(Shape(1, 8, [40] * 4))]]:

@@ -23,8 +23,9 @@ _MEASURES = ("iou", "precision", "recall")
 
 
 class Protocol(NamedTuple):
-    countable: bool = True  # boxes over one another count as many, so duplicates cost
-    acceptable: bool = True  # else what only acceptable boxes cover is left out
+    countable: bool = True  # If true, overlapping boxes each count their area, so a duplicate lowers the score.
+    # If true, an acceptable box counts as truth where it is predicted. If false, its area is ignored.
+    acceptable: bool = True
 
 
 def score_layout(pairs: Sequence[Pair], protocol: Protocol, workers: int | None = None) -> Scores:
@@ -44,7 +45,7 @@ def score_layout(pairs: Sequence[Pair], protocol: Protocol, workers: int | None 
 
 
 def score_page(truth: Page, predicted: Page, protocol: Protocol) -> dict[str, float]:
-    """For each class that either side has a box of."""
+    """IoU, precision and recall for each class of which the truth or the prediction has a box."""
     scores: dict[str, float] = {}
     for name, (core, acceptable) in CLASSES.items():
         sides = _boxes(truth, core), _boxes(truth, acceptable), _boxes(predicted, core | acceptable)
@@ -56,7 +57,7 @@ def score_page(truth: Page, predicted: Page, protocol: Protocol) -> dict[str, fl
 def page_iou(
     core: Sequence[Box], acceptable: Sequence[Box], predicted: Sequence[Box], protocol: Protocol
 ) -> tuple[float, float, float]:
-    """IoU, precision and recall. The areas are exact: the page is cut at every edge of a box."""
+    """IoU, precision and recall. The areas are exact, since the page is cut into cells at every edge of a box."""
     sides = [np.array(boxes, float).reshape(-1, 4).clip(0, 1) for boxes in (core, acceptable, predicted)]
     xs, ys = (np.unique(np.concatenate(sides)[:, axis::2]) for axis in (0, 1))
     a, b, c = (_coverage(boxes, xs, ys) for boxes in sides)
@@ -73,7 +74,7 @@ def page_iou(
 
 
 def _coverage(boxes: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
-    """How many boxes cover each cell, from the running sums of their corners."""
+    """How many boxes cover each cell, computed with a 2D prefix sum over their corners."""
     corners = np.zeros((len(ys), len(xs)), np.int32)
     (x0, x1), (y0, y1) = xs.searchsorted(boxes[:, 0::2]).T, ys.searchsorted(boxes[:, 1::2]).T
     for rows, columns, sign in ((y0, x0, 1), (y0, x1, -1), (y1, x0, -1), (y1, x1, 1)):
@@ -82,6 +83,6 @@ def _coverage(boxes: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
 
 
 def _boxes(page: Page, categories: set[str]) -> list[Box]:
-    """An abstract counts where it is a block, and not where it holds some."""
+    """The boxes of the page's blocks in these categories. An abstract counts only if it is a block itself."""
     blocks = (region for region in page.regions if region.order is not None or region.category == "abandon")
     return [region.bbox for region in blocks if region.category in categories and region.bbox.area]

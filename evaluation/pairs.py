@@ -14,11 +14,11 @@ from pagefork.page import Page
 class Pair(NamedTuple):
     truth: Page
     predicted: Page
-    is_missing: bool  # or failed: then `predicted` is empty
+    is_missing: bool  # Whether the prediction is missing or failed. `predicted` is then empty.
 
 
 def as_documents(truth: Pages, predicted: Pages) -> tuple[Pages, Pages]:
-    """Each file's pages as one, named as the file is. One Markdown file may already be a whole document."""
+    """Joins each file's pages into one page with the file's name. A Markdown file may already be a whole document."""
 
     def joined(pages: Pages, whole: Container[str]) -> Pages:
         documents: dict[str, list[Page]] = defaultdict(list)
@@ -35,7 +35,7 @@ def as_documents(truth: Pages, predicted: Pages) -> tuple[Pages, Pages]:
 
 
 def pair(truth: Pages, predicted: Pages) -> list[Pair]:
-    """One for every page of the truth."""
+    """A pair for every page of the truth."""
     if truth.by_key.keys().isdisjoint(predicted.by_key):
         ours, theirs = (next((page.name for page in side.by_key.values()), None) for side in (truth, predicted))
         raise PageforkError(

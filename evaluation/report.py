@@ -1,4 +1,4 @@
-"""Scores as a table to read, or as JSON."""
+"""Formats scores as a table to read, or as JSON."""
 
 import math
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ def worst_pages(scores: Scores) -> dict[str, list[tuple[str, float]]]:
 
 
 def as_json(scores: Scores, differences: Mapping[str, Difference]) -> dict[str, Any]:
-    """`text.f1` is `f1` in the entry `text`. A score that no page has is null."""
+    """The scores as nested objects, so `text.f1` is `f1` inside `text`. A score that no page has is null."""
 
     def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
         tree: dict[str, Any] = {}

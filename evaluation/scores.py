@@ -17,9 +17,10 @@ RESAMPLES = 1000
 
 
 class Scores(NamedTuple):
-    names: list[str]  # of the pages, or of the documents
-    by_page: Sequence[Mapping[str, float]]  # a score that does not apply to a page is absent
-    total: Callable[[np.ndarray], dict[str, float]]  # from a weight for each page; NaN where no page has the score
+    names: list[str]  # The names of the pages, or of the documents.
+    by_page: Sequence[Mapping[str, float]]  # A score that does not apply to a page is absent.
+    # Gives the totals from a weight for each page, so that the bootstrap can resample. A score that no page has is NaN.
+    total: Callable[[np.ndarray], dict[str, float]]
 
     def figures(self) -> dict[str, float]:
         return self.total(np.ones(len(self.names)))
@@ -41,7 +42,7 @@ def each_page(score: Callable[[Page, Page], T], pairs: Sequence[Pair], workers: 
 
 
 def averaged(by_page: Sequence[Mapping[str, float]], keys: Sequence[str]) -> Callable[[np.ndarray], dict[str, float]]:
-    """Each score's mean over the pages that have it."""
+    """A function from page weights to each score's weighted mean, over the pages that have that score."""
     values = np.array([[page.get(key, np.nan) for key in keys] for page in by_page])
     present, values = (~np.isnan(values)).astype(float), np.nan_to_num(values)
 
@@ -53,7 +54,7 @@ def averaged(by_page: Sequence[Mapping[str, float]], keys: Sequence[str]) -> Cal
 
 
 def ratio(part: float, whole: float) -> float:
-    """Nothing of nothing is all of it."""
+    """The ratio, or 1 if there was nothing to find."""
     return float(part / whole) if whole else 1.0
 
 
@@ -62,7 +63,10 @@ def f1(precision: float, recall: float) -> float:
 
 
 def compare(ours: Scores, baseline: Scores) -> dict[str, Difference]:
-    """A 95% interval from the bootstrap. Each resample takes the same pages of both, so their difficulty cancels."""
+    """Each score's difference, with a 95% interval from the paired bootstrap.
+
+    Each resample takes the same pages from both sides, so the pages' difficulty cancels out.
+    """
     count = len(ours.names)
     chance, mine, theirs = np.random.default_rng(0), ours.figures(), baseline.figures()
     samples = []

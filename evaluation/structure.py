@@ -20,12 +20,14 @@ _RELATIONS = ("parent_of", "followed_by")
 
 class _PageResult(NamedTuple):
     wanted: Counter[str]
-    detections: list[tuple[str, float, list[bool]]]  # a category, a confidence, and whether it is a hit at each IoU
-    relations: list[list[int]]  # of each kind, at IoU 0.5: right, predicted, true
+    # Each has a category, a confidence, and whether it is a hit at each IoU threshold.
+    detections: list[tuple[str, float, list[bool]]]
+    # For each kind of relation, at IoU 0.5: how many are right, how many were predicted, and how many are true.
+    relations: list[list[int]]
 
 
 def score_structure(pairs: Sequence[Pair], workers: int | None = None) -> Scores:
-    """Containers and parts of kinds that the truth never has are passed over, so a richer prediction costs nothing."""
+    """Categories of containers and parts that the truth never has are ignored, so a richer prediction loses nothing."""
     kinds = {region.category for pair in pairs for region in pair.truth.regions} - {"abandon"} | set(BLOCKS)
     pages = each_page(partial(_score_page, kinds=kinds), pairs, workers)
     by_page = [_Totals([page])(np.ones(1)) for page in pages]
@@ -37,7 +39,7 @@ def score_structure(pairs: Sequence[Pair], workers: int | None = None) -> Scores
 
 
 def mean_average_precision(pairs: Sequence[tuple[Page, Page]]) -> float:
-    """At IoU 0.5, of truth and prediction, in this process."""
+    """mAP at IoU 0.5 over pairs of truth and prediction. It starts no other process."""
     kinds = {region.category for truth, _ in pairs for region in truth.regions}
     return _Totals([_score_page(truth, predicted, kinds) for truth, predicted in pairs])(np.ones(len(pairs)))["map_50"]
 
@@ -72,7 +74,7 @@ class _Totals:
 
 
 def _average_precision(ranks: np.ndarray, hits: np.ndarray, weights: np.ndarray, wanted: float) -> float:
-    """VOC's, over all points. Detections with one confidence enter together, so their order says nothing."""
+    """PASCAL VOC's all-point average precision. Detections with equal confidence are counted together."""
     ends = np.flatnonzero(np.diff(ranks, append=np.inf))
     right, found = (hits * weights).cumsum()[ends], weights.cumsum()[ends]
     best_later = np.maximum.accumulate((right / found.clip(1e-9))[::-1])[::-1]
@@ -95,11 +97,14 @@ def _confidence(region: Region) -> float:
 
 
 def _entities(page: Page, kinds: set[str]) -> list[Region]:
-    """Each with its nearest ancestor among them as its parent, and with its first block's place as its order."""
+    """The regions of these categories.
+
+    Each gets its nearest such ancestor as its parent, and its first block's order.
+    """
     regions = {region.id: region for region in page.regions}
 
     def ancestors(region: Region) -> Iterator[Region]:
-        for _ in regions:  # a parser may send a cycle
+        for _ in regions:  # The loop is bounded, since a parser may send a cycle.
             if region.parent is None or region.parent not in regions:
                 return
             yield (region := regions[region.parent])
@@ -120,7 +125,7 @@ def _entities(page: Page, kinds: set[str]) -> list[Region]:
 
 
 def _match(true: list[Region], found: list[Region], threshold: float) -> dict[int, int]:
-    """From the surest down, a detection takes the free entity of its category that it overlaps most."""
+    """Greedy matching: in order of confidence, each detection takes the unmatched entity that it overlaps most."""
     free, match = defaultdict(list), {}
     for region in true:
         free[region.category].append(region)

@@ -21,7 +21,7 @@ def first_truth(name: str) -> str:
 
 
 def score_tables(documents: Sequence[Pair], workers: int | None = None) -> Scores:
-    """Of a document's truths, the one that suits the prediction counts."""
+    """Where a document has two truths, the one that gives the prediction the better score counts."""
     guesses = {pair.truth.name: pair.predicted for pair in documents}
     names = [first_truth(name) if first_truth(name) in guesses else name for name in guesses]
     pairs = [pair._replace(predicted=guesses[name]) for pair, name in zip(documents, names, strict=True)]
@@ -38,7 +38,7 @@ def score_tables(documents: Sequence[Pair], workers: int | None = None) -> Score
 
 
 def score_document(truth: Page, predicted: Page) -> dict[str, float]:
-    """Nothing for a document with no table on either side. One whose tables are all missed has no precision to earn."""
+    """Empty if neither side has a table. A prediction that misses every table has a precision of 0."""
     true, found = (
         Counter(link for r in page.regions if r.category == "tabular" for link in _links(from_html(r.content or "")))
         for page in (truth, predicted)
@@ -49,9 +49,9 @@ def score_document(truth: Page, predicted: Page) -> dict[str, float]:
 
 
 def _links(rows: Rows) -> Iterator[tuple[str, str, str]]:
-    """From each cell with text to the nearest such cell on its right and below it.
+    """The adjacency relations: from each cell with text to the nearest such cell on its right, and to that below it.
 
-    Dollars do not count, since a parser may or may not escape them.
+    Dollar signs are ignored, since a parser may or may not escape them.
     """
     places = to_places(rows)
     texts = {

@@ -1,4 +1,4 @@
-"""What every stage shares. Importing it loads neither torch nor Ray."""
+"""pagefork's public API, and the code that all stages share. Importing it loads neither torch nor Ray."""
 
 from pagefork.api.client import Client
 from pagefork.api.document import Document

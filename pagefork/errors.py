@@ -23,7 +23,7 @@ class DamagedFileError(PageforkError):
 
 
 class OutputError(PageforkError):
-    """The job may not write where it was told to: a file there is not its own, or another job is at work."""
+    """The job may not write to its output, because a file there is not its own or another job holds it."""
 
 
 class MachineError(PageforkError):
@@ -35,21 +35,21 @@ class UnfitMachineError(MachineError):
 
 
 class FullDiskError(MachineError):
-    """Every later write would fail too, so it ends the whole job."""
+    """The disk is full. Every later write would fail too, so this ends the whole job."""
 
 
 @contextmanager
 def naming_a_full_disk(folder: str) -> Iterator[None]:
-    """Turns a failure to write for lack of space into one line.
+    """Turns a failure to write for lack of space into a FullDiskError that names the place.
 
-    Libraries wrap that failure in errors of their own, and torch's leaves out the cause. So it is known by the
+    Libraries wrap that failure in errors of their own, and torch's leaves out the cause. So it is recognised by the
     error's text, or else by the space that is left.
     """
     try:
         yield
     except (PageforkError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except BaseException as error:  # torch's CheckpointException is no Exception.
+    except BaseException as error:  # torch's CheckpointException does not derive from Exception.
         is_full = any(text in str(error) for text in _FULL_DISK)
         with suppress(OSError):
             usage = shutil.disk_usage(folder)
@@ -66,7 +66,7 @@ def require_version(what: object, found: object, readable: int | str) -> None:
 
 
 def kind_of(message: str) -> str:
-    """A failure or a page's problem without its particulars, so that those alike can be counted."""
+    """The message without its numbers and names, so that similar failures can be counted together."""
     particulars = (
         r"(?<=[a-z]: )(?!LaTeX|Package|pdfTeX).*|`[^']*'|[\d,]+(?= pages)|(?<=^block )\d+|(?<=^ink at )\(.*?\)"
     )

@@ -1,18 +1,19 @@
-"""The one page type: labels, predictions and outside truth are all pages."""
+"""`Page` and `Region`, the one representation of labels, predictions and other projects' truth."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
-# Every printed mark is in exactly one block.
+# Everything that is printed on a page is in exactly one block.
 BLOCKS = (
     "title", "author", "affiliation", "date", "keywords", "heading", "text", "item", "formula", "formula_number",
     "tabular", "graphic", "figure_caption", "table_caption", "code", "footnote", "reference", "header", "footer",
     "page_number",
 )  # fmt: skip
 CONTAINERS = ("section", "abstract", "list", "equation", "figure", "table", "bibliography")
-PARTS = ("table_row", "table_column", "table_cell")  # of a tabular
-CAPTIONS = {"graphic": "figure_caption", "tabular": "table_caption"}  # by what they describe
+PARTS = ("table_row", "table_column", "table_cell")  # The parts of a `tabular` block.
+# The category of the caption of each kind of block.
+CAPTIONS = {"graphic": "figure_caption", "tabular": "table_caption"}
 FURNITURE = {"header", "footer", "page_number"}  # The blocks that belong to the page, and not to the document's text.
 MAX_LEVEL = 6
 
@@ -56,8 +57,8 @@ class Word(NamedTuple):
     """A word of a PDF's text layer."""
 
     text: str
-    bbox: Box  # fractions of the page as displayed
-    height_pt: float  # of its font's line, whatever its letters
+    bbox: Box  # In fractions of the page as displayed.
+    height_pt: float  # The line height of its font, which does not depend on its letters.
     ends_line: bool
 
     def is_in(self, box: Box) -> bool:
@@ -83,13 +84,13 @@ class Timing:
 class Region:
     id: int
     category: str
-    bbox: Box  # fractions of the page as displayed
-    order: int | None = None  # null for a container or a part
+    bbox: Box  # In fractions of the page as displayed.
+    order: int | None = None  # The position in reading order. Containers and parts have none.
     content: str | None = None
     parent: int | None = None
     level: int | None = None
     continues: bool = False
-    rows: tuple[int, int] | None = None  # a cell's first and last
+    rows: tuple[int, int] | None = None  # A cell's first and last row. `columns` is the same.
     columns: tuple[int, int] | None = None
     source: Source | None = None
     score: float | None = None
@@ -110,10 +111,10 @@ class Region:
 class Page:
     name: str
     page_index: int
-    width: float  # points for a PDF, pixels for an image
+    width: float  # In points for a PDF, and in pixels for an image.
     height: float
     regions: tuple[Region, ...] = ()
-    problems: tuple[str, ...] = ()  # why the page is doubtful or incomplete
+    problems: tuple[str, ...] = ()  # Why the page is doubtful or incomplete, if it is.
 
     @property
     def blocks(self) -> list[Region]:

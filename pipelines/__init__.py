@@ -1,1 +1,1 @@
-"""One entry point a job, and the `pagefork` command. They import what is slow only when they run."""
+"""One entry point for each job, and the `pagefork` command. Slow imports wait until a command runs."""

@@ -10,5 +10,5 @@ def positive(text: str) -> int:
 
 
 def counts(text: str) -> list[int]:
-    """As in `1,2,4`."""
+    """Parses a list of counts, such as `1,2,4`."""
     return sorted(set(map(positive, text.replace(",", " ").split() or [text])))

@@ -37,13 +37,15 @@ def main(argv: Sequence[str] | None = None) -> None:
             command.description = module.__doc__
             module.add_arguments(command)
     args = parser.parse_args(words)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that a job cleans up
+    # SIGTERM becomes an exception, so that a job cleans up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        with naming_a_full_disk(tempfile.gettempdir()):  # Each output answers for its own disk.
+        # Each output reports its own disk, which leaves the temporary folder's.
+        with naming_a_full_disk(tempfile.gettempdir()):
             module.run(args)
     except (PageforkError, OSError) as error:
         sys.exit(f"pagefork {args.command}: {error}")
-    except ImportError as error:  # fsspec's names the package that a URL needs
+    except ImportError as error:  # fsspec's ImportError names the package that a URL needs.
         hint = f": {install_line('s3')}" if "s3fs" in str(error) else ""
         sys.exit(f"pagefork {args.command}: {error}{hint}")
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Where a job runs, and where it may write."""
+"""Starts or joins a Ray cluster, asks what its nodes have, and checks that they can all write the output."""
 
 import json
 import logging
@@ -20,25 +20,28 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PRIVATE = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this puts Ray's listeners on loopback
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this puts Ray's listeners on loopback on Linux too.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    "RAY_AUTH_MODE": "token",  # other users of this machine can reach loopback
+    "RAY_AUTH_MODE": "token",  # Other users of this machine can reach loopback.
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
-# How to ask a store, which the workers must do as the driver does. Secrets stay out, since Ray shows a job's variables.
+# Workers must reach a store with the driver's settings. Secrets are not sent, since Ray shows a job's variables.
 _FORWARDED = ("FSSPEC_S3_REQUESTER_PAYS", "FSSPEC_S3_ANON")
 
 
 def joins_a_cluster() -> bool:
-    """`ray job submit` sets the address too."""
+    """Whether the user named a cluster. `ray job submit` sets the address too."""
     return os.environ.get("RAY_ADDRESS", "local") not in ("local", "")
 
 
 @contextmanager
 def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
-    """Joins the user's cluster, or else starts a private one. Ray reads its settings on import: import it after."""
+    """Joins the user's cluster, or else starts a private one.
+
+    Ray reads its settings on import, so import it afterwards.
+    """
     with ExitStack() as stack:
         options: dict[str, Any] = {"logging_level": logging.WARNING}
         if not joins_a_cluster():
@@ -46,23 +49,25 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
             os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
             with socket.create_server(("127.0.0.1", 0)) as free:
                 port = free.getsockname()[1]
-            # Else Ray's workers ask the dashboard of whichever cluster `ray start` last began here, even a dead one.
+            # Ray's workers would otherwise call the dashboard of the last `ray start` on this machine, even if it is
+            # dead.
             os.environ["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{port}"
             options |= {"address": "local", "include_dashboard": dashboard, "dashboard_port": port}
         elif variables := _for_workers():
             options["runtime_env"] = {"env_vars": variables}
-        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # else workers under `uv run` get no packages
+        # Workers under `uv run` would otherwise get no packages.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         import ray
 
         stack.callback(ray.shutdown)
         on_sigterm = signal.getsignal(signal.SIGTERM)
         ray.init(**options)
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler aborts a job that takes seconds to clean up
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler would abort a job that takes seconds to clean up.
         yield
 
 
 def _for_workers() -> dict[str, str]:
-    """Ray refuses a variable that the submitted job has set already."""
+    """The variables to forward. Ray refuses one that the submitted job has already set, so those are left out."""
     submitted = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
     given = submitted.get("env_vars", {})
     return {name: os.environ[name] for name in _FORWARDED if name in os.environ and name not in given}
@@ -84,12 +89,12 @@ def ask_nodes(question: Callable[[], T], resource: str | None) -> list[T | Pagef
             answers.append(PageforkError(f"on the node {node['NodeManagerAddress']}, {getattr(error, 'cause', error)}"))
         except ray.exceptions.RayError as error:
             if isinstance(error, ray.exceptions.RayTaskError):
-                raise  # any other means that the node has just left
+                raise  # Any other RayError means that the node has just left.
     return answers
 
 
 def replica_resources(count: int | None, needed: int) -> tuple[int, dict[str, float]]:
-    """How many replicas of a model, by default one a GPU or else one a node, and what each asks of Ray.
+    """The number of a model's replicas, and the resources of each. The default is one for each GPU, or for each node.
 
     Raises if fewer than `needed` fit. Ray gives a replica one thread for each core that it asks for.
     """
@@ -105,7 +110,7 @@ def replica_resources(count: int | None, needed: int) -> tuple[int, dict[str, fl
 
 
 def node_sizes(resource: str) -> list[int]:
-    """How much of it each node has that has any."""
+    """The amount of the resource on each node that has any."""
     return [int(node[resource]) for node in _nodes() if node.get(resource)]
 
 

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Half of the clean documents are the test. No run stops early, since that would choose by the test."""
+    """Half of the clean documents are the test set. No run stops early, since that would select on the test set."""
     base = train.configure(args, validation_share=args.validation_share or _TEST_SHARE)
     if not isinstance(base, DetectorConfig) or len(base.dataset) > 1:
         raise PageforkError("give a detector's configuration, and one --dataset with clean labels")
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
             base.model_dump() | {"patience": 0, "output": f"{base.output}/{name}"} | settings
         )
 
-    # The same share is kept out of the weak labels only if they hold documents of the test.
+    # A share of the weak labels is held out too only if they contain documents of the test set.
     weak = cluster.absolute(args.weak)
     arms = {"weak": arm("weak", dataset=weak, validation_share=base.validation_share * _overlap(weak, base.dataset[0]))}
     tuning = {
@@ -72,9 +72,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def score(config: DetectorConfig, model: Path) -> dict[str, float]:
-    """On the papers that `config` keeps out. A table's box is given, and its words come from the PDF.
+    """Scores the model on the papers that `config` holds out. Each table's box is given, and its words come from the
+    PDF.
 
-    Where `model` has no detector of tables, those words alone give the cells.
+    If `model` has no detector of tables, the cells are found from those words alone.
     """
     from pagefork.api.options import Options
     from pagefork.dataset.labels import Pages

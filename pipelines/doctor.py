@@ -18,7 +18,7 @@ from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import ask_nodes, ray_cluster
 from pagefork.pipelines.extras import install_line
 
-_ANSWER = "The answer: "  # Libraries print their logs around it.
+_ANSWER = "The answer: "  # This prefix marks a check's answer among the libraries' logs.
 _TEX_FILES = {
     "amsmath.sty": "texlive-latex-base",
     "comment.sty": "texlive-latex-extra",
@@ -31,7 +31,7 @@ _TEX_FILES = {
 
 class Finding(NamedTuple):
     subject: str
-    status: str  # ok; absent, for what only some jobs need; or FAILED
+    status: str  # `ok`, `FAILED`, or `absent` for something that only some jobs need.
     detail: str
 
 
@@ -40,7 +40,7 @@ class _Absent(Exception):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none: the cluster is the one that any job would use."""
+    """The command has no arguments. It checks the cluster that any other job would use."""
 
 
 def run(args: argparse.Namespace) -> None:
@@ -77,7 +77,7 @@ def check(subject: str, function: Callable[[], str]) -> Finding:
         return Finding(subject, "ok", function())
     except _Absent as lack:
         return Finding(subject, "absent", str(lack))
-    except Exception as error:  # a broken driver or build may raise anything
+    except Exception as error:  # A broken driver or build may raise anything.
         return Finding(subject, "FAILED", str(error) if isinstance(error, PageforkError) else repr(error))
 
 
@@ -152,7 +152,7 @@ def _vllm() -> str:
 
 
 def _in_torch(code: str) -> str:
-    """The line that `code` gives to `say`.
+    """Runs `code` and returns the line that it gives to `say`.
 
     It runs in a new process, which sees the GPUs that Ray hides from a task that asked for none.
     """

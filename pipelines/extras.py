@@ -14,7 +14,7 @@ _MODULES = {
 
 
 def require(extra: str) -> None:
-    """Before a cluster starts, or a model is downloaded."""
+    """Raises unless the extra is installed. Call it before a cluster starts or a model is downloaded."""
     for module in (module for module in _MODULES[extra] if not find_spec(module)):
         raise PageforkError(f"{module} is not installed; this needs the `{extra}` extra: {install_line(extra)}")
 

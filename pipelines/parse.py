@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pagefork.serving.batch.rerun import Rerun
     from pagefork.serving.batch.worker import ParseJob
 
-_SHOWN = 50  # files whose trouble is printed; the results have all of it
+_SHOWN = 50  # Problems are printed for this many files. The results hold all of them.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -115,7 +115,7 @@ def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> C
     counts, total, rerun = Counter[str](), len(inputs), None
     is_batch = args.manifest or args.replicas or any(files.is_folder(_absolute_input(name)) for name in args.files)
     with ExitStack() as stack:
-        # The same command holds the same part, so it clears the scratch folder that a killed run of it left.
+        # The same command has the same lock, so it clears the scratch folder that a killed run of it left.
         held = stack.enter_context((job.shards or Scratch(job.output, f"{inputs.tag()} batch")).held())
         if job.shards:
             job.shards.begin()
@@ -164,7 +164,7 @@ def _say_what_is_kept(rerun: "Rerun") -> None:
 
 
 def _absolute_input(location: str) -> str:
-    """A link keeps its own name, which its results take."""
+    """The absolute location. Links are not resolved, since the results are named after the link."""
     return location if "://" in location else os.path.abspath(os.path.expanduser(location))  # noqa: PTH100, PTH111
 
 

@@ -29,8 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add("--json", action="store_true", help="print one object")
         add("--workers", type=int, metavar="N", help="processes (default: one for each core)")
         if kind == "layout":
-            add("--coverage", choices=("countable", "binary"), default="countable", help="do duplicates cost?")
-            add("--mode", choices=("acceptable", "ignore-acceptable"), default="acceptable", help="for optional boxes")
+            add(
+                "--coverage",
+                choices=("countable", "binary"),
+                default="countable",
+                help="whether duplicate boxes lower the score",
+            )
+            add(
+                "--mode",
+                choices=("acceptable", "ignore-acceptable"),
+                default="acceptable",
+                help="how optional boxes are scored",
+            )
         if kind == "text":
             add("--no-cdm", action="store_true", help="leave out CDM, which needs TeX, and the overall score")
 

@@ -22,7 +22,7 @@ from pagefork.pipelines.cluster import absolute, joins_a_cluster, ray_cluster, r
 if TYPE_CHECKING:
     from pagefork.serving.service.api import ServiceSettings
 
-_QUEUE = 128  # requests at once, for each replica
+_QUEUE = 128  # How many requests the service admits at once, for each replica.
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def checked_model(model: str | None, engine: str | None) -> str:
-    """As any node can find it. Raises if it is not there, or if its markup is unknown."""
+    """The model's name in a form that any node can find. Raises if it is missing, or if its markup is unknown."""
     from pagefork.storage.hub import find_model
 
     extras.require("serve")
@@ -81,7 +81,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def application(args: dict[str, Any]) -> Any:
-    """For a Serve configuration, as in infra/serve.yaml. It cannot know where Serve listens, so it demands a key."""
+    """The application for a Serve configuration such as infra/serve.yaml.
+
+    It cannot know where Serve listens, so it requires an API key.
+    """
     from pagefork.serving.service import app
 
     if unknown := args.keys() - {"model", "engine", "replicas", "device", "queue"}:
@@ -137,7 +140,7 @@ def _check_key(host: str, key: str) -> None:
 
 
 def _check_port(host: str, port: int) -> None:
-    """Ray Serve would say so only after a long wait."""
+    """Raises if the port is taken. Ray Serve would report that only after a long wait."""
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except (OSError, OverflowError) as error:

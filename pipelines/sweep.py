@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     base = train.configure(args, workers=1, steps=args.steps or STEPS)
     if base.steps <= WARMUP_STEPS:
         raise PageforkError(f"steps must be more than the {WARMUP_STEPS} that warm up")
-    for nodes in args.nodes or [1]:  # These are known before the cluster is.
+    for nodes in args.nodes or [1]:  # These outputs can be checked before the cluster starts.
         RunFolder(f"{base.output}/nodes-{nodes}").check(METRICS, SETTINGS)
     with cluster.ray_cluster(dashboard=True):
         sizes = cluster.node_sizes(base.resource)

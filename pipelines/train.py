@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def configure(args: argparse.Namespace, **more: Any) -> Config:
-    """With absolute paths, since workers run elsewhere."""
+    """The run's configuration. Its paths are made absolute, since workers run in other folders."""
     extras.require("train")
     overrides = {name: getattr(args, name) for name in SETTINGS if getattr(args, name) is not None}
     config = read_config(args.config, overrides | more)
@@ -51,7 +51,7 @@ def configure(args: argparse.Namespace, **more: Any) -> Config:
 
 
 def train_in_turn(configs: Sequence[Config]) -> None:
-    """Every output is checked and held before the first run starts. A run that is finished is left as it is."""
+    """Trains each run in turn. All outputs are checked and held before the first starts. A finished run is skipped."""
     from pagefork.training.run_folder import RunFolder
 
     with ExitStack() as stack:
@@ -59,13 +59,14 @@ def train_in_turn(configs: Sequence[Config]) -> None:
         runs = [(config, folder) for config, folder in zip(configs, folders, strict=True) if _has_work(config, folder)]
         datasets = [sources_of(config) for config, _ in runs]
         if runs:
-            stack.enter_context(cluster.ray_cluster(dashboard=True))  # Ray Train watches its processes through it.
+            # Ray Train monitors its processes through the dashboard.
+            stack.enter_context(cluster.ray_cluster(dashboard=True))
         for (config, folder), sources in zip(runs, datasets, strict=True):
             train(config, folder, sources)
 
 
 def sources_of(config: Config) -> "list[DataSource]":
-    """The run's pages, as they were when it began."""
+    """The run's datasets, with the files that they had when the run began."""
     from pagefork.training import checkpoint
     from pagefork.training.data.corpus import read_sources
 
@@ -74,7 +75,7 @@ def sources_of(config: Config) -> "list[DataSource]":
 
 
 def _has_work(config: Config, folder: "RunFolder") -> bool:
-    """Raises if the work would touch a file that is not the run's own."""
+    """Whether the run has anything left to do. Raises if that would touch a file that is not the run's own."""
     from pagefork.training import checkpoint
 
     progress = checkpoint.latest(config, says_damage=True)
@@ -89,7 +90,7 @@ def _has_work(config: Config, folder: "RunFolder") -> bool:
 def train(
     config: Config, folder: "RunFolder", sources: "list[DataSource]", *, keeps: bool = True, cores: float | None = None
 ) -> None:
-    """Call it in a cluster, holding the folder."""
+    """Runs the training. The caller must have started the cluster, and must hold the folder."""
     from pagefork.training.launch import launch
 
     if (found := sum(cluster.node_sizes(config.resource))) < config.workers:

@@ -90,7 +90,8 @@ def _worst_first(truth: "Pages", found: "Pages") -> list[tuple[dict[str, Page], 
         scores["text similarity"] = [None if edit is None else 1 - edit for edit in edits]
     rows = []
     for index, (page, guess, _) in enumerate(pairs):
-        own = {name: values[index] for name, values in scores.items() if values[index] is not None}
+        known = {name: values[index] for name, values in scores.items()}
+        own = {name: value for name, value in known.items() if value is not None}
         note = ", ".join(f"{name} {value:.2f}" for name, value in own.items())
         rows.append((sum(own.values()) / len(own) if own else 1, {"Truth": page, "Parsed": guess}, note))
     return [(sides, note) for _, sides, note in sorted(rows, key=lambda row: row[0])]

@@ -13,7 +13,7 @@ from functools import partial
 from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import ask_nodes, check_shared, lasting_output, ray_cluster
 
-# Raised whenever the same paper would get other labels, so that one dataset never holds both.
+# Increase this whenever the same paper would get other labels, so that no dataset mixes the two.
 LABELLER_VERSION = 2
 
 
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _usual_tex() -> str:
-    """The version that most nodes have. Only those will label."""
+    """The TeX version that most nodes have. Only nodes with that version will label."""
     from pagefork.sandbox.tex import tex_version
 
     answers = ask_nodes(tex_version, "CPU")

@@ -1,1 +1,1 @@
-"""Pages in, regions out: the branch scheduler, the engines under it, and the Ray Serve app over it."""
+"""Parses pages with a model: the branch scheduler, the engines under it, and the batch job and service over it."""

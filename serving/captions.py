@@ -1,4 +1,4 @@
-"""DocTags writes a caption after its table or picture, wherever it is printed. A reader meets one above it first."""
+"""Moves a caption ahead of its table or picture if it is printed above it. DocTags always writes it afterwards."""
 
 from dataclasses import replace
 from itertools import pairwise

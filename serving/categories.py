@@ -1,4 +1,4 @@
-"""What a block's words say of its category. A detector cannot read them, and DocTags has no name for some."""
+"""Refines a block's category by its words. A detector cannot read them, and DocTags has no tag for some categories."""
 
 import re
 from dataclasses import replace

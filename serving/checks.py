@@ -1,4 +1,4 @@
-"""Holds a decoded page to its own ink, and to its text layer where it has a usable one."""
+"""Checks a decoded page against its own ink, and against its text layer if it has a usable one."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -21,7 +21,8 @@ _MIN_LETTERS, _MIN_AGREEMENT = 20, 0.85
 
 def check_page(page: Page, decoded: DecodedPage, ink: Ink, words: Sequence[Word]) -> Page:
     """Returns `page` with its regions, and with all that is doubtful about them in `problems`."""
-    printed = [word for word in words if ink.marks(word.bbox)]  # hidden text is no part of the page
+    # A word with no ink under it is hidden, and is not part of the page.
+    printed = [word for word in words if ink.count_corners(word.bbox)]
     regions, problems = [], [*page.problems, *decoded.problems]
     for block in decoded.blocks:
         region, found = _check_block(block, usable_text(block.region.bbox, printed, ink))
@@ -58,18 +59,21 @@ def _disagrees(region: Region, layer: str) -> bool:
     if region.category == "tabular":
         content = " ".join(cell.text for row in table.from_html(content) for cell in row)
     ours, theirs = _letters(COMMAND.sub("", content)), _letters(COMMAND.sub("", layer))
-    if region.category == "tabular":  # a layer may go through a table in any order
+    if region.category == "tabular":  # A text layer may list a table's cells in any order.
         ours, theirs = sorted(ours), sorted(theirs)
     return max(len(ours), len(theirs)) >= _MIN_LETTERS and Indel.normalized_similarity(ours, theirs) < _MIN_AGREEMENT
 
 
 def _letters(text: str) -> list[str]:
-    """Without Greek, which LaTeX spells as commands."""
+    """The text's letters and digits in lower case. Greek is left out, since LaTeX spells it as commands."""
     return [char for char in unicodedata.normalize("NFKD", text).lower() if char.isalnum() and not "α" <= char <= "ω"]
 
 
 def lies_sideways(ink: Ink) -> bool:
-    """Smeared along its lines, text stays in stripes. Smeared across them, it turns an even grey."""
+    """Whether the lines of text run down the page.
+
+    Text that is blurred along its lines stays in stripes, and text that is blurred across them turns an even grey.
+    """
     if ink.corners.sum() < 300:
         return False
     mask = ink.mask[::2, ::2].astype(np.float32)

@@ -1,4 +1,4 @@
-"""What one page cannot say alone: the level of a heading, and whether a block goes on with the paragraph before it."""
+"""Sets what depends on earlier pages: a heading's level, and whether a block continues the paragraph before it."""
 
 import re
 from collections.abc import Sequence
@@ -10,18 +10,19 @@ from pagefork.page import FURNITURE, MAX_LEVEL, Page, Region, Word
 
 _DOTTED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.?\s")
 _ROMAN, _LETTER = re.compile(r"[IVX]+\.\s"), re.compile(r"[A-Z]\.\s")
-_ENDED = re.compile(r"[.!?:。！？：][\"'”’)\]）]*\s*\d{0,2}$")  # perhaps with a footnote's mark
+# The end of a sentence, perhaps followed by a footnote's number.
+_ENDED = re.compile(r"[.!?:。！？：][\"'”’)\]）]*\s*\d{0,2}$")
 
 
 class Flow:
     def __init__(self) -> None:
-        self._levels: dict[float, int] = {}  # by the height of a heading's font
-        self._next_letter: str | None = None  # of a subsection under a Roman numeral
-        self._paragraph: tuple[int, Region] | None = None  # the last, with its page's index
+        self._levels: dict[float, int] = {}  # The level of the headings of each font height.
+        self._next_letter: str | None = None  # The letter that the next subsection under a Roman numeral would have.
+        self._paragraph: tuple[int, Region] | None = None  # The last paragraph, with its page's index.
         self._is_interrupted = False
 
     def add(self, page: Page, words: Sequence[Word] = ()) -> Page:
-        """Give it the pages in order."""
+        """Returns the page with its `level` and `continues` fields set. Pages must come in order."""
         changed = {}
         for block in page.blocks:
             if block.category in FURNITURE | ASIDES:
@@ -36,7 +37,7 @@ class Flow:
         return replace(page, regions=tuple(changed.get(region.id, region) for region in page.regions))
 
     def _goes_on(self, page_index: int, block: Region) -> bool:
-        """A sentence that a column, a page or a float breaks off, and that this block takes up."""
+        """Whether this block finishes a sentence that a column, a page or a float broke off."""
         if not self._paragraph or not block.content or not (before := self._paragraph[1]).content:
             return False
         pages_apart = page_index - self._paragraph[0]
@@ -46,10 +47,10 @@ class Flow:
         if block.content[0].islower():
             return not _ENDED.search(before.content[-8:]) or before.content.endswith(("e.g.", "i.e.", "al."))
         is_open = re.fullmatch(rf"[a-z,-]|{UNSPACED}", before.content[-1]) and not _ENDED.search(before.content[-8:])
-        return bool(is_open) and len(before.content) > 60  # a short line with no full stop is a label or a name
+        return bool(is_open) and len(before.content) > 60  # A short line with no full stop is a label or a name.
 
     def _level(self, block: Region, text: str, words: Sequence[Word]) -> int:
-        """A model that tells levels apart is believed. Else the number decides, and else the size of the font."""
+        """The model's level if it is above 1, or else that of the heading's number, or else that of its font size."""
         heights = [word.height_pt for word in words if word.is_in(block.bbox)]
         height = round(2 * median(heights)) / 2 if heights else None
         level = block.level if (block.level or 1) > 1 else self._by_number(text)

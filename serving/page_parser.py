@@ -1,4 +1,4 @@
-"""One drawn page in, its regions out: what a process that holds the model does."""
+"""Parses one rendered page. This is the work of a process that holds the model."""
 
 import asyncio
 import io
@@ -29,7 +29,7 @@ from pagefork.serving.reader import RenderedPage
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
-    """A detector has only its own engine."""
+    """Loads the model into the named engine. A detector always runs in `DetectorEngine`."""
     disable_progress_bar()
     require_usable_driver()
     if specs := Detectors.load(folder):
@@ -49,7 +49,7 @@ class PageParser:
         self._room = asyncio.Semaphore(engine.pages_at_once)
 
     async def parse(self, drawn: RenderedPage, options: Options) -> AsyncGenerator[Event, None]:
-        """Its regions as they finish, and then the page. It raises only when the engine is dead."""
+        """Yields the page's regions as they finish, and then the page. It raises only if the engine is dead."""
         regions: asyncio.Queue[Region | None] = asyncio.Queue()
         task = asyncio.create_task(self._parse(drawn, options, regions.put_nowait))
         task.add_done_callback(lambda _: regions.put_nowait(None))
@@ -61,7 +61,7 @@ class PageParser:
         if not (error := task.exception()):
             yield task.result()
             return
-        await self.engine.check_health()  # a dead engine is not this page's fault
+        await self.engine.check_health()  # This raises if the engine is dead, which is not this page's fault.
         getLogger(__name__).error("page %s failed", drawn.page.name, exc_info=error)
         cause = error
         while isinstance(cause, ExceptionGroup):

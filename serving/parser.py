@@ -1,4 +1,7 @@
-"""A file in, its pages out in order. Pages are drawn just ahead of the model, so memory does not grow with the file."""
+"""Parses a file into pages, in order.
+
+Pages are drawn just ahead of the model, so memory does not grow with the file.
+"""
 
 import asyncio
 import os
@@ -19,15 +22,15 @@ from pagefork.serving.reader import Readers, RenderedPage
 
 ParsePage = Callable[[RenderedPage, Options], AsyncGenerator[Event, None]]
 
-_MAX_LOST_READERS = 3  # in one file
+_MAX_LOST_READERS = 3  # A file fails once it has crashed or hung this many readers.
 
 
 class Parser:
     def __init__(self, parse_page: ParsePage, pages_at_once: int, readers: Readers) -> None:
         """`parse_page` may run here or on another node. All files share `pages_at_once`, in turn."""
         self._parse_page, self._readers = parse_page, readers
-        self._room = asyncio.Semaphore(pages_at_once + 1)  # one is drawn while the others decode
-        self._window = 4 * pages_at_once  # a slow page holds up no more than this many after it
+        self._room = asyncio.Semaphore(pages_at_once + 1)  # One more page is drawn while the others decode.
+        self._window = 4 * pages_at_once  # At most this many pages are started after one that has not finished.
 
     async def parse(
         self, path: Path, file_name: str, options: Options, on_drawn: Callable[[RenderedPage], None] = lambda _: None
@@ -40,7 +43,7 @@ class Parser:
         async def parse_page(index: int) -> tuple[PageDone, Sequence[Word]]:
             nonlocal lost_readers
             name = stem if is_one_image else f"{stem}_{index}"
-            async with turn:  # a file waits for room with one page, so a long one does not shut out the others
+            async with turn:  # A file queues with one page at a time, so that a long file does not starve the others.
                 await self._room.acquire()
             try:
                 try:

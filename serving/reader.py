@@ -21,12 +21,12 @@ from typing import Any, NamedTuple
 from pagefork.errors import MachineError, PageforkError
 from pagefork.page import Page, Word
 
-TIMEOUT_S = 60  # to open a file, or to draw a page
+TIMEOUT_S = 60  # The limit for opening a file, and for drawing a page.
 MEMORY_BYTES = 4 << 30
 
 
 class RenderedPage(NamedTuple):
-    page: Page  # with no regions yet
+    page: Page  # It has no regions yet.
     png: bytes
     words: tuple[Word, ...] = ()
 
@@ -85,14 +85,15 @@ def _serve(timeout_s: int) -> None:
     from pagefork.reading.render import open_pages, select_pages
 
     requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints must not mix with the answers
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its requests do
+    os.dup2(2, 1)  # Anything that a library prints goes to stderr, so that it cannot mix with the answers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The process ends when its input closes.
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     opened = lru_cache(1)(lambda path, *_: open_pages(path))
     while requests.peek(1):
         verb, path, argument = pickle.load(requests)
-        signal.alarm(timeout_s)  # with no handler, this ends the process even inside C, and without its parent
+        # SIGALRM has no handler, so it ends the process even inside C code, and even if the parent has died.
+        signal.alarm(timeout_s)
         answer: object
         try:
             stat = path.stat()

@@ -1,4 +1,4 @@
-"""A PDF's own words, as a block's content."""
+"""Turns the words of a PDF's text layer into a block's content."""
 
 import re
 import unicodedata
@@ -12,13 +12,17 @@ from pagefork.reading.ink import Ink
 
 
 def usable_text(box: Box, words: Sequence[Word], ink: Ink) -> str | None:
-    """The layer's lines in a box. None where it has no Unicode for them, or covers little of the ink."""
+    """The text layer's lines in a box. None if they lack Unicode, or cover little of the box's ink."""
     inside = [word for word in words if word.is_in(box)]
     text = "".join(word.text + ("\n" if word.ends_line else " ") for word in inside).strip()
     unknown = sum(
         char == "\ufffd" or unicodedata.category(char) in ("Co", "Cn", "Cc") for char in "".join(text.split())
     )
-    if not text or unknown > 0.05 * len(text) or sum(ink.marks(word.bbox) for word in inside) < 0.6 * ink.marks(box):
+    if (
+        not text
+        or unknown > 0.05 * len(text)
+        or sum(ink.count_corners(word.bbox) for word in inside) < 0.6 * ink.count_corners(box)
+    ):
         return None
     return text
 

@@ -1,1 +1,1 @@
-"""Labelled pages in, a model out: packing, the FSDP step, checkpoints and the Ray Train launcher."""
+"""Trains a model on labelled pages: the data, the FSDP step, checkpoints and the Ray Train launcher."""

@@ -1,4 +1,4 @@
-"""What a run leaves: sharded checkpoints, and the exported model. Each appears whole or not at all."""
+"""Saves and loads sharded checkpoints, and exports the model. Each appears whole or not at all."""
 
 import json
 import os
@@ -33,17 +33,17 @@ _MAY_CHANGE = {
 
 class Progress(NamedTuple):
     step: int = 0
-    has_stopped: bool = False  # early, since validation no longer improved
+    has_stopped: bool = False  # Whether the run stopped early, because validation no longer improved.
     lanes: Sequence[State] = ()
-    files: Sequence[list[str]] | None = None  # of each dataset
+    files: Sequence[list[str]] | None = None  # The files of each dataset.
     held_out_share: float | None = None
     folder: Path | None = None
 
 
 def latest(config: Config, *, says_damage: bool = False) -> Progress:
-    """Where the run in `config.output` stands, by its newest checkpoint that is whole.
+    """The progress in the newest undamaged checkpoint in `config.output`.
 
-    Raises if it is another run, rather than mix the two.
+    Raises if that checkpoint is of a run with other settings.
     """
     run, damaged = RunFolder(config.output), None
     for folder in reversed(run.checkpoints().values()):
@@ -74,7 +74,7 @@ def _progress(config: Config, folder: Path) -> Progress:
 
 
 def _damaged_file(folder: Path) -> Path | None:
-    """The checkpoint's index says how long each of its files must be."""
+    """A file of the checkpoint that is missing or shorter than its index says, if there is one."""
     if files.read_object(str(folder / PROGRESS)) is None:
         return folder / PROGRESS
     try:
@@ -140,7 +140,7 @@ def export(config: Config, run: RunFolder, step: int, sources: Sequence[DataSour
 
 @contextmanager
 def _filling(run: RunFolder, name: str) -> Iterator[Path]:
-    """A folder for all workers to fill, which the first then commits as `name`."""
+    """A temporary folder for all workers to fill, which rank 0 then commits as `name`."""
     with naming_a_full_disk(run.folder):
         if dist.get_rank() == 0:
             run.open_partial(name)

@@ -1,4 +1,4 @@
-"""Small values, shared among all workers. Every worker must make the same calls."""
+"""Collectives for small values. Every worker must make the same calls, in the same order."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -18,13 +18,13 @@ def summed(values: Sequence[float]) -> list[float]:
 
 
 def gathered(value: T) -> list[T]:
-    """Each worker's, by rank."""
+    """Every worker's value, in the order of their ranks."""
     values: list[Any] = [None] * dist.get_world_size()
     dist.all_gather_object(values, value)
     return values
 
 
 def require_finite(loss: float, grad_norm: float) -> None:
-    """Call it with figures of the whole step, so that all workers stop together."""
+    """Raises if training has diverged. The figures must be those of all workers, so that they stop together."""
     if not torch.tensor([loss, grad_norm]).isfinite().all():
         raise PageforkError(f"the loss is {loss} and the gradient's norm is {grad_norm}; try a lower learning_rate")

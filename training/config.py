@@ -1,4 +1,4 @@
-"""A run's settings: a TOML file, and what the command line says over it."""
+"""A run's settings, from a TOML file and the command line's overrides."""
 
 import tomllib
 from collections.abc import Mapping
@@ -21,7 +21,9 @@ class Config(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
-    task: Literal["branches", "detector"] = Field("branches", description="branches, or detector")
+    task: Literal["branches", "detector"] = Field(
+        "branches", description="what to train: branches, a vision-language model, or detector"
+    )
     model: str = Field(description="a folder, such as an earlier OUTPUT/model, or a name on the Hugging Face Hub")
     image_px: int = Field(ge=64, le=4096, description="the longer side of a page's image")
 
@@ -32,27 +34,29 @@ class Config(BaseModel):
     verified_only: bool = Field(True, description="leave out pages that have problems")
     papers: int | None = Field(None, ge=1, description="train on only this many papers of each dataset")
     balance: float = Field(
-        0, ge=0, le=1, description="repeat the pages of a category that is on fewer than this share of them"
+        0, ge=0, le=1, description="the threshold of repeat-factor sampling, which repeats rare categories' pages"
     )
     augment: float = Field(0, ge=0, le=1, description="the share of pages that are made to look scanned")
-    validation_share: float = Field(0.02, ge=0, lt=1, description="the share of papers that are kept out")
-    validation_pages: int = Field(256, ge=1, description="how many of their pages are scored")
+    validation_share: float = Field(
+        0.02, ge=0, lt=1, description="the share of papers that are held out for validation"
+    )
+    validation_pages: int = Field(256, ge=1, description="the most held-out pages that are scored")
     validate_every: int = Field(100, ge=1, description="steps between validations")
     output: str = Field(description="a folder for metrics, checkpoints and the model")
 
     device: Literal["cpu", "cuda"] = Field(description="cpu or cuda")
     workers: int = Field(1, ge=1, description="processes over all nodes; with cuda, one a GPU")
-    global_batch: int = Field(ge=1, description="packs a step, or a detector's images, over all workers")
+    global_batch: int = Field(ge=1, description="the packs in a step over all workers, or a detector's images")
     steps: int = Field(ge=1, description="optimiser steps")
-    learning_rate: float = Field(gt=0, description="the peak")
-    decay_to: float = Field(0.1, gt=0, le=1, description="the share of the peak that a cosine ends at")
-    warmup_steps: int = Field(0, ge=0, description="steps to reach the peak")
-    weight_decay: float = Field(0, ge=0, description="on matrices only")
+    learning_rate: float = Field(gt=0, description="the peak learning rate")
+    decay_to: float = Field(0.1, gt=0, le=1, description="the final learning rate, as a share of the peak")
+    warmup_steps: int = Field(0, ge=0, description="steps of linear warm-up")
+    weight_decay: float = Field(0, ge=0, description="weight decay, which applies only to matrices")
     max_grad_norm: float = Field(1, gt=0, description="gradients are clipped to this norm")
-    seed: int = Field(0, ge=0, lt=2**63, description="of new weights, of the order of pages and of their augmentation")
+    seed: int = Field(0, ge=0, lt=2**63, description="the seed of new weights, of the pages' order and of augmentation")
 
     checkpoint_every: int = Field(500, ge=1, description="steps between checkpoints; the last two are kept")
-    restarts: int = Field(3, ge=0, description="how often lost workers are replaced before one checkpoint is reached")
+    restarts: int = Field(3, ge=0, description="the most restarts in a row that reach no new checkpoint")
     wandb: Literal["offline", "online", "disabled"] = Field("offline", description="offline, online or disabled")
 
     @model_validator(mode="after")
@@ -73,18 +77,20 @@ class BranchConfig(Config):
     markup: Literal[TRAINABLE] = Field(  # type: ignore[valid-type]
         description=f"how the model spells a page and where its branches fork: {', '.join(TRAINABLE)}"
     )
-    objective: Literal["tree", "sequential"] = Field("tree", description="tree, or the baseline, sequential")
-    sequence_tokens: int = Field(ge=16, le=2**20, description="the budget of one packed sequence")
+    objective: Literal["tree", "sequential"] = Field("tree", description="tree, or sequential for the baseline")
+    sequence_tokens: int = Field(ge=16, le=2**20, description="the most tokens in one pack")
     packing: bool = Field(True, description="false gives each page a sequence of its own")
     precision: Literal["fp32", "bf16", "auto"] = Field(
-        "fp32", description="of compute only: fp32, bf16, or auto, which is bf16 where every worker has it in hardware"
+        "fp32", description="the precision of compute: fp32, bf16, or auto, which is bf16 if all workers support it"
     )
-    recompute: bool = Field(True, description="keep few activations and logits; false is faster, if they all fit")
-    attention: Literal["split", "varlen", "flex", "dense"] = Field("split", description="split, varlen, flex or dense")
+    recompute: bool = Field(True, description="activation checkpointing; false is faster, if memory allows")
+    attention: Literal["split", "varlen", "flex", "dense"] = Field(
+        "split", description="the attention backend: split, varlen, flex or dense"
+    )
     sharding: Literal["auto", "node", "full"] = Field(
-        "auto", description="within each node, or in full over all; auto takes node if the model fits"
+        "auto", description="node shards within each node, full over all workers, and auto takes node if it fits"
     )
-    feature_cache: str | None = Field(None, description="a folder that keeps the frozen tower's features")
+    feature_cache: str | None = Field(None, description="a folder that caches the vision tower's features")
 
     @model_validator(mode="after")
     def _has_a_kernel(self) -> Self:
@@ -96,15 +102,17 @@ class BranchConfig(Config):
 
 
 class DetectorConfig(Config):
-    subject: Literal["pages", "tables"] = Field("pages", description="a detector's: pages, or tables' structure")
+    subject: Literal["pages", "tables"] = Field(
+        "pages", description="what a detector reads: pages, or tables for their structure"
+    )
     backbone: Backbone = Field(description=f"the detector's backbone: {' or '.join(get_args(Backbone))}")
     categories: Annotated[list[str], _ONE_OR_MORE] = Field(
         list(BLOCKS), min_length=1, description="what a detector of pages finds; repeat it. By default, every block"
     )
-    squeeze: float = Field(1, ge=0.25, le=1, description="a detector's image is narrowed by this")
-    sampled: int = Field(100, ge=4, description="proposals that an image trains on")
-    mask_weight: float = Field(0.5, ge=0, description="of the loss on masks")
-    optimizer: Literal["sgd", "adamw"] = Field("sgd", description="a detector's: sgd with momentum, or adamw")
+    squeeze: float = Field(1, ge=0.25, le=1, description="the factor by which a detector's image is narrowed")
+    sampled: int = Field(100, ge=4, description="the region proposals of each image that a detector trains on")
+    mask_weight: float = Field(0.5, ge=0, description="the weight of a detector's mask loss")
+    optimizer: Literal["sgd", "adamw"] = Field("sgd", description="a detector's optimiser: sgd with momentum, or adamw")
     frozen_until: int = Field(0, ge=0, description="the last step with the whole backbone frozen")
     partly_frozen_until: int = Field(0, ge=0, description="the last step with its first three stages frozen")
     patience: int = Field(0, ge=0, description="stop after this many validations with no better mAP; 0 never does")

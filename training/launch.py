@@ -1,4 +1,4 @@
-"""Starts the workers with Ray Train, after every check that needs none, and starts them again if one is lost."""
+"""Starts the workers with Ray Train, and starts them again from the last checkpoint if one is lost."""
 
 import logging
 import os
@@ -32,13 +32,14 @@ _ENVIRONMENT = {"MIMALLOC_PURGE_DELAY": "10000"}
 # torch's store warns of each peer whose address has no host name. On GPUs, its warnings also tell of NCCL's troubles.
 _ON_CPU = {"TORCH_CPP_LOG_LEVEL": "ERROR"}
 
-MakeTask = Callable[[torch.device, Sequence[str]], Task]  # from its device, and each worker's node
+# It makes a task from this worker's device and every worker's node.
+MakeTask = Callable[[torch.device, Sequence[str]], Task]
 
 
 def launch(
     config: Config, run: RunFolder, sources: list[DataSource], make_task: MakeTask, cores: float, *, keeps: bool = True
 ) -> None:
-    """The caller holds `run`. Each worker takes `cores`, and Ray gives it as many threads."""
+    """Runs the training. The caller must hold `run`. Each worker takes `cores`, and Ray gives it as many threads."""
     for source in sources:
         print(f"{source.location}: {count(source.training):,} pages train, {count(source.validation):,} validate")
     if keeps and config.validation_share and not any(source.validation for source in sources):
@@ -110,7 +111,7 @@ def _join_process_group(config: Config) -> torch.device:
 
 
 def _store(rank: int, host: str) -> dist.Store:
-    """Left to itself, torch's store listens on every interface. This one listens where Ray does."""
+    """The rendezvous store. It listens on the node's Ray address, where torch's own would listen on every interface."""
     if rank > 0:
         host, port = broadcast_from_rank_zero(None)
         return dist.TCPStore(host, port, timeout=_TIMEOUT)
@@ -122,7 +123,7 @@ def _store(rank: int, host: str) -> dist.Store:
 
 
 class _SharedDevices(Backend):
-    share_cuda_visible_devices = True  # NCCL needs a node's workers to see each other's GPUs
+    share_cuda_visible_devices = True  # NCCL needs a node's workers to see each other's GPUs.
 
 
 class _OwnRendezvous(TorchConfig):

@@ -1,4 +1,4 @@
-"""What each worker does, from the first weights to the exported model."""
+"""The training loop that each worker runs, from the first step to the exported model."""
 
 import resource
 import time
@@ -22,7 +22,10 @@ from pagefork.training.task import Figures, Task, Validation
 
 
 def train(config: Config, run: RunFolder, sources: Sequence[DataSource], task: Task, *, keeps: bool = True) -> None:
-    """Every worker of the process group calls this. Without `keeps` it only logs, and validates and saves nothing."""
+    """Every worker of the process group calls this.
+
+    If `keeps` is false it only logs, and neither validates nor saves.
+    """
     progress, rank = checkpoint.latest(config), dist.get_rank()
     if progress.folder:
         checkpoint.load(progress.folder, task)
@@ -49,7 +52,7 @@ def train(config: Config, run: RunFolder, sources: Sequence[DataSource], task: T
 
 
 def _upkeep(config: Config, feed: Feed) -> Figures:
-    """The worst worker's memory and wait for data, and the pages that all have left out since the run began."""
+    """The highest memory use and wait for data of any worker, and the pages that were left out since the run began."""
     is_gpu = config.device == "cuda"
     peak = torch.cuda.max_memory_allocated() if is_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     own = sum((Counter(state["left_out"]) for state in feed.states.values()), Counter[str]())

@@ -1,4 +1,4 @@
-"""Where a run's figures go: `metrics.jsonl`, wandb and the console."""
+"""Logs a run's figures to `metrics.jsonl`, wandb and the console."""
 
 import json
 import os
@@ -38,11 +38,12 @@ def open_log(
 
     run = wandb.init(
         project=os.environ.get("WANDB_PROJECT", "pagefork"),
-        group=Path(config.output).name,  # each resumption is a wandb run of its own
+        group=Path(config.output).name,  # Each resumption is a wandb run of its own, in this group.
         dir=config.output,
         mode=config.wandb,
         config=config.model_dump(),
-        settings=wandb.Settings(console="off", silent=True, symlink=False),  # Its links would replace the user's.
+        # wandb's links would replace any of the user's that have the same names.
+        settings=wandb.Settings(console="off", silent=True, symlink=False),
     )
     folder.check(METRICS)
     folder.confirm()
@@ -52,7 +53,8 @@ def open_log(
         lines = stack.enter_context(folder.path(METRICS).open("a+b"))
         lines.seek(0)
         kept = takewhile(lambda line: 0 < (logged_step(line) or 0) <= resumed_at, lines)
-        lines.truncate(sum(map(len, kept)))  # steps after the checkpoint are about to run again
+        # The steps after the checkpoint are about to run again, so their lines are dropped.
+        lines.truncate(sum(map(len, kept)))
         recent_s: deque[float] = deque(maxlen=20)
 
         def log(figures: Figures, shown: Sequence[Sample]) -> None:

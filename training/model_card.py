@@ -1,4 +1,4 @@
-"""The README of an exported model, as the Hugging Face Hub shows it. People share it, so it names no place."""
+"""The README of an exported model, as the Hugging Face Hub shows it. People share it, so it has no paths or URLs."""
 
 import json
 import textwrap

@@ -1,4 +1,4 @@
-"""A run's output folder: which of its files are the run's own, and how a checkpoint or a model takes its place."""
+"""A run's output folder: which of its files are the run's own, and how checkpoints and the model are committed."""
 
 import json
 import re
@@ -12,7 +12,8 @@ from pagefork.training.model_card import is_model_card
 
 METRICS, SETTINGS, MODEL = "metrics.jsonl", "settings.json", "model"
 PROGRESS = "progress.json"
-_EXPORT = ".pagefork-export.json"  # In the model's folder: its step, and the hash of each file.
+# This file, in the model's folder, records the export's step and the hash of each file.
+_EXPORT = ".pagefork-export.json"
 _CHECKPOINT = re.compile(r"step-(\d{8,})")
 _CHECKPOINT_FILE = re.compile(r"progress\.json|\.metadata|__\d+_\d+\.distcp")
 _PARTIAL = re.compile(r"\.pagefork-[0-9a-f]{32}\.partial")
@@ -50,7 +51,7 @@ class RunFolder(Output):
         self.check(*(name for name, own in present if own in exported or _MODEL_FILE.fullmatch(own)))
 
     def checkpoints(self) -> dict[int, Path]:
-        """By step, the oldest first. A folder that pagefork did not write is none, whatever its name."""
+        """The checkpoints by step, oldest first. A folder that pagefork did not write is not one, whatever its name."""
         return {step: self.path(name) for step, name in self._numbered().items() if _is_checkpoint(self.path(name))}
 
     def has_export(self, step: int) -> bool:
@@ -60,11 +61,14 @@ class RunFolder(Output):
         return export.get("step") == step and is_whole and not self.was_interrupted
 
     def partial(self, name: str) -> Path:
-        """The folder that all workers fill before it becomes `name`. It is beside it, so on the same disk."""
+        """The temporary folder that all workers fill before it becomes `name`.
+
+        It is on the same disk, so it can be renamed.
+        """
         return self.path(name).with_name(f".pagefork-{self.token}.partial")
 
     def open_partial(self, name: str) -> None:
-        """Also removes what killed jobs left there."""
+        """Creates that temporary folder, and removes any that killed jobs left."""
         self.confirm()
         parent = self.partial(name).parent
         for leftover in filter(_PARTIAL.fullmatch, files.names_in(str(parent))):
@@ -91,7 +95,10 @@ class RunFolder(Output):
         self._commit(MODEL, _EXPORT)
 
     def _commit(self, name: str, record: str) -> None:
-        """A new folder appears in one step. In one that exists only our files change, so the user's own stay."""
+        """A new folder is renamed into place.
+
+        In an existing one only our files are replaced, so the user's own stay.
+        """
         self.confirm()
         partial = self.partial(name)
         if not self.names_in(name):
@@ -124,7 +131,7 @@ def checkpoint_name(step: int) -> str:
 
 
 def _is_checkpoint(folder: Path) -> bool:
-    """Even a cut one, whose `progress.json` has lost its end."""
+    """Whether pagefork wrote the folder. A checkpoint whose `progress.json` is cut short counts too."""
     opening, progress = b'{"format_version": ', folder / PROGRESS
     return progress.is_file() and opening.startswith(files.read(str(progress), len(opening)))
 
@@ -136,6 +143,6 @@ def logged_step(line: bytes) -> int | None:
 
 
 def _is_metrics(file: Path) -> bool:
-    """A run that was killed may have left the start of a line at the end."""
+    """Whether pagefork wrote the file. A run that was killed may have left part of a line at its end."""
     with file.open("rb") as lines:
         return all(logged_step(line) or re.fullmatch(rb'\{"step": [^}\n]*', line) for line in lines)

@@ -1,4 +1,4 @@
-"""How well a run uses more nodes. The global batch stays the same, so every count does the same work."""
+"""Measures strong scaling: the global batch stays the same, so every number of nodes does the same work."""
 
 import json
 import math
@@ -14,7 +14,7 @@ STEPS, WARMUP_STEPS = 12, 2
 
 
 def seconds_a_step(config: Config) -> float | None:
-    """None until a run with these settings has ended. Raises if the folder holds anything else under its names."""
+    """The time of a step, or None until such a run has ended. Raises if the folder's files are of another run."""
     run = RunFolder(config.output)
     run.check(METRICS, SETTINGS)
     if run.checkpoints():
@@ -31,7 +31,10 @@ def seconds_a_step(config: Config) -> float | None:
 
 
 def compare(seconds: Mapping[int, float]) -> list[dict[str, Any]]:
-    """`efficiency` is 1 when twice the nodes halve a step. Between other counts, it is the mean for a doubling."""
+    """`efficiency` is 1 when twice the nodes halve a step's time.
+
+    For other ratios of nodes it is the mean per doubling.
+    """
     rows: list[dict[str, Any]] = []
     for nodes, own in sorted(seconds.items()):
         row = {"nodes": nodes, "seconds": own, "speedup": seconds[min(seconds)] / own, "efficiency": None}

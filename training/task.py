@@ -13,16 +13,16 @@ Figures = dict[str, float]
 
 class Validation(NamedTuple):
     figures: Figures
-    shown: Sequence[Sample] = ()  # a few of this worker's pages, to look at
+    shown: Sequence[Sample] = ()  # A few of this worker's pages, to be logged as images.
     should_stop: bool = False
 
 
 class Task(Protocol):
     """All workers call `step`, `validate` and `export` together. The feed's thread calls the other three."""
 
-    state: torch.nn.Module  # all that a checkpoint holds beside the optimiser
+    state: torch.nn.Module  # All that a checkpoint holds besides the optimiser.
     optimizer: torch.optim.Optimizer
-    budget: int  # of a batch, in the unit of an item's size
+    budget: int  # The capacity of a batch, in the same unit as an item's size.
 
     def prepare(self, sample: Sample) -> Any:
         """An item with a `size`, made without decoding the image. Raises LeftOut."""
@@ -30,7 +30,7 @@ class Task(Protocol):
     def cost(self, items: Sequence[Any]) -> float: ...
 
     def load(self, items: Sequence[Any]) -> Any:
-        """A batch. With no items, one that teaches nothing."""
+        """Makes a batch. With no items, it makes an empty one that adds nothing to the loss."""
 
     def step(self, number: int, batches: Iterator[Any], count: int) -> Figures:
         """One optimiser step on this worker's `count` batches. The figures are of all workers."""
@@ -38,4 +38,4 @@ class Task(Protocol):
     def validate(self, samples: Iterable[Sample]) -> Validation: ...
 
     def export(self, folder: Path) -> None:
-        """The first worker writes."""
+        """Saves the model. Every worker calls it, and rank 0 writes."""

@@ -1,1 +1,1 @@
-"""LaTeX source in, labelled pages out. `paper.label_paper` is the whole stage for one paper."""
+"""Labels the pages of LaTeX papers. `paper.label_paper` is the whole stage for one paper."""

@@ -26,15 +26,16 @@ _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ENO
 
 
 def bounded(function: Callable[[], T], deadline: float) -> T:
-    """Raises TimeoutError at the deadline, MachineError for a fault of the machine, and else only PageforkError."""
-    context = multiprocessing.get_context("fork")  # a fresh interpreter would cost a tenth of a paper's time
+    """Raises TimeoutError at the deadline, MachineError for a fault of the machine, and PageforkError for any other."""
+    context = multiprocessing.get_context("fork")  # Starting a fresh interpreter would take a tenth of a paper's time.
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_child, args=(function, sender))
     with receiver:
         with sender:
             child.start()
         try:
-            if not receiver.poll(max(deadline - time.monotonic(), 0) + 1):  # TeX's own limit comes first
+            # The extra second lets TeX's own time limit act first.
+            if not receiver.poll(max(deadline - time.monotonic(), 0) + 1):
                 raise TimeoutError
             result = receiver.recv()
         except (EOFError, ConnectionError):
@@ -62,7 +63,7 @@ def _child(function: Callable[[], object], sender: Connection) -> None:
         result = error
     except MemoryError:
         result = TooLargeError(f"the paper needs more than {MAX_MEMORY_BYTES >> 20} MiB of memory")
-    except Exception as error:  # among a million papers some will find a fault of ours, which must cost only them
+    except Exception as error:  # Among a million papers some will hit a bug of ours, which must fail only those papers.
         place = traceback.extract_tb(error.__traceback__)[-1]
         is_machines = isinstance(error, OSError) and error.errno in _MACHINE_ERRORS
         result = MachineError(str(error)) if is_machines else PageforkError(f"unexpected {error!r} in {place.name}")

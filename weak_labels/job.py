@@ -1,7 +1,7 @@
-"""Labels many papers on Ray, a task a paper.
+"""Labels many papers on Ray, with one task for each paper.
 
-The driver lists the papers and commits the dataset's shards. Neither sources nor pages pass through it: a task reads
-its own paper, and pages wait in Ray's object store until there are enough for a task to write a shard.
+The driver lists the papers and commits the dataset's shards. Neither sources nor pages pass through it. A task reads
+its own paper, and pages wait in Ray's object store until there are enough for another task to write a shard.
 """
 
 import time
@@ -22,7 +22,7 @@ from pagefork.weak_labels.report import LabelReport
 from pagefork.weak_labels.tasks import LabelTask, NodeFault, PaperSummary
 
 SHARD_BYTES = 256 << 20
-# A shard is also closed by age, which bounds what a killed job loses. The first is young, and they grow with the job.
+# A shard is also closed by age, which bounds what a killed job loses. That age grows with the job, within these limits.
 _SHARD_AGE_S = (15, 600)
 
 
@@ -34,9 +34,9 @@ class LabelJob:
         self._make_task = partial(LabelTask, tex=tex, timeout_s=timeout_s)
         self._running: dict[ray.ObjectRef, Callable[[ray.ObjectRef], None]] = {}
         self._names_running: set[str] = set()
-        self._taken = DiskDict()  # ids that the dataset or this job has, each with its input's sha256
+        self._taken = DiskDict()  # The paper ids that the dataset or this job has, each with its input's sha256.
         self._taken.update(writer.labelled)
-        self._unfit: dict[str, str] = {}  # nodes, and why they cannot label
+        self._unfit: dict[str, str] = {}  # The nodes that cannot label, each with the reason.
         self._has_sent_sources = False
         self._shard: list[tuple[ray.ObjectRef, PaperSummary]] = []
         self._staging: set[ray.ObjectRef] = set()
@@ -49,7 +49,7 @@ class LabelJob:
             try:
                 for paper in self._listing:
                     self._progress.total = self._listing.expected
-                    # Of two inputs with one name, the first must take its id before the second can know its own.
+                    # If two inputs have the same name, the first must get its id before the second can be given one.
                     while len(self._running) >= self._room() or paper.name in self._names_running:
                         self._wait()
                     self._begin(paper)
@@ -76,7 +76,7 @@ class LabelJob:
             self._running.pop(ref)(ref)
 
     def _room(self) -> int:
-        """Tasks that wait keep every CPU busy, and tell an autoscaler to grow."""
+        """How many tasks to submit at once. Those that wait keep every CPU busy, and tell an autoscaler to grow."""
         return self._workers or 2 * max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
     def _begin(self, paper: PaperInput) -> None:
@@ -107,7 +107,7 @@ class LabelJob:
     def _answered(self, task: LabelTask, attempt: int, pages: ray.ObjectRef, ref: ray.ObjectRef) -> None:
         try:
             answer = ray.get(ref)
-        except ray.exceptions.RayError as error:  # Ray has already tried again where a worker or a node died
+        except ray.exceptions.RayError as error:  # Ray has already retried the task if a worker or a node died.
             answer, attempt = NodeFault(_last_line(error)), tasks.ATTEMPTS
         if isinstance(answer, PaperSummary):
             self._record(answer, pages)
@@ -139,7 +139,10 @@ class LabelJob:
             self._shard.append((pages, summary))
 
     def _leave(self, what: str, fault: str, papers: int) -> None:
-        """The dataset says nothing of such a paper, and the next run takes it."""
+        """Gives up on papers that failed through no fault of their own.
+
+        The dataset records nothing, so a rerun takes them.
+        """
         self._report.unfinished[fault] += papers
         self._progress.write(f"{what} is left for a rerun: {fault}")
 
@@ -164,12 +167,12 @@ class LabelJob:
 
 
 def _with_source(task: LabelTask) -> LabelTask:
-    """The input may be on the driver's own disk, or need its credentials."""
+    """Reads the source on the driver, since the input may be on the driver's disk or need its credentials."""
     try:
         return replace(task, source=read_paper(task.paper))
     except (PageforkError, FileNotFoundError, PermissionError) as error:
         return replace(task, paper=task.paper._replace(refusal=f"the input cannot be read: {error}"))
-    except Exception:  # the store is down, which is not the paper's fault
+    except Exception:  # The store is down, which is not the paper's fault.
         return task
 
 

@@ -1,4 +1,4 @@
-"""From a compiled document to its labelled pages."""
+"""Labels the pages of one compiled document."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -34,7 +34,7 @@ def label_pages(project: Project, compiled: Compiled) -> Iterator[tuple[Page, by
 
 
 class _Labeller:
-    """Holds what runs on from page to page."""
+    """Labels pages in order, and keeps the state that runs from one to the next."""
 
     def __init__(self, project: Project, compiled: Compiled) -> None:
         self._paper = read_source(expand(project, compiled.aux))
@@ -86,7 +86,7 @@ class _Labeller:
 
 
 def _tight(block: Block, blocks: list[Block], raster: Raster) -> Box | None:
-    """An image's blank margin may lie under its neighbours."""
+    """The block's tight box. A graphic's excludes its neighbours' ink, since an image's margin may lie under them."""
     others = (other.box for other in blocks if other.category != "graphic" and (other.box & block.box).area)
     return raster.tight(block.box, tuple(others) if block.category == "graphic" else ())
 

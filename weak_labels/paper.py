@@ -1,4 +1,4 @@
-"""One paper, from its bytes to its labelled pages."""
+"""Labels one paper: unpacks it, compiles it, and labels its pages."""
 
 import tempfile
 import time
@@ -21,8 +21,7 @@ MAX_PAGES = 2000
 
 
 def label_paper(paper_id: str, source: bytes, timeout_s: float) -> LabelledPaper:
-    """Raises PageforkError, with the reason, for a paper that cannot be labelled, and MachineError where the fault is
-    not the paper's."""
+    """Raises PageforkError for a paper that cannot be labelled, and MachineError if the fault is the machine's."""
     with tempfile.TemporaryDirectory(prefix="pagefork-") as scratch:
         sandbox = Sandbox(Path(scratch).resolve(), time.monotonic() + timeout_s)
         try:

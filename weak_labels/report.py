@@ -1,4 +1,4 @@
-"""What a job came to: yield, failures by reason, and unverified pages by problem."""
+"""The report of a labelling job: its yield, its failures by reason, and its unverified pages by problem."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from pagefork.errors import kind_of
 from pagefork.weak_labels.tasks import PaperSummary
 
 _KINDS_SHOWN = 12
-_KINDS_KEPT = 1000  # a million papers have more kinds of TeX error than anyone reads
+_KINDS_KEPT = 1000  # A million papers have more kinds of TeX error than anyone would read.
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What a job's nodes do: read and label a paper, and write a shard."""
+"""The Ray tasks of a labelling job: one reads and labels a paper, and the other writes a shard."""
 
 import hashlib
 import time
@@ -21,11 +21,11 @@ class LabelTask:
     """All that a task needs to label one paper."""
 
     paper: PaperInput
-    taken: dict[str, str]  # the ids that its name has given so far, each with its input's sha256
+    taken: dict[str, str]  # The ids already given to inputs of this name, each with that input's sha256.
     licence: str | None
     tex: str
     timeout_s: float
-    source: bytes | None = None  # from the driver, where nodes cannot read the input
+    source: bytes | None = None  # The driver sends the source if nodes cannot read the input.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class PaperSummary:
     """What the driver learns of a paper: its row, without the pages."""
 
     outcome: PaperOutcome
-    is_known: bool = False  # the dataset or the job already has it
+    is_known: bool = False  # Whether the dataset or the job already has this paper.
     pages: int = 0
     verified: int = 0
     problems: Counter[str] = field(default_factory=Counter)
@@ -42,7 +42,7 @@ class PaperSummary:
 
 @dataclass(frozen=True)
 class NodeFault:
-    """Why a node could not say what becomes of a paper."""
+    """Why a node could not process a paper. It is not the paper's fault."""
 
     message: str
     unfit_node: str = ""
@@ -63,7 +63,7 @@ def label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFaul
 
 @ray.remote(num_cpus=0, max_retries=ATTEMPTS, retry_exceptions=True)
 def stage(location: str, *outcomes: PaperOutcome | None) -> tuple[str, dict[str, str]]:
-    """Where a node was lost, Ray labels its papers again, and that may fail."""
+    """Writes a shard. If a node was lost, Ray labels its papers again, and a paper that then fails comes as None."""
     labelled = [outcome for outcome in outcomes if outcome]
     if len(labelled) < len(outcomes):
         raise MachineError("pages were lost with their node")
@@ -77,11 +77,11 @@ def _label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFau
         source = read_paper(task.paper) if task.source is None else task.source
     except PageforkError as error:
         source, reason = task.paper.url.encode(errors="replace"), str(error)
-    except Exception as error:  # each store has errors of its own
+    except Exception as error:  # Each store has errors of its own.
         return None, NodeFault(repr(error), is_unread=True)
     name, sha256 = task.paper.name, hashlib.sha256(source).hexdigest()
     if task.taken.get(name, sha256) != sha256:
-        name += f"~{sha256[:8]}"  # another input has this name
+        name += f"~{sha256[:8]}"  # Another input already has this name.
     row = PaperOutcome(name, sha256, reason=reason, licence=task.licence)
     if reason or name in task.taken:
         return None, PaperSummary(row, is_known=name in task.taken)

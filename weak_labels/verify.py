@@ -1,4 +1,7 @@
-"""Holds a page's labels to what the page prints. It knows nothing of TeX's marks or of how the labels were made."""
+"""Checks a page's labels against what the page prints. A page with no problems is called verified.
+
+The check is independent: it knows nothing of TeX's marks or of how the labels were made.
+"""
 
 import re
 from collections import Counter
@@ -17,12 +20,13 @@ from pagefork.weak_labels.layout.raster import Raster
 
 _STRAY_PIXELS = 100
 _DISAGREES = "content disagrees with the printed words"
-_SLACK_PIXELS = 4  # a glyph's centre is known from its font's metrics, not from its ink
-_SHARED_GLYPHS = 4  # a tall formula reaches a little into the box of the line before it
+_SLACK_PIXELS = 4  # A glyph's centre comes from its font's metrics and not from its ink, so it may be this far off.
+# Two blocks may share this many glyphs, since a tall formula reaches into the box of the line before it.
+_SHARED_GLYPHS = 4
 
 
 def verify(page: Page, raster: Raster, glyphs: Sequence[Glyph]) -> tuple[str, ...]:
-    """The page's problems. `glyphs` are all that show outside included images, in the order printed."""
+    """The page's problems. `glyphs` are all the visible ones outside included images, in the order printed."""
     printed = _Print(raster, glyphs)
     owners = printed.owners(page.blocks)
     problems = [*_coverage(page, printed), *_overlaps(page.blocks, printed)]
@@ -58,11 +62,11 @@ class _Print:
         return across & (self._y >= rows.start - slack) & (self._y <= rows.stop + slack)
 
     def owners(self, regions: Iterable[Region], slack: int = 0) -> np.ndarray:
-        """In how many of the regions each glyph is."""
+        """For each glyph, how many of the regions it lies in."""
         return sum((self.inside(region.bbox, slack) for region in regions), np.zeros(len(self._x), int))
 
     def read(self, bbox: Box, owners: np.ndarray) -> tuple[str, str]:
-        """The letters that a box must hold, and those that it may: at its edge, or in another box too."""
+        """The letters that the box must hold, and those that it may: the ones at its edge or in two boxes."""
         must, may = self.inside(bbox) & (owners == 1), self.inside(bbox, _SLACK_PIXELS)
         return _checked("".join(self._chars[must])), _checked("".join(self._chars[may]))
 
@@ -72,12 +76,16 @@ class _Print:
 
 
 def _checked(text: str) -> str:
-    """Letters, digits, and the few signs that every font names rightly. Small capitals may read in either case."""
+    """Keeps letters, digits, and the few signs that every font names correctly. Case is dropped, for small capitals."""
     return "".join(piece if piece in "+<>" else letters(piece) for piece in re.split("([+<>])", text)).casefold()
 
 
 def _coverage(page: Page, printed: _Print) -> Iterator[str]:
-    """Rules, frames and shading belong to no block. They are the ink that runs on unchanged, across or down."""
+    """Checks that all ink is in some block.
+
+    Rules, frames and shading belong to no block. They are recognised as ink that keeps the same shade across or down
+    the page.
+    """
     stray = printed.raster.ink.copy()
     for block in page.blocks:
         stray[printed.pixels(block.bbox)] = False
@@ -95,7 +103,7 @@ def _coverage(page: Page, printed: _Print) -> Iterator[str]:
         )
 
     odd = ~runs_on(3, 6, 9)
-    if odd.sum() > _STRAY_PIXELS:  # rounded corners are where long lines end
+    if odd.sum() > _STRAY_PIXELS:  # A frame's rounded corners are excused too. They are where long lines end.
         squares = (y // 8) * grey.shape[1] + x // 8
         lines = np.unique(squares[runs_on(6, 12, 24, 36)])
         odd &= ~np.isin(
@@ -106,7 +114,7 @@ def _coverage(page: Page, printed: _Print) -> Iterator[str]:
 
 
 def _overlaps(blocks: list[Region], printed: _Print) -> Iterator[str]:
-    """A formula of several lines may reach around its number."""
+    """Checks that blocks do not overlap. A formula of several lines may reach around its own number."""
     for a, b in combinations(blocks, 2):
         if (area := (a.bbox & b.bbox).area) and {a.category, b.category} != {"formula", "formula_number"}:
             shared = printed.inside(a.bbox & b.bbox).sum()
@@ -115,13 +123,13 @@ def _overlaps(blocks: list[Region], printed: _Print) -> Iterator[str]:
 
 
 def _content(region: Region, must: str, may: str) -> Iterator[str]:
-    """Words must come in the order printed. A formula's letters may come in any."""
+    """Checks a block's content. Words must come in the order printed, and a formula's letters may come in any order."""
     content = region.content or ""
     if region.category == "tabular":
         content = " ".join(cell.text for row in from_html(content) for cell in row)
     pieces = ["", content] if region.category == "formula" else INLINE_MATH.split(content)
     if region.category == "code" and not Counter(_checked(content)) - Counter(may):
-        pieces = [content]  # its dollar signs are printed
+        pieces = [content]  # The dollar signs in this code are printed, and do not enclose mathematics.
     words, formulas = _checked("".join(pieces[::2])), pieces[1::2]
     said = Counter(words + _checked("".join(map(spell, formulas))))
     is_ordered = region.category == "tabular" or LCSseq.similarity(words, may) == len(words)

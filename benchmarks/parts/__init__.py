@@ -1,1 +1,1 @@
-"""What the benchmarks are made of."""
+"""The parts that the benchmarks share."""

@@ -18,7 +18,7 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def labelled_corpus(args: argparse.Namespace, folder: Path | None = None) -> Iterator[Path]:
-    """In `folder`, where a rerun finds it, or else in a temporary one."""
+    """The dataset of the corpus. It is kept in `folder` for a rerun, or else made in a temporary folder."""
     if not (args.dataset or args.papers.is_dir()):
         raise SystemExit(f"{args.papers} is not a folder; name a folder of papers with --papers")
     with tempfile.TemporaryDirectory() as scratch:

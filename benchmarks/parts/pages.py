@@ -1,4 +1,4 @@
-"""Labelled pages, drawn by seed."""
+"""Samples labelled pages for a benchmark, by seed."""
 
 import json
 import random
@@ -21,7 +21,7 @@ _SAVED = 384
 
 
 def draw(papers: Path, count: int, seed: int) -> list[Labelled]:
-    """Any verified page, one from each paper."""
+    """One random verified page from each of `count` papers."""
     chance = random.Random(seed)
     if pages := [chance.choice(own) for own in islice(_verified(papers, chance), count)]:
         return pages
@@ -29,7 +29,7 @@ def draw(papers: Path, count: int, seed: int) -> list[Labelled]:
 
 
 def shapes(papers: Path, seed: int) -> list[Shape]:
-    """Of every verified page, shuffled. Tokens are the default model's."""
+    """The shape of every verified page's tree, in random order. Lengths are in the default model's tokens."""
     chance, markup = random.Random(seed), Codec.load(find_model(DEFAULT_MODEL)).markup
     pages, found = [page for own in _verified(papers, chance) for page, _ in own], []
     for page in chance.sample(pages, len(pages)):

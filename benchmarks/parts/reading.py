@@ -30,7 +30,10 @@ _PAGES: ContextVar[set[CachedPage]] = ContextVar("the pages of the image that th
 
 
 def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *, sequential: bool) -> None:
-    """Models that share `cache` must have the same tower."""
+    """Parses the images into `output`.
+
+    Image features are kept in `cache`, so models that share it need the same tower.
+    """
     if waiting := [image for image in images if not (output / f"{image.stem}.json").exists()]:
         output.mkdir(parents=True, exist_ok=True)
         cache.mkdir(exist_ok=True)
@@ -59,11 +62,15 @@ async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], 
 
 
 class _MeteredEngine(LocalEngine):
-    """A page's seconds are the engine thread's: on its prompt, and its streams' share of each step. Not the tower's."""
+    """Counts each page's steps and seconds.
+
+    The seconds are the engine thread's CPU time for the page's prompt and for its share of each step. The vision tower
+    is not counted.
+    """
 
     def prepare(self, cache: Path) -> None:
         self._folder, self.pages_at_once = cache, max(self.pages_at_once, _PAGES_AT_ONCE)
-        self._opener = self._stepper  # so that no second is counted twice
+        self._opener = self._stepper  # With one thread, no second is counted twice.
         self.costs: dict[str, Any] = {"steps": Counter(), "seconds": Counter()}
 
     def _read_prompt(self, image: Image.Image) -> CachedPage:

@@ -47,7 +47,8 @@ async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[in
                     await write(streams, shape)
                 return time.perf_counter() - began
 
-        await page(Shape(612, 792, [8, 8]), _by_branches, asyncio.Semaphore(), asyncio.Semaphore())  # warms up
+        # This page warms the engine up.
+        await page(Shape(612, 792, [8, 8]), _by_branches, asyncio.Semaphore(), asyncio.Semaphore())
         for level in levels:
             row: dict[str, Any] = {"concurrency": level, "admitted": min(level, engine.pages_at_once)}
             for name, write in (("branch", _by_branches), ("sequential", _in_sequence)):
@@ -78,7 +79,7 @@ async def _write(streams: OpenPage, request: Request) -> None:
 
 
 def _image(shape: Shape, seed: int) -> Image.Image:
-    """Each is new, so that no cache knows it."""
+    """An image of one colour. Each seed gives another, so that no cache knows it."""
     rows, columns = shape.grid
     return Image.new("RGB", (columns * TOKEN_PX, rows * TOKEN_PX), tuple(seed.to_bytes(3)))
 
@@ -101,7 +102,7 @@ def _engine(name: str, folder: Path) -> Engine:
     model.save_pretrained(folder)
     codec.save(folder)
     engine = VllmEngine(folder)
-    engine.pages_at_once = 256  # its budget of keys and values decides
+    engine.pages_at_once = 256  # The size of the KV cache then limits the pages that run at once.
     return engine
 
 

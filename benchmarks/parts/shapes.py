@@ -1,4 +1,4 @@
-"""The sizes of real pages' token trees, and of Qwen3-VL-2B. A token costs the same whichever it is."""
+"""The shapes of real pages' token trees, and the sizes of Qwen3-VL-2B. A token's cost does not depend on its id."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ IMAGE_PX, TOKEN_PX = 1600, 32
 class Shape(NamedTuple):
     width: int
     height: int
-    branches: list[int]  # the tokens of each block's, and 0 for a graphic
+    branches: list[int]  # The tokens in each block's branch, which is 0 for a graphic.
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -36,7 +36,7 @@ SPECIAL = {"image_token_id": 1, "video_token_id": 2, "vision_start_token_id": 3,
 
 
 def qwen_sizes(is_full: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Of its text model and its tower, or of narrow ones."""
+    """The configurations of Qwen3-VL-2B's decoder and vision tower, or of much smaller ones."""
     text = {
         "vocab_size": (151_936, 2048),
         "num_hidden_layers": (28, 2),

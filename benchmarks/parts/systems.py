@@ -36,7 +36,7 @@ from parts.repairs import repair_totals
 
 Read = Callable[[RenderedPage], Awaitable[PageDone]]
 
-_MAX_TOKENS = 4096  # of a peer, which nothing else stops when it loops
+_MAX_TOKENS = 4096  # The limit for a peer, since nothing else stops it when it loops.
 _BLOCK_COUNTS = {"1-9": range(10), "10-19": range(10, 20), "20+": range(20, 10_000)}
 
 
@@ -62,7 +62,8 @@ def compare(pages: Sequence[Labelled], options: Options, *, full: bool) -> dict[
         systems = asyncio.run(_measure_all(folder, pages, options, full))
     default = "vllm" if torch.cuda.is_available() else "local"
     branch, sequential = systems[default], systems[f"{default} sequential"]
-    ours, theirs = systems["local"]["pages"], systems["local sequential"]["pages"]  # vLLM shows no steps and no tower
+    # Only the local engine reports its steps and its tower's time.
+    ours, theirs = systems["local"]["pages"], systems["local sequential"]["pages"]
 
     def gain(figure: str, blocks: range = range(10_000)) -> float | None:
         pairs = [(a[figure], b[figure]) for a, b in zip(ours, theirs, strict=True) if a["blocks"] in blocks]
@@ -138,7 +139,7 @@ async def _measure(name: str, read: Read, pages: Sequence[Labelled], meter: Mete
 
 
 async def _forget(engine: Any) -> None:
-    """Else vLLM would have the page's features and prompt from the system before."""
+    """Empties vLLM's caches, which would otherwise hold the page's features and prompt from the previous system."""
     if hasattr(engine, "llm"):
         await engine.llm.reset_prefix_cache()
         await engine.llm.reset_encoder_cache()
@@ -181,7 +182,8 @@ class _Recording:
         yield self
 
     async def generate(self, request: Request) -> AsyncGenerator[int, None]:
-        is_known = self._tokens[: len(request.tokens)] == request.tokens  # after a loop was cut, it is not
+        # This is false once the scheduler has cut a loop short.
+        is_known = self._tokens[: len(request.tokens)] == request.tokens
         for token in self._tokens[len(request.tokens) :] if is_known else [min(request.stops)]:
             yield token
 

@@ -1,4 +1,4 @@
-"""CDM: two formulas are compared as TeX prints them, so their spelling does not matter."""
+"""Character Detection Matching (CDM): compares two formulas as TeX prints them, so their spelling does not matter."""
 
 import re
 import tempfile
@@ -16,7 +16,7 @@ from pagefork.errors import TooLargeError
 from pagefork.sandbox.tex import Sandbox
 
 TIMEOUT_S = 20
-_LEVEL_PT = 3  # in ten-point type, a script is further than this from its line
+_LEVEL_PT = 3  # In ten-point type, a superscript or subscript is further than this from its baseline.
 _LINE_PT = 11
 
 _SIGNS = {
@@ -44,13 +44,13 @@ _INNER = {
 }
 
 
-class _Mark(NamedTuple):
+class _Symbol(NamedTuple):
     name: str
-    y: float | None  # None for a sign that grows, whose origin says nothing of its place
+    y: float | None  # None for a sign that grows with its content, since its origin says nothing of its place.
 
 
 def cdm(truth: str, predicted: str) -> float:
-    """F1 of the glyphs and rules that match in order, and at the same height on their line. 0 where either fails."""
+    """F1 of the glyphs and rules that match in order and in height. It is 0 if either formula fails to compile."""
     if truth.split() == predicted.split():
         return 1.0
     if not predicted.strip():
@@ -59,14 +59,17 @@ def cdm(truth: str, predicted: str) -> float:
     ours, theirs = (_render(_for_tex(latex, foreign)) for latex in (truth, predicted))
     if not (ours and theirs):
         return 0.0
-    runs = LCSseq.opcodes([mark.name for mark in ours], [mark.name for mark in theirs]).as_matching_blocks()
+    runs = LCSseq.opcodes([symbol.name for symbol in ours], [symbol.name for symbol in theirs]).as_matching_blocks()
     pairs = [(ours[run.a + i].y, theirs[run.b + i].y) for run in runs for i in range(run.size)]
     shifts = [b - a for a, b in pairs if a is not None and b is not None]
     return 2 * (len(pairs) - len(shifts) + _inliers(shifts)) / (len(ours) + len(theirs))
 
 
 def _inliers(shifts: list[float]) -> int:
-    """Marks agree if they moved together. Several that moved by a line or more are a line broken elsewhere."""
+    """How many matched glyphs moved vertically by the same amount as the rest of their line.
+
+    Three or more that moved by at least a line's height are taken for a line that was broken elsewhere.
+    """
     lines: list[float] = []
     for shift, count in Counter(map(round, shifts)).most_common():
         if not lines or (count >= 3 and all(abs(shift - line) >= _LINE_PT for line in lines)):
@@ -75,7 +78,7 @@ def _inliers(shifts: list[float]) -> int:
 
 
 def _for_tex(latex: str, foreign: dict[str, int]) -> str:
-    """A character that TeX has no glyph for, such as a Chinese one, gets a stand-in of its own."""
+    """A document that prints the formula. Each character that TeX has no glyph for gets its own stand-in glyph."""
 
     def spelled(found: re.Match[str]) -> str:
         if (plain := unicodedata.normalize("NFKC", found[0])).isascii():
@@ -96,7 +99,7 @@ def _for_tex(latex: str, foreign: dict[str, int]) -> str:
     )
 
 
-def _render(source: str) -> list[_Mark]:
+def _render(source: str) -> list[_Symbol]:
     with tempfile.TemporaryDirectory(prefix="pagefork-") as scratch:
         sandbox = Sandbox(Path(scratch).resolve(), time.monotonic() + TIMEOUT_S)
         sandbox.work.mkdir()
@@ -107,15 +110,17 @@ def _render(source: str) -> list[_Mark]:
         except (TimeoutError, TooLargeError):
             return []
         pdf = sandbox.work / "formula.pdf"
-        return [] if failed or not pdf.is_file() else _marks(pymupdf.open(stream=pdf.read_bytes())[0])
+        return [] if failed or not pdf.is_file() else _symbols(pymupdf.open(stream=pdf.read_bytes())[0])
 
 
-def _marks(page: pymupdf.Page) -> list[_Mark]:
-    marks = [(path["seqno"], _Mark("rule", path["rect"].y1)) for path in page.get_drawings()]
+def _symbols(page: pymupdf.Page) -> list[_Symbol]:
+    symbols = [(path["seqno"], _Symbol("rule", path["rect"].y1)) for path in page.get_drawings()]
     for span in page.get_texttrace():
         for code, glyph, (_, y), _ in span["chars"]:
             name = f"{span['font']} {glyph}" if code == 0xFFFD else chr(code)
             is_large = "CMEX" in span["font"] or name in "()[]{}|∥⟨⟩√"
-            if name != " " and not (name in "|∥" and "CMEX" in span["font"] and marks and marks[-1][1].name == name):
-                marks.append((span["seqno"], _Mark(name, None if is_large else y)))
-    return [mark for _, mark in sorted(marks, key=lambda pair: pair[0])]
+            if name != " " and not (
+                name in "|∥" and "CMEX" in span["font"] and symbols and symbols[-1][1].name == name
+            ):
+                symbols.append((span["seqno"], _Symbol(name, None if is_large else y)))
+    return [symbol for _, symbol in sorted(symbols, key=lambda pair: pair[0])]

@@ -1,5 +1,7 @@
-"""Decides which predicted texts answer which true ones, as OmniDocBench's quick match does. Either side may have split
-what the other keeps whole."""
+"""Matches predicted texts to true ones, as OmniDocBench's quick match does.
+
+Either side may have split a text that the other keeps whole.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -9,11 +11,11 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 from scipy.optimize import linear_sum_assignment
 
-SAME = 0.25  # texts nearer than this are settled at once
+SAME = 0.25  # Two texts whose normalised edit distance is below this are matched at once.
 _APART = 0.7
 _PART_OF_TRUTH, _PART_OF_PREDICTION = 0.6, 0.4
 
-Match = tuple[list[int], range]  # true texts, and the predicted ones that answer them
+Match = tuple[list[int], range]  # The indexes of some true texts, and of the predicted texts that match them.
 
 
 def distances(truth: Sequence[str], predicted: Sequence[str]) -> np.ndarray:
@@ -21,13 +23,13 @@ def distances(truth: Sequence[str], predicted: Sequence[str]) -> np.ndarray:
 
 
 def assign(truth: Sequence[str], predicted: Sequence[str]) -> Iterator[tuple[int, int, float]]:
-    """One to one, with the least distance in all."""
+    """The one-to-one assignment with the least total distance."""
     costs = distances(truth, predicted)
     return ((int(t), int(p), costs[t, p]) for t, p in zip(*linear_sum_assignment(costs), strict=True))
 
 
 def match(truth: Sequence[str], predicted: Sequence[str]) -> list[Match]:
-    """Every true text is in one match. Predictions that answer nothing are in none."""
+    """Every true text is in exactly one match. A prediction that matches nothing is in none."""
     runs = _runs(truth, predicted)
     joined = [" ".join(predicted[run.start : run.stop]) for run in runs]
     answers = {runs[run]: [true] for true, run, cost in assign(truth, joined) if cost <= _APART}
@@ -64,7 +66,7 @@ def _runs(truth: Sequence[str], predicted: Sequence[str]) -> list[range]:
 
 
 def _joins(true: str, predicted: Sequence[str], is_free: np.ndarray) -> Iterator[tuple[float, range]]:
-    """From each free prediction, the run that grows as long as it comes nearer to `true`."""
+    """For each unmatched prediction, the run from it that grows for as long as it gets closer to `true`."""
     is_part = cache(lambda index: _holds(true, predicted[index], _PART_OF_TRUTH))
     for start in np.flatnonzero(is_free).tolist():
         text, end = predicted[start], start + 1
@@ -80,8 +82,10 @@ def _joins(true: str, predicted: Sequence[str], is_free: np.ndarray) -> Iterator
 
 
 def _holds(whole: str, part: str, within: float) -> bool:
-    """Whether some stretch of `whole`, as long as `part`, is near enough to it. Levenshtein's distance is at least
-    what the faster measure says, which also finds the place to look."""
+    """Whether some stretch of `whole`, as long as `part`, is within this normalised edit distance of it.
+
+    rapidfuzz's partial ratio is a fast lower bound on that distance, and also finds the place to look.
+    """
     if len(part) > len(whole) or not (
         found := fuzz.partial_ratio_alignment(part, whole, score_cutoff=100 * (1 - within))
     ):

@@ -1,4 +1,4 @@
-"""What is left of a text or a formula when OmniDocBench compares it."""
+"""Normalises texts and formulas as OmniDocBench does before it compares them."""
 
 import re
 import unicodedata
@@ -19,12 +19,12 @@ _STYLE = re.compile(
 def latex_as_text(latex: str) -> str:
     try:
         return str(_TO_TEXT.latex_to_text(latex + " ")).strip()
-    except Exception:  # pylatexenc has many ways to fail on what a model writes
+    except Exception:  # pylatexenc fails in many ways on what a model writes.
         return latex
 
 
 def without_math(text: str) -> str:
-    """Mathematics in a line becomes Unicode."""
+    """Replaces inline mathematics with Unicode text."""
 
     def plain(math: re.Match[str]) -> str:
         latex = re.sub(r"\\[\\_&%^]", "", math[1] or math[2] or "")
@@ -34,7 +34,7 @@ def without_math(text: str) -> str:
 
 
 def word_characters(text: str) -> str:
-    """Some truth has its tabs and line ends written out, with either slash."""
+    """Keeps only letters and digits. Some truth spells its tabs and line ends as `\\t` or `/n`, so those go too."""
     return re.sub(r"[\\/][tn]|\W", "", unicodedata.normalize("NFC", text))
 
 
@@ -43,5 +43,5 @@ def plain_text(text: str) -> str:
 
 
 def plain_formula(latex: str) -> str:
-    """Without fonts, spacing, case or a full stop."""
+    """The formula without fonts, spacing, letter case or a final full stop."""
     return _STYLE.sub("", latex.strip().strip(".")).lower()

@@ -1,4 +1,4 @@
-"""A page's text, formulas, tables and reading order against the truth's."""
+"""Scores a page's text, formulas, tables and reading order against the truth's."""
 
 import re
 import unicodedata
@@ -28,8 +28,8 @@ _ONE_COLUMN = re.compile(r"\\begin\{array\}\{[\s|]*[lcr][\s|]*\}(.*?)\\end\{arra
 class _Unit(NamedTuple):
     category: str
     content: str
-    plain: str  # what is compared
-    place: float  # in reading order
+    plain: str  # The normalised content, which is what is compared.
+    place: float  # Its position in reading order.
 
 
 def score_text(pairs: Sequence[Pair], *, with_cdm: bool, workers: int | None = None) -> Scores:
@@ -52,7 +52,7 @@ def score_page(truth: Page, predicted: Page, *, with_cdm: bool) -> dict[str, flo
     true, guesses = list(_units(truth)), list(_units(predicted))
     guesses = sorted([*guesses, *spare_cells], key=lambda unit: unit.place) + list(_inline_formulas(guesses))
     guesses = [unit for unit in guesses if unit.plain]
-    # A caption or a running head may be there or not, so what answers one is set aside.
+    # Captions and running heads are optional, so a prediction that matches one is not scored.
     unscored = [unit.plain for unit in true if unit.category in _UNSCORED]
     true = [unit for unit in true if unit.category not in _UNSCORED]
     is_aside = (distances(unscored, [unit.plain for unit in guesses]) < SAME).sum(axis=0) > 0
@@ -66,7 +66,7 @@ def score_page(truth: Page, predicted: Page, *, with_cdm: bool) -> dict[str, flo
         if not max(kinds, key=kinds.count):
             texts.append((_plain(wanted), _plain(said)))
             order.append((said[0].place if said else None, [unit.place for unit in wanted]))
-        elif said and said[0].category != "formula":  # a formula that was read as words is scored as words
+        elif said and said[0].category != "formula":  # A formula that was read as words is scored as words.
             texts.append((word_characters(latex_as_text(_latex(wanted))), _plain(said)))
         else:
             formulas.append((wanted, said))
@@ -86,7 +86,7 @@ def score_page(truth: Page, predicted: Page, *, with_cdm: bool) -> dict[str, flo
 def _in_order(
     matches: list[tuple[list[int], range]], true: list[_Unit], guesses: list[_Unit]
 ) -> list[tuple[list[int], range]]:
-    """Where a page says the same thing twice, the first answer is for the first time."""
+    """Reorders the matches of texts that are identical, so that the first prediction goes with the first true one."""
     twins: dict[str, list[int]] = {}
     for index, (own, run) in enumerate(matches):
         if len(own) == 1 and run:
@@ -102,7 +102,7 @@ def _in_order(
 
 
 def _units(page: Page) -> Iterator[_Unit]:
-    """Texts with their pieces joined, and formulas. A one-column array is a formula a line."""
+    """The page's texts, with their pieces joined, and its formulas. Each line of a one-column array is a formula."""
     for block in _whole_blocks(page):
         content, is_formula = block.content or "", block.category == "formula"
         array = _ONE_COLUMN.search(content) if is_formula else None
@@ -112,7 +112,7 @@ def _units(page: Page) -> Iterator[_Unit]:
 
 
 def _whole_blocks(page: Page) -> list[Region]:
-    """A piece joins its paragraph past floats and notes, but not past a display, just as in Markdown."""
+    """Joins a paragraph's pieces across floats and footnotes, but not across a display, as the Markdown does."""
     blocks: list[Region] = []
     paragraph = None
     for block in (block for block in page.blocks if block.content and block.category != "tabular"):
@@ -127,14 +127,14 @@ def _whole_blocks(page: Page) -> list[Region]:
 
 
 def _inline_formulas(units: Iterable[_Unit]) -> Iterator[_Unit]:
-    """A parser may write a display as mathematics in a line."""
+    """The inline formulas of the texts, since a parser may write a display as one."""
     for unit in (unit for unit in units if unit.category != "formula"):
         for latex in filter(None, (a or b for a, b in SCORED_MATH.findall(unit.content))):
             yield _Unit("formula", latex, plain_formula(latex), unit.place)
 
 
 def _score_tables(truth: Page, predicted: Page) -> tuple[dict[str, float], list[_Unit]]:
-    """Also returns the cells of tables that the truth lacks, which may be its texts."""
+    """The TEDS scores, and the cells of predicted tables that the truth lacks, which may match its texts."""
     true, found = (
         [
             (block.order or 0, _rows(block.content))

@@ -1,7 +1,7 @@
-"""TEDS: one minus the edit distance between two tables' trees, over the nodes of the larger.
+"""TEDS: one minus the edit distance between two tables' trees, divided by the nodes of the larger tree.
 
-A table's tree is only a root, rows and cells, so Zhang and Shasha's recurrence runs a whole line at a time. A test
-holds it to APTED, the general algorithm, which takes seconds for a table.
+A table's tree has only a root, rows and cells, so Zhang and Shasha's recurrence is computed a whole row of its matrix
+at a time. A test checks it against APTED, the general algorithm, which takes seconds for a table.
 """
 
 import numpy as np
@@ -23,17 +23,18 @@ def teds(truth: Rows, predicted: Rows, *, with_text: bool = True) -> float:
 
 
 def _tree_distance(rename: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> float:
-    """`ours` and `theirs` count each row's cells. Nodes come in postorder, a row after its cells."""
+    """`ours` and `theirs` give the number of cells in each row. Nodes are in postorder, so a row follows its cells."""
     row_at = (theirs + 1).cumsum() - 1
     size = np.ones(row_at[-1] + 1, int)
     size[row_at] = theirs + 1
     is_cell = np.ones(len(size), bool)
     is_cell[row_at] = False
-    before = np.arange(len(size)) + 1 - size  # how many nodes lie before each one's subtree
+    before = np.arange(len(size)) + 1 - size  # How many nodes lie before each node's subtree.
 
-    line = np.arange(len(size) + 1.0)  # from our nodes so far to each prefix of theirs
+    line = np.arange(len(size) + 1.0)  # The distance from our nodes so far to each prefix of theirs.
     for cells in np.split(rename, ours.cumsum()[:-1]):
-        above, mapped = line, size.astype(float)  # a cell that becomes a row gains that row's cells
+        # Mapping one of our cells to a row of theirs also inserts that row's cells.
+        above, mapped = line, size.astype(float)
         for costs in cells:
             mapped[is_cell] = costs
             line = _next_line(line, line[before] + mapped)
@@ -43,7 +44,7 @@ def _tree_distance(rename: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> 
 
 
 def _row_distances(cells: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """From one of our rows to each of theirs, as sequences of cells."""
+    """The edit distance from one of our rows to each of theirs, as sequences of cells."""
     is_cell = np.arange(theirs.max()) < theirs[:, None]
     line, costs = np.tile(np.arange(theirs.max() + 1.0), (len(theirs), 1)), np.ones(is_cell.shape)
     for rename in cells:
@@ -53,7 +54,7 @@ def _row_distances(cells: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 def _next_line(line: np.ndarray, by_mapping: np.ndarray) -> np.ndarray:
-    """One more node of ours: it is deleted or mapped, and then any number of theirs are inserted."""
+    """Extends the matrix by one of our nodes. It is deleted or mapped, and then any number of theirs are inserted."""
     best, steps = line + 1, np.arange(line.shape[-1])
     best[..., 1:] = np.minimum(best[..., 1:], by_mapping)
     return np.minimum.accumulate(best - steps, axis=-1) + steps

@@ -1,4 +1,4 @@
-"""The Python side of `POST /v1/parse`."""
+"""The client for a `pagefork serve` service."""
 
 import json
 import os
@@ -22,9 +22,9 @@ KEY_VARIABLE = "PAGEFORK_API_KEY"
 @dataclass(frozen=True)
 class Client:
     url: str
-    timeout_s: float | None = None  # between two events; a page on a busy CPU takes minutes
+    timeout_s: float | None = None  # The longest wait between two events. A page on a busy CPU takes minutes.
     api_key: str = field(default_factory=lambda: os.environ.get(KEY_VARIABLE, ""), repr=False)
-    patience_s: float = 3600  # with a server whose queue stays full
+    patience_s: float = 3600  # How long to keep trying a server whose queue is full.
 
     def parse(
         self,
@@ -44,7 +44,7 @@ class Client:
         return Document(tuple(event.page for event in found if isinstance(event, events.PageDone)))
 
     def stream(self, path: str | Path, options: Options | None = None, name: str = "") -> Iterator[events.Event]:
-        """Regions as they finish, and pages in order. Closing it ends the server's work."""
+        """Yields regions as they finish, and pages in order. Closing the iterator ends the server's work."""
         import tenacity  # `import pagefork` must work on a machine that has only torch and transformers.
 
         form = {key: value for key, value in asdict(options or Options()).items() if value} | {"stream": True}
@@ -84,7 +84,7 @@ class Client:
                 base_url=self.url,
                 headers={b"Authorization": f"Bearer {self.api_key.strip()}".encode()} if self.api_key.strip() else {},
                 timeout=httpx.Timeout(self.timeout_s, connect=10),
-                # A proxy named in the environment would take a request for this machine off it.
+                # A request for this machine must not go through a proxy that the environment names.
                 trust_env=httpx.URL(self.url).host not in ("localhost", "127.0.0.1", "::1"),
             ) as http:
                 yield http

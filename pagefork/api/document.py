@@ -34,7 +34,7 @@ class Document:
 
     @cached_property
     def tree(self) -> Entity:
-        """The root, under which a section or a paragraph that runs over several pages is one entity."""
+        """The document's tree. A section or a paragraph that runs over several pages is one entity in it."""
         return document_tree(self._nested)
 
     def outline(self) -> list[Heading]:
@@ -54,7 +54,7 @@ class Document:
 
     @cached_property
     def _nested(self) -> tuple[Page, ...]:
-        """Pages that are only blocks get the containers that those imply."""
+        """The pages with their trees. Pages that have only blocks get the containers that those imply."""
         is_flat = not any(region.category in CONTAINERS for page in self.pages for region in page.regions)
         return tuple(map(Hierarchy().add, self.pages)) if is_flat else self.pages
 

@@ -1,4 +1,4 @@
-"""arXiv's ids, as people type them and as its files spell them."""
+"""Parses arXiv's ids, in the forms that people type and that its files use."""
 
 import re
 from typing import NamedTuple
@@ -12,12 +12,12 @@ _ID = re.compile(
 
 
 class ArxivId(NamedTuple):
-    paper: str  # `1707.08043` or `hep-th/9901001`
-    version: str  # such as `v2`, or empty for the latest
+    paper: str  # Such as `1707.08043` or `hep-th/9901001`.
+    version: str  # Such as `v2`, or empty for the latest.
 
     @property
     def stem(self) -> str:
-        """As the bulk shards name its file."""
+        """The id as it appears in file names in arXiv's bulk shards."""
         return self.paper.replace("/", "") + self.version
 
 
@@ -27,5 +27,5 @@ def parse_id(text: str) -> ArxivId | None:
 
 
 def same_paper_key(name: str) -> str:
-    """What all versions of a paper have in common. A name that is no arXiv id stands for itself."""
+    """A key that is the same for all versions of a paper. A name that is not an arXiv id is its own key."""
     return found.paper if (found := parse_id(name)) else name.strip().casefold()

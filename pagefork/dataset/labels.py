@@ -1,4 +1,4 @@
-"""Pages by name, from whatever holds them: a dataset, parse results, or another project's labels."""
+"""Reads pages from a dataset, from parse results or from another project's labels, and indexes them by name."""
 
 import json
 import re
@@ -37,12 +37,13 @@ _DAMAGED = (
 class Pages:
     location: str
     by_key: dict[str, Page] = field(default_factory=dict)
-    unreadable: dict[str, str] = field(default_factory=dict)  # files, and why
-    unverified: set[str] = field(default_factory=set)  # the keys of a dataset's doubtful pages
+    unreadable: dict[str, str] = field(default_factory=dict)  # The files that could not be read, each with the reason.
+    unverified: set[str] = field(default_factory=set)  # The keys of a dataset's pages that are not verified.
     pixels_per_unit: float = 1
     has_boxes: bool = True
-    has_only_tables: bool = False  # as ICDAR labels its pages
-    sha256: dict[str, str] = field(default_factory=dict)  # of each page's file, where a parse result records it
+    has_only_tables: bool = False  # Whether only tables are labelled, as in ICDAR.
+    # The hash of each page's file, where a parse result records it.
+    sha256: dict[str, str] = field(default_factory=dict)
     skipped: Skipped = field(default_factory=Skipped)
     keeps_namesakes: bool = False  # Pages of one name cannot be paired with others, but they can be shown.
 
@@ -63,9 +64,9 @@ class Pages:
 
 
 def key(name: str) -> str:
-    """Names pair whatever their letter case, and with or without an image's suffix."""
+    """The key by which a name is paired. It ignores letter case and an image's suffix."""
     stem = re.sub(r"\.(jpe?g|png|webp|tiff?)$", "", unicodedata.normalize("NFC", name).casefold())
-    return re.sub(r"-(?=\d+$)", "_", stem)  # DocParser writes `ID-0` for our `ID_0`
+    return re.sub(r"-(?=\d+$)", "_", stem)  # DocParser writes `ID-0` for our `ID_0`.
 
 
 def is_dataset(location: str) -> bool:
@@ -73,7 +74,10 @@ def is_dataset(location: str) -> bool:
 
 
 def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pages:
-    """A damaged file of truth is an error. A damaged prediction costs its own pages."""
+    """Reads the pages at a location.
+
+    A damaged file of truth is an error, and a damaged prediction loses only its pages.
+    """
     if not is_dataset(location):
         return read_files(location, is_truth=is_truth, keeps_namesakes=keeps_namesakes)
     pages = Pages(location, pixels_per_unit=DPI / 72)
@@ -86,7 +90,7 @@ def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pag
 
 
 def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pages:
-    """As `read`, passing over a dataset that is in the same folder."""
+    """Like `read`, but it ignores a dataset that is in the same folder."""
     pages, path = Pages(location, keeps_namesakes=keeps_namesakes), Path(location).expanduser()
     if not path.exists():
         raise PageforkError(f"no such file or folder: {location}")
@@ -95,7 +99,8 @@ def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) 
         if path.is_dir()
         else [path]
     )
-    for endings in ((".json", "-str.xml") if path.is_dir() else (".json", ".xml"), _MARKDOWN):  # the richer kind wins
+    # The richer kind of file is preferred.
+    for endings in ((".json", "-str.xml") if path.is_dir() else (".json", ".xml"), _MARKDOWN):
         for file in (file for file in files if file.name.lower().endswith(endings)):
             try:
                 found, sha256 = _read_file(file)
@@ -121,7 +126,7 @@ def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) 
 
 
 def sized(page: Page, size: tuple[float, float]) -> Page:
-    """A page that does not know its size has its boxes in pixels."""
+    """Gives a size to a page that has none, whose boxes are in pixels, and turns those boxes into fractions."""
     if page.width:
         return page
     width, height = size
@@ -132,7 +137,7 @@ def sized(page: Page, size: tuple[float, float]) -> Page:
 
 
 def upright(page: Page, size: tuple[float, float]) -> Page:
-    """Labels may state their sides the wrong way round, and have too few boxes for their reader to tell."""
+    """Corrects labels whose width and height are swapped. With few boxes, their own reader cannot detect that."""
     if not page.width or (page.height, page.width) != size:
         return page
     sides = (page.width / page.height, page.height / page.width) * 2
@@ -143,7 +148,7 @@ def upright(page: Page, size: tuple[float, float]) -> Page:
 
 
 def _read_file(file: Path) -> tuple[list[Page], str | None]:
-    """Its pages, and the hash of the file that they are of, if it has that."""
+    """The file's pages, and the hash of the document that they were parsed from, if the file records it."""
     if file.suffix.lower() in _MARKDOWN:
         return [read_markdown(file.read_text("utf-8-sig"), file.stem)], None
     if file.suffix.lower() == ".xml":
@@ -155,7 +160,7 @@ def _read_file(file: Path) -> tuple[list[Page], str | None]:
 
 
 def _pages_in(data: Any, file: Path) -> Iterable[Page]:
-    """JSON of any other kind, such as another parser's own, has no pages."""
+    """The pages in a JSON file. JSON of an unknown kind, such as another parser's own, has none."""
     match data:
         case {"format_version": _, "pages": list()}:
             return Document.from_dict(data).pages

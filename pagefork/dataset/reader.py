@@ -1,4 +1,4 @@
-"""A dataset: Parquet files of pages and of papers, in a folder or at an fsspec URL."""
+"""Reads a dataset, which is Parquet files of pages and of papers, in a folder or at an fsspec URL."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -66,7 +66,7 @@ PAPERS = pa.schema(
 
 
 class Group(NamedTuple):
-    """A row group, which is the least that can be read at once, and the rows wanted from it."""
+    """A Parquet row group, which is the smallest unit that can be read, and the rows wanted from it."""
 
     file: str
     number: int
@@ -84,7 +84,7 @@ class Dataset:
         self.location = location.rstrip("/")
 
     def index(self, names: Sequence[str] | None = None) -> Iterator[tuple[Group, list[Entry]]]:
-        """Every row group of these files of pages, or of all, with an entry for each of its rows."""
+        """Every row group of the given files of pages, or of all of them, with an entry for each of its rows."""
         with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
             for groups in pool.map(self._index, self.page_files() if names is None else names):
                 yield from groups
@@ -107,13 +107,13 @@ class Dataset:
             yield from map(Page.from_dict, table.to_pylist())
 
     def named(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Page, bytes]]:
-        """Only the row groups that have such a page are read whole."""
+        """The pages whose names are wanted, with their images. Only the row groups that have one are read whole."""
         for group, entries in self.index():
             if rows := [row for row, entry in enumerate(entries) if wanted(entry.name)]:
                 yield from self.read(group._replace(rows=rows))
 
     def categories(self, group: Group) -> list[list[str]]:
-        """Of each page's regions."""
+        """The categories of each page's regions."""
         pages = self._column(group, "regions.list.element.category")
         return [[region["category"] for region in regions] for regions in pages]
 
@@ -136,7 +136,7 @@ class Dataset:
         return sum(self._each("pages", lambda parquet: parquet.metadata.num_rows))
 
     def pdfs(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-        """Of the papers that have one, each with its id."""
+        """The id and the PDF of each paper that has one."""
         for file in self._files("papers"):
             with self._open("papers", file) as parquet:
                 for batch in parquet.iter_batches(8, columns=["paper_id", "pdf"]):
@@ -144,7 +144,7 @@ class Dataset:
                     yield from ((paper_id, pdf) for paper_id, pdf in rows if pdf and wanted(paper_id))
 
     def settings(self) -> dict[str, Any]:
-        """What it was made with."""
+        """The settings that the dataset was made with."""
         file = f"{self.location}/settings.json"
         settings = files.read_object(file)
         if settings is None and files.exists(file):
@@ -154,7 +154,7 @@ class Dataset:
         return settings or {}
 
     def page_files(self) -> list[str]:
-        """Their names in `pages/`."""
+        """The names of the files in `pages/`."""
         if not (names := self._files("pages")):
             raise PageforkError(f"{self.location} is not a dataset: it has no pages/*.parquet")
         return names

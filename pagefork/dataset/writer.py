@@ -1,7 +1,7 @@
-"""Writes a dataset so that a job may be killed at any moment.
+"""Writes a dataset in such a way that a job may be killed at any moment.
 
-Any machine can stage a shard. One writer commits them: a shard's `pages/` file moves into place first, and its
-`papers/` file makes it count. The next writer removes what lies between.
+Any machine can stage a shard, and one writer commits them. A shard's `pages/` file moves into place first. The shard
+counts once its `papers/` file follows. The next writer removes a `pages/` file that has no `papers/` file.
 """
 
 import json
@@ -54,8 +54,8 @@ licence gives no right to redistribute."""
 
 
 class LabelledPaper(NamedTuple):
-    pdf: bytes | None  # none for an image
-    pages: list[tuple[Page, bytes]]  # each with its PNG or JPEG
+    pdf: bytes | None  # None for an imported image.
+    pages: list[tuple[Page, bytes]]  # Each page comes with its PNG or JPEG.
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,15 @@ class PaperOutcome:
     """What became of one input."""
 
     paper_id: str
-    sha256: str  # of the input, so that a rerun knows it again
+    sha256: str  # The input's hash, by which a rerun recognises it.
     seconds: float = 0
     paper: LabelledPaper | None = None
-    reason: str | None = None  # why there is no paper
+    reason: str | None = None  # Why the input failed, if it did.
     licence: str | None = None
 
 
 def stage_shard(location: str, outcomes: Iterable[PaperOutcome]) -> str:
-    """Returns the name to commit."""
+    """Writes a shard that is not yet part of the dataset. Returns the name to commit it by."""
     name, papers = uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
     _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), PAGES)
     _write(f"{location}/.staging/{name}.papers", map(_paper_row, papers), PAPERS)
@@ -79,7 +79,10 @@ def stage_shard(location: str, outcomes: Iterable[PaperOutcome]) -> str:
 
 
 class DatasetWriter(Output):
-    """Adds to a dataset: hold it, and `begin` with the settings. Making one checks that no file is in the way."""
+    """Adds papers to a dataset.
+
+    Hold it, and then call `begin`. Creating one checks that no foreign file is in the way.
+    """
 
     def __init__(self, location: str, about: str = _FROM_LATEX) -> None:
         super().__init__(location)
@@ -106,14 +109,16 @@ class DatasetWriter(Output):
         return bool(_STAGED.fullmatch(name))
 
     def begin(self, settings: Mapping[str, Any]) -> None:
-        """A dataset that has pages must have been made with the same settings."""
+        """Starts the job. Raises if the dataset already has pages that were made with other settings."""
         self._roll_back()
         if shards_in(self.location("pages")):
             self._require_same(settings)
-        elif self.dataset.settings() != settings:  # An earlier job labelled nothing, so nothing binds this one.
+        # An earlier job labelled nothing, so its settings do not bind this one.
+        elif self.dataset.settings() != settings:
             self.remove([_FAILED, "README.md"])
             self.write("settings.json", json.dumps(settings, indent=2).encode() + b"\n")
-        if not files.exists(self.location("README.md")):  # The user's own stays, and the dataset then has no card.
+        # A README of the user's own stays, and the dataset then has no card.
+        if not files.exists(self.location("README.md")):
             self.write("README.md", self._card(settings))
         for row in self.dataset.papers():
             if row["status"] == "labelled":
@@ -122,10 +127,10 @@ class DatasetWriter(Output):
                 self._failed[row["paper_id"]] = row
 
     def commit(self, name: str, papers: Mapping[str, str]) -> None:
-        """`papers` are the staged shard's, each with its sha256."""
+        """Makes a staged shard part of the dataset. `papers` maps each of its papers to its sha256."""
         was_failed = [self._failed.pop(paper_id) for paper_id in papers if paper_id in self._failed]
         self._has_news |= bool(was_failed)
-        if was_failed:  # before the commit, so that no paper ever has two rows
+        if was_failed:  # The failures are saved before the commit, so that no paper ever has two rows.
             self.save_failures()
         for table in ("pages", "papers"):
             self.move_in(self.location(f".staging/{name}.{table}"), f"{table}/part-{name}.parquet")
@@ -137,7 +142,7 @@ class DatasetWriter(Output):
             self.save_failures()
 
     def save_failures(self) -> None:
-        """They have a file of their own, because a rerun tries them again."""
+        """Writes the failed papers. They have a file of their own, because a rerun tries them again."""
         if not self._has_news:
             return
         if self._failed:

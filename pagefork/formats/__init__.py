@@ -1,1 +1,1 @@
-"""Readers and writers of other formats."""
+"""Reads and writes the formats of other tools, and turns pages into Markdown and HTML."""

@@ -12,7 +12,7 @@ from pagefork.formats.docparser import CATEGORIES as _DOCPARSER
 from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page, Region
 
 _OURS = (*BLOCKS, *CONTAINERS, *PARTS)
-# As DocLayNet and PubLayNet name them. Where a set has no `tabular`, its `table` is one, and so on.
+# The names that DocLayNet and PubLayNet use. `_LEAVES` is for sets in which, say, a `table` has no `tabular` inside.
 _FOREIGN = {
     "caption": "figure_caption", "list_item": "item", "page_header": "header", "page_footer": "footer",
     "picture": "graphic", "image": "graphic", "section_header": "heading", "paragraph": "text",
@@ -21,7 +21,7 @@ _LEAVES = {"table": "tabular", "figure": "graphic", "list": "item", "equation": 
 
 
 def read_annotations(data: dict[str, Any]) -> Iterator[Page]:
-    """Blocks are in the order of their annotations."""
+    """A page for each image. Its blocks are in the order of their annotations."""
     categories, annotations = _categories(data["categories"]), defaultdict(list)
     for annotation in data["annotations"]:
         annotations[str(annotation["image_id"])].append(annotation)  # Tools write an id as a number or as text.
@@ -62,7 +62,7 @@ def to_coco(pages: Iterable[Page], pixels_per_unit: float = 1) -> dict[str, Any]
 
 
 def _categories(listed: list[dict[str, Any]]) -> dict[str, tuple[str, str | None]]:
-    """Each one's own name, and ours for it."""
+    """For each category's id, its name in the file, and ours for it if we know one."""
     known = _FOREIGN | _DOCPARSER | {name: name for name in _OURS}
     ours = {item["id"]: known.get(re.sub(r"[\s-]+", "_", item["name"].strip().lower())) for item in listed}
     leaves = {container: leaf for container, leaf in _LEAVES.items() if leaf not in ours.values()}

@@ -24,7 +24,7 @@ Item = dict[str, Any]
 
 
 def read_document(document: Item) -> Iterator[Page]:
-    """Its blocks, in its own order. An item that is printed in several places gives a block for each."""
+    """The document's pages, with blocks in its own order. An item that is printed in several places gives several."""
     sizes = {int(number): page["size"] for number, page in document["pages"].items()}
     blocks: dict[int, list[Region]] = {number: [] for number in sorted(sizes)}
     of_tables = {ref["$ref"] for table in document.get("tables", ()) for ref in table.get("captions", ())}
@@ -45,7 +45,7 @@ def read_document(document: Item) -> Iterator[Page]:
 def _in_order(document: Item, item: Item, sizes: dict[int, Item]) -> Iterator[Item]:
     children = [document[kind][int(n)] for _, kind, n in (ref["$ref"].split("/") for ref in item.get("children", ()))]
     if item.get("prov") and _CATEGORIES.get(item["label"]) in ("graphic", "tabular"):
-        # What else they hold is text inside the picture, or a cell's.
+        # Their other children are text inside the picture or in a cell, and are not blocks.
         own = [item, *(child for child in children if child["label"] in ("caption", "footnote") and child["prov"])]
         yield from sorted(own, key=lambda each: (each["prov"][0]["page_no"], _box(each["prov"][0], sizes).y0))
         return
@@ -63,7 +63,7 @@ def _box(place: Item, sizes: dict[int, Item]) -> Box:
 
 
 def _content(item: Item, category: str, piece: int) -> str | None:
-    """None where the document does not say it, as for a formula that was found and not read."""
+    """The item's content, or None if the document lacks it, as for a formula that was detected but not read."""
     if category == "graphic":
         return None
     if category == "tabular":
@@ -80,7 +80,10 @@ def _content(item: Item, category: str, piece: int) -> str | None:
 
 
 def to_document(root: Entity, pages: Sequence[Page], name: str) -> Item:
-    """Containers are groups. A float's captions belong to its first picture or table."""
+    """The DoclingDocument of a tree.
+
+    Containers become groups, and a float's captions go to its first picture or table.
+    """
     sizes = {page.page_index: page for page in pages}
     body = {"self_ref": "#/body", "children": [], "name": "_root_", "label": "unspecified"}
     document: Item = {"schema_name": "DoclingDocument", "version": "1.7.0", "name": name, "body": body}
@@ -100,7 +103,8 @@ def to_document(root: Entity, pages: Sequence[Page], name: str) -> Item:
         if entity.category == "item" and parent["label"] != "list":
             parent = add("groups", parent, label="list", name="list")
         elif entity.category != "item" and parent["label"] == "list" and parent["children"]:
-            parent = document["texts"][int(parent["children"][-1]["$ref"].rpartition("/")[2])]  # it takes only items
+            # A Docling list may hold only items, so this goes inside the last one.
+            parent = document["texts"][int(parent["children"][-1]["$ref"].rpartition("/")[2])]
         if entity.category not in CONTAINERS:
             kind = {"graphic": "pictures", "tabular": "tables"}.get(entity.category, "texts")
             return add(kind, parent, **_fields(entity, sizes))
@@ -131,7 +135,7 @@ def _fields(entity: Entity, pages: dict[int, Page]) -> Item:
     if label == "table":
         return fields | {"data": _table_data(entity.content or "")}
     fields |= {} if label == "picture" else dict.fromkeys(("text", "orig"), " ".join(texts))
-    fields |= {"marker": ""} if label == "list_item" else {}  # its text begins with its own
+    fields |= {"marker": ""} if label == "list_item" else {}  # The item's text already begins with its marker.
     return fields | ({"level": entity.pieces[0].region.level or 1} if label == "section_header" else {})
 
 

@@ -26,8 +26,10 @@ Item = dict[str, Any]
 
 
 def read_annotations(entities: list[Item], file: Path) -> Iterator[Page]:
-    """`ID/ID-VERSION.json` has its pages' images beside it, as `ID-PAGE.png`. Where one is missing, that page's size
-    is 0 and its boxes stay in pixels."""
+    """The pages of `ID/ID-VERSION.json`, whose images lie beside it as `ID-PAGE.png`.
+
+    If a page's image is missing, its size is 0 and its boxes stay in pixels.
+    """
     document = file.parent.name if file.stem.startswith(f"{file.parent.name}-") else file.stem
     children = defaultdict(list)
     for entity in entities:
@@ -53,7 +55,7 @@ def _regions(children: dict[Any, list[Item]], page: int, width: int, height: int
             yield from boxes(child)
 
     def visit(entity: Item, parent: int | None) -> Iterator[Region]:
-        """The roots, and entities such as lines that have no category of ours, pass their children up."""
+        """An entity that has no category of ours, such as a root or a line, gives its children to its own parent."""
         inside = children[entity["id"]]
         if (category := CATEGORIES.get(entity["category"])) and (own := list(boxes(entity))):
             is_leaf = not any(child["category"] in CATEGORIES for child in inside)
@@ -80,7 +82,7 @@ def _regions(children: dict[Any, list[Item]], page: int, width: int, height: int
 
 
 def to_annotations(root: Entity, pages: Sequence[Page], pixels_per_unit: float = 1) -> list[Item]:
-    """A category that DocParser lacks keeps our name. Only a block or a part has boxes of its own."""
+    """The annotations of a tree. A category that DocParser lacks keeps our name. Containers get no boxes."""
     sizes = {page.page_index: (page.width * pixels_per_unit, page.height * pixels_per_unit) for page in pages}
     items: list[Item] = []
 

@@ -26,7 +26,7 @@ class Entity:
         return reduce(join, texts) if texts else None
 
     def walk(self) -> Iterator["Entity"]:
-        """Itself and all below it, in reading order."""
+        """This entity and all its descendants, in reading order."""
         yield self
         for child in self.children:
             yield from child.walk()

@@ -16,7 +16,7 @@ class Slot:
     rows: range
     columns: range
     text: str = ""
-    bbox: Box | None = None  # None where nothing is printed
+    bbox: Box | None = None  # None for an empty cell.
 
 
 def grid_html(grid: list[Slot]) -> str:
@@ -27,8 +27,11 @@ def grid_html(grid: list[Slot]) -> str:
 
 
 def table_parts(grid: list[Slot], table: Region, first_id: int) -> Iterator[Region]:
-    """A cell is tight around its ink. A row is as high as its own cells and as wide as all, and a column likewise, so
-    an empty cell is where its row and its column cross."""
+    """The regions of a table's rows, columns and cells.
+
+    A cell is tight around its ink. A row is as high as its own cells and as wide as the table's, and a column likewise.
+    An empty cell is where its row and its column cross.
+    """
     inked = [(slot, slot.bbox) for slot in grid if slot.bbox]
     if not inked:
         return
@@ -51,7 +54,7 @@ def table_parts(grid: list[Slot], table: Region, first_id: int) -> Iterator[Regi
 
 
 def filled(slots: list[Slot]) -> list[Slot]:
-    """A grid: in order, with a slot for every place, and no row or column that holds nothing."""
+    """Completes a grid: sorts the slots, drops empty rows and columns, and adds a slot for each place that has none."""
     rows, columns = _renumber([slot.rows for slot in slots]), _renumber([slot.columns for slot in slots])
     slots = [Slot(down, across, slot.text, slot.bbox) for slot, down, across in zip(slots, rows, columns, strict=True)]
     taken = {(r, c) for slot in slots for r in slot.rows for c in slot.columns}
@@ -63,7 +66,7 @@ def filled(slots: list[Slot]) -> list[Slot]:
 
 
 def _renumber(spans: list[range]) -> list[range]:
-    """Keeps the fewest rows, or columns, that leave every span one."""
+    """Renumbers the rows, or the columns, keeping the fewest that leave at least one in every span."""
     kept: set[int] = set()
     for span in sorted(spans, key=len):
         if kept.isdisjoint(span):
@@ -73,7 +76,7 @@ def _renumber(spans: list[range]) -> list[range]:
 
 
 def _bands(cells: list[tuple[range, Box]]) -> list[Box]:
-    """For each row, or column, the ink of the narrowest cells in it."""
+    """For each row, or each column, the bounds of those of its cells that span the fewest."""
     bands: dict[int, tuple[int, Box]] = {}
     for span, bbox in sorted(cells, key=lambda cell: len(cell[0])):
         for index in span:

@@ -1,4 +1,4 @@
-"""Passages as a page of HTML. What a document says stays text, and the page may run no script."""
+"""Writes passages as an HTML page. A document's text is escaped, and the page may run no script."""
 
 from collections.abc import Sequence
 from html import escape

@@ -18,11 +18,17 @@ _A4 = (595.0, 842.0, 842.0)
 
 
 def read_structure(file: Path) -> Iterator[Page]:
-    """Boxes are points from the bottom left, so a page's size comes from the PDF beside the file. Without it, A4."""
+    """The file's pages. Its boxes are in points from the bottom left, so the page size must come from the PDF beside
+    it.
+
+    Without that PDF, pages are taken for A4.
+    """
     name = re.sub(r"-str$", "", file.stem, flags=re.IGNORECASE)
-    pdfs = (file.with_name(f"{stem}.pdf") for stem in (name, re.sub("b$", "a", name)))  # a `b` file is of its `a`
+    # A truth whose name ends in `b` is for the PDF whose name ends in `a`.
+    pdfs = (file.with_name(f"{stem}.pdf") for stem in (name, re.sub("b$", "a", name)))
     pages = (page for pdf in [pdf for pdf in pdfs if pdf.exists()][:1] for page in pymupdf.open(pdf))
-    sizes = [(*page.rect.br, page.cropbox.height) for page in pages]  # a rotated page's top keeps its unrotated height
+    # On a rotated page, boxes are still measured from the unrotated height.
+    sizes = [(*page.rect.br, page.cropbox.height) for page in pages]
     tables: dict[int, dict[int, list[ElementTree.Element]]] = defaultdict(lambda: defaultdict(list))
     for number, table in enumerate(ElementTree.parse(file).getroot().iter("table")):
         for part in table.iter("region"):

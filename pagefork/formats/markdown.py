@@ -1,4 +1,4 @@
-"""Blocks as Markdown. What a document says stays text: it never becomes a tag, a link or a heading."""
+"""Writes passages as Markdown. A document's text is escaped, so it never becomes a tag, a link or a heading."""
 
 import re
 from collections.abc import Iterable
@@ -46,5 +46,5 @@ def _prose(content: str) -> str:
 
 
 def _math(latex: str) -> str:
-    """A space means nothing to LaTeX, and keeps a viewer that knows no mathematics from seeing a tag or a link."""
+    """Adds spaces, which LaTeX ignores, wherever a viewer that knows no mathematics would see a tag or a link."""
     return re.sub(r"<(?=[A-Za-z/!?])|\](?=\()", r"\g<0> ", " ".join(latex.split()))

@@ -11,11 +11,11 @@ from pagefork.page import Box, Page, Region
 _BLOCKS_ONLY = MarkdownIt("zero").enable("table").disable("inline")
 _WRAPPING = re.compile(r"!\[[^]\n]*\]\([^)\n]*\)|</?(?:html|body)>|^```(?:markdown|html|latex)\n?|```$", re.MULTILINE)
 _TABLE_TAG = re.compile(r"<(/?)table\b[^<>]*>", re.IGNORECASE)
-# Mathematics in a line is matched too, so that its dollars do not pair with a display's.
+# Inline mathematics is matched too, so that its dollar signs do not pair with those of a display.
 _MATH = re.compile(r"\$\$(?P<a>.+?)\$\$|\\\[(?P<b>.{1,20000}?)\\\]|\\\$|\$[^$]*\$", re.DOTALL)
 _COMMAND = re.compile(r"\\(?:title|text|section\*?)\s*\{\s*([^{}]*?)\s*\}")
 
-Piece = tuple[int, int, str, str]  # where it starts and ends, its category and its content
+Piece = tuple[int, int, str, str]  # Where a block starts and ends in the text, its category, and its content.
 
 
 def read_markdown(text: str, name: str) -> Page:
@@ -23,7 +23,7 @@ def read_markdown(text: str, name: str) -> Page:
     pieces: list[Piece] = []
     for find in (_html_tables, _displays, _pipe_tables, _paragraphs):
         found, kept, done = list(find(text)), [], 0
-        for start, end, _, _ in found:  # blanked, so that places stay true
+        for start, end, _, _ in found:  # What was found is replaced with spaces, so that later offsets stay right.
             kept += [text[done:start], " " * (end - start)]
             done = end
         text, pieces = "".join(kept) + text[done:], pieces + found
@@ -65,7 +65,7 @@ def _pipe_tables(text: str) -> Iterator[Piece]:
 
 
 def _paragraphs(text: str) -> Iterator[Piece]:
-    """Some parsers leave no blank lines, and then each line is a block."""
+    """Splits the text at blank lines. Some parsers write none, and then each line is a block."""
     start = 0
     for part in text.split(gap := "\n\n" if "\n\n" in text else "\n"):
         content = "\n".join(filter(None, map(str.strip, _COMMAND.sub(r"\1", part).split("\n"))))

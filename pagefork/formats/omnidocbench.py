@@ -38,7 +38,7 @@ def read_truth(pages: list[dict[str, Any]]) -> Iterator[Page]:
 
 
 def read_detections(data: dict[str, Any]) -> Iterator[Page]:
-    """They do not say a page's size, so it is 0 and their boxes stay in pixels."""
+    """The pages of a file of detections. It gives no page sizes, so they are 0 and the boxes stay in pixels."""
     pages = defaultdict(list)
     for found in data["results"]:
         name = data["categories"][str(found["category_id"])]
@@ -52,7 +52,7 @@ def read_detections(data: dict[str, Any]) -> Iterator[Page]:
 
 
 def _size(page: dict[str, Any]) -> tuple[float, float]:
-    """Many of the published pages state their width as their height. Their boxes then fit only the other way round."""
+    """The page's width and height. Many published pages have the two swapped, which shows in where their boxes lie."""
     width, height = page["page_info"]["width"], page["page_info"]["height"]
     right, bottom = (max((x for item in page["layout_dets"] for x in item["poly"][i::2]), default=0) for i in (0, 1))
     is_swapped = max(right / width, bottom / height) > max(right / height, bottom / width, 1)

@@ -1,4 +1,4 @@
-"""OTSL, the table notation that models write: one tag a grid slot, which is far shorter than HTML."""
+"""OTSL, the table notation that models write. It has one tag for each slot of the grid, and is shorter than HTML."""
 
 from collections.abc import Iterable
 from itertools import product
@@ -7,7 +7,7 @@ from pagefork.formats.table import Cell, Rows
 
 FULL, EMPTY, LEFT, UP, BOTH, NEWLINE = TAGS = ("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>")
 
-Slot = tuple[str, str]  # a tag and the text after it
+Slot = tuple[str, str]  # A tag, and the text after it.
 
 
 def to_otsl(rows: Rows) -> list[Slot]:
@@ -28,7 +28,7 @@ def to_otsl(rows: Rows) -> list[Slot]:
 
 
 def from_otsl(slots: Iterable[Slot]) -> Rows:
-    """Any tag that is not a merge opens a cell, and so does a merge with nothing to merge into."""
+    """The rows of any OTSL, even a malformed one. A merge tag with no cell to merge into opens a cell of its own."""
     grid: list[list[Slot]] = [[]]
     for slot in slots:
         if slot[0] == NEWLINE:

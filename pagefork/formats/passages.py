@@ -1,4 +1,4 @@
-"""A document as it is read: without its headers and footers, and with each paragraph whole."""
+"""Turns pages into passages: the document as it is read, without headers and footers, and with whole paragraphs."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,22 +10,23 @@ from pagefork.page import FURNITURE, MAX_LEVEL, Page
 
 BULLET, NUMBER = re.compile(r"^[•◦▪·∙–*-]\s+"), re.compile(r"(\d{1,9})[.)] ")
 
-Figures = Mapping[tuple[int, int], str]  # the URL of each graphic's image, by its page's index and its id
+Figures = Mapping[tuple[int, int], str]  # The URL of each graphic's image, by its page's index and its id.
 
 
 class Passage(NamedTuple):
     category: str
-    content: str  # for a graphic, its image's URL
-    rank: int = 1  # 1 for the title, and 2 for a heading of level 1
+    content: str  # For a graphic, this is its image's URL.
+    rank: int = 1  # The depth of a heading in the output: 1 for the title, 2 for a heading of level 1, and so on.
 
 
 class Passages:
     def __init__(self, figures: Figures) -> None:
         self._figures = figures
-        self.open: list[Passage] = []  # a paragraph that the next page may go on with, and the asides after it
+        # A paragraph that the next page may continue, and the floats and footnotes after it.
+        self.open: list[Passage] = []
 
     def add(self, page: Page) -> list[Passage]:
-        """Returns those that no later page can change."""
+        """Takes the next page, and returns the passages that no later page can change."""
         ended: list[Passage] = []
         for block in page.blocks:
             category = block.category
@@ -51,6 +52,6 @@ def passages(pages: Iterable[Page], figures: Figures) -> list[Passage]:
 
 
 def _plain_table(html: str) -> str:
-    """With no tags but a table's own, and no blank line, which would end it in Markdown."""
+    """The table with only its own tags, and with no blank line, which would end it in Markdown."""
     rows = table.from_html(html)
     return table.to_html([cell._replace(text=" ".join(cell.text.split())) for cell in row] for row in rows)

@@ -15,7 +15,7 @@ class Cell(NamedTuple):
     colspan: int = 1
 
 
-Rows = Sequence[Sequence[Cell]]  # as in HTML: a cell stands once, in the row where it starts
+Rows = Sequence[Sequence[Cell]]  # As in HTML, a cell appears once, in the row where it starts.
 
 
 def to_html(rows: Iterable[Iterable[Cell]]) -> str:
@@ -35,7 +35,8 @@ def from_html(markup: str) -> Rows:
 
 def to_places(rows: Rows) -> dict[tuple[int, int], Cell]:
     """Each cell by the row and the column where it starts."""
-    places, free_from = {}, dict[int, int]()  # for each column, the first row that no cell above reaches
+    # `free_from` has, for each column, the first row that no cell above reaches.
+    places, free_from = {}, dict[int, int]()
     for r, row in enumerate(rows):
         c = 0
         for cell in row:
@@ -47,7 +48,7 @@ def to_places(rows: Rows) -> dict[tuple[int, int], Cell]:
 
 
 def from_places(places: Mapping[tuple[int, int], Cell]) -> Rows:
-    """With empty cells where there are none. A row or a column in which no cell starts is left out."""
+    """The rows of a table, with any gaps filled by empty cells. A row or column in which no cell starts is left out."""
     down, across = (sorted({place[axis] for place in places}) for axis in (0, 1))
     rows: list[list[Cell]] = []
     covered: set[tuple[int, int]] = set()
@@ -87,6 +88,6 @@ class _Reader(HTMLParser):
 
 
 def _span(typed: str | None) -> int:
-    """As a browser reads it."""
+    """The value of a `rowspan` or `colspan` attribute, read as a browser reads it."""
     found = re.match(r"\s*([0-9]{1,9})", typed or "")
     return min(max(int(found[1]), 1), MAX_SPAN) if found else 1

@@ -1,4 +1,4 @@
-"""A table's cells, from the rows, columns and spanning cells that a detector found, and from the words in it."""
+"""Finds a table's cells from its words, and from the rows, columns and spanning cells that a detector found."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -12,7 +12,7 @@ Band = tuple[float, float]
 
 
 def find_cells(found: Sequence[Region], words: Sequence[Word], aspect: float) -> list[Slot]:
-    """`aspect` is the page's width over its height. Words in no row or column get one of their own, so none is lost."""
+    """`aspect` is the page's width over its height. A word in no row or column gets a new one, so none is lost."""
     rows, columns = _found_bands(found, "table_row", 1), _found_bands(found, "table_column", 0)
 
     def are_apart(left: Box, right: Box) -> bool:
@@ -26,7 +26,7 @@ def find_cells(found: Sequence[Region], words: Sequence[Word], aspect: float) ->
     taken: dict[tuple[int, int], Slot] = {}
 
     def claim(down: range, across: range) -> Slot:
-        """The slot at its start, which spreads over the rest if that is free."""
+        """The slot for these rows and columns. It spans them all only if none of their places is taken."""
         places = [(row, column) for row in down for column in across]
         if known := next((taken[place] for place in places if place in taken), None):
             return taken.setdefault(places[0], Slot(down[:1], across[:1])) if places[0] not in taken else known
@@ -63,7 +63,7 @@ def _found_bands(found: Sequence[Region], category: str, axis: int) -> list[Band
 
 
 def _completed(bands: Sequence[Band], phrases: Sequence[Phrase], axis: int) -> list[Band]:
-    """With a band for each phrase that lies in none."""
+    """Adds a band, which is a row's or a column's extent, for each phrase that lies in none."""
     bands = list(bands)
     for own in sorted((_band(phrase.bbox, axis) for phrase in phrases), key=lambda band: band[1] - band[0]):
         if all(_shared(own, band) < 0.2 for band in bands):
@@ -72,8 +72,8 @@ def _completed(bands: Sequence[Band], phrases: Sequence[Phrase], axis: int) -> l
 
 
 def _joined(rows: list[Band], phrases: Sequence[Phrase], columns: Sequence[Band]) -> list[Band]:
-    """Two rows are one if a cell's lines run through both, and no column has a cell in each."""
-    held: list[dict[int, set[int]]] = [{} for _ in rows]  # for each row, the phrases in each of its columns
+    """Merges two rows if a cell's lines run through both, and no column has a separate cell in each."""
+    held: list[dict[int, set[int]]] = [{} for _ in rows]  # For each row, the phrases in each of its columns.
     for number, phrase in enumerate(phrases):
         for row, column in product(_rows_of(phrase, rows), _covered(phrase.bbox, columns, 0)):
             held[row].setdefault(column, set()).add(number)
@@ -104,5 +104,5 @@ def _band(box: Box, axis: int) -> Band:
 
 
 def _shared(a: Band, b: Band) -> float:
-    """As a share of the narrower."""
+    """The overlap of two bands, as a share of the narrower one."""
     return max(min(a[1], b[1]) - max(a[0], b[0]), 0) / max(min(a[1] - a[0], b[1] - b[0]), 1e-9)

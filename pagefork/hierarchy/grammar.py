@@ -1,4 +1,4 @@
-"""What may hold what, and the thresholds of DocParser's rules."""
+"""Which categories each container may hold, and the thresholds of DocParser's rules."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ GRAMMAR: dict[str, set[str]] = {
     "list": {*_BODY, "item"},
     "equation": {"formula", "formula_number"},
     "tabular": set(PARTS),
-}  # from the outermost: of two with one box, the earlier holds the later
+}  # The order is from the outermost. If two containers have the same box, the earlier one holds the later.
 FLOATS = {"figure", "table"}
 FRONT = {"title", "author", "affiliation", "date", "keywords"}
 NEVER_ALONE = {"graphic", "figure_caption", "tabular", "table_caption", "item", "formula", "formula_number", *PARTS}
@@ -23,12 +23,12 @@ NEVER_ALONE = {"graphic", "figure_caption", "tabular", "table_caption", "item", 
 
 @dataclass(frozen=True)
 class Rules:
-    """The defaults are the paper's."""
+    """The thresholds of the rules. The defaults are those of DocParser's paper."""
 
-    area_ratio: float = 1.2  # a box may hold one that sticks out of it if it is this much larger,
-    cover: float = 0.45  # and covers this much of it
-    side_share: float = 0.7  # of a box's width, in one half of the page, that puts it in that column
-    rounds: int = 30  # of refinement, at most; 0 is none
+    area_ratio: float = 1.2  # A box may hold one that sticks out of it, if it is this many times as large
+    cover: float = 0.45  # and covers this share of it.
+    side_share: float = 0.7  # A box is in the left or right column if this share of its width is in that half.
+    rounds: int = 30  # The most rounds of refinement. 0 turns it off.
 
 
 PAPER = Rules()

@@ -1,4 +1,4 @@
-"""The containers that a flat list of blocks implies."""
+"""Adds the containers that a flat list of blocks implies: equations, floats, lists, bibliographies and abstracts."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from statistics import fmean
 
 from pagefork.page import CONTAINERS, Box, Region
 
-_REACH = 0.06  # of the page, between a caption and what it describes, or between two parts of that
+_REACH = 0.06  # The largest gap, as a share of the page, between the parts of a float.
 _INDENT = 0.012
 _DESCRIBED = {"figure_caption": ("graphic", "code", "tabular"), "table_caption": ("tabular", "graphic")}
 _SUBCAPTION = re.compile(r"\(?[a-z]\)")
@@ -18,7 +18,7 @@ _ABSTRACT = re.compile(r"\W*(abstract|summary)\b", re.IGNORECASE)
 
 @dataclass(eq=False)
 class Node:
-    """A region with what it holds. A container that is implied has no id yet."""
+    """A region and its children. A container that is implied has no id yet."""
 
     region: Region
     children: list["Node"] = field(default_factory=list)
@@ -50,7 +50,7 @@ def container(category: str, children: Sequence[Node]) -> Node:
 
 
 def with_equations(nodes: Sequence[Node]) -> list[Node]:
-    """Every formula is in one, with the numbers on its lines."""
+    """Wraps each formula in an equation, with the formula numbers that are on its lines."""
     nodes = [container("equation", [node]) if node.category == "formula" else node for node in nodes]
     equations, kept = [(node, node.bbox) for node in nodes if node.category == "equation"], []
     for node in nodes:
@@ -68,7 +68,11 @@ def with_equations(nodes: Sequence[Node]) -> list[Node]:
 
 
 def with_floats(nodes: Sequence[Node]) -> list[Node]:
-    """Each caption takes the nearest thing that it can describe, and then what adjoins that. Closest pairs go first."""
+    """Groups captions and what they describe into figures and tables.
+
+    Each caption takes the nearest block that it can describe, with the closest pairs first, and then any that adjoin
+    that block.
+    """
     captions = [node for node in nodes if node.category in _DESCRIBED]
     floats = {caption: container(caption.category.removesuffix("_caption"), [caption]) for caption in captions}
     free = dict.fromkeys(node for node in nodes if node not in floats)
@@ -93,13 +97,13 @@ def with_floats(nodes: Sequence[Node]) -> list[Node]:
 
 
 def with_runs(nodes: Sequence[Node], *, is_first_page: bool) -> list[Node]:
-    """Lists, bibliographies and the abstract, from nodes in reading order."""
+    """Groups nodes, which must be in reading order, into lists, bibliographies and the abstract."""
     result: list[Node] = []
-    lists: list[Node] = []  # those that are open, from the outermost
+    lists: list[Node] = []  # The lists that are open, from the outermost.
     run: Node | None = None
     for node in nodes:
         if node.category in ("figure", "table", "footnote"):
-            result.append(node)  # a run goes on past them
+            result.append(node)  # A list or a bibliography goes on past these.
             continue
         if node.category == "item":
             _place_item(node, lists, result)
@@ -128,7 +132,7 @@ def _opens_abstract(block: Region) -> bool:
 
 
 def _place_item(item: Node, lists: list[Node], result: list[Node]) -> None:
-    """One that is indented under the item before it opens a list in that one's list."""
+    """Adds an item to the open list. An item that is indented under the one before it opens a nested list."""
     while len(lists) > 1 and _is_under(item, lists[-1]) and item.bbox.x0 < _margin(lists[-1]) - _INDENT:
         lists.pop()
     if lists and not (_is_indented(item, lists[-1]) and not item.region.continues):
@@ -160,7 +164,9 @@ def _is_indented(node: Node, list_: Node) -> bool:
 
 
 def _gather_subfigures(floats: dict[Node, Node]) -> None:
-    """A caption that is left with nothing, or one that `(a)` and `(b)` adjoin, is the whole figure's."""
+    """Nests subfigures in the float of the main caption, which is one that `(a)` and `(b)` adjoin or that has no
+    graphic.
+    """
     for caption, whole in sorted(floats.items(), key=lambda pair: pair[0].bbox.y0):
         if caption not in floats or _SUBCAPTION.match(caption.region.content or ""):
             continue
@@ -179,7 +185,9 @@ def _gather_subfigures(floats: dict[Node, Node]) -> None:
 
 
 def _joins(whole: Node, shown: Node, free: Iterable[Node]) -> Iterator[tuple[float, Node, Node]]:
-    """What could be more of something that a float shows: of its kind, near it, and on its side of the caption."""
+    """The free nodes that could join a float: those of the same kind as `shown`, near it, and on its side of the
+    caption.
+    """
     caption = whole.children[0].bbox
     for node in (node for node in free if node.category == shown.category):
         distance = _distance(shown.bbox, node.bbox) + _gap(caption, node.bbox, 0) / 8
@@ -188,7 +196,7 @@ def _joins(whole: Node, shown: Node, free: Iterable[Node]) -> Iterator[tuple[flo
 
 
 def _misfit(caption: Node, node: Node) -> float:
-    """A figure's caption is mostly below it, and describes a graphic."""
+    """A penalty for an unusual pair. A figure's caption is usually below a graphic, and a table's is by a tabular."""
     is_above = caption.category == "figure_caption" and node.category == "graphic" and caption.bbox.y0 < node.bbox.y0
     is_other_kind = node.category != _DESCRIBED[caption.category][0]
     return (0.03 if is_above else 0) + (0.04 if is_other_kind else 0)

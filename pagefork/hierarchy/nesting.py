@@ -1,4 +1,4 @@
-"""DocParser's four heuristics for who holds whom, and its refinement of the boxes."""
+"""DocParser's four heuristics for choosing each region's parent, and its refinement of the boxes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _OUTERMOST = {category: -place for place, category in enumerate(GRAMMAR, -len(GR
 
 
 def nest(regions: Sequence[Region], rules: Rules) -> list[Region]:
-    """Each with its parent. A parent is the larger, so there is no cycle."""
+    """Sets each region's parent. A parent always ranks as the larger of the two, so there can be no cycle."""
     holders = [region for region in regions if region.category in GRAMMAR]
     above = {region.id: [other for other in holders if _may_hold(other, region, rules)] for region in regions}
     nested = []
@@ -24,7 +24,7 @@ def nest(regions: Sequence[Region], rules: Rules) -> list[Region]:
 
 
 def refine(regions: Sequence[Region], rules: Rules, *, wraps: bool = True) -> tuple[list[Region], int]:
-    """Nests and mends the regions until nothing changes. Also returns how many rounds changed something."""
+    """Nests and corrects the regions until nothing changes. Also returns how many rounds changed something."""
     nested, wrapped = nest(regions, rules), set[int]()
     for rounds in range(rules.rounds):
         mended = _adopt(_merge(_grow(nested)))
@@ -54,7 +54,7 @@ def _rank(region: Region) -> tuple[float, int, int]:
 
 
 def _grow(regions: list[Region]) -> list[Region]:
-    """A container covers what it holds."""
+    """Grows each container until it covers its children."""
     grown = {region.id: region for region in regions}
     for child in sorted(regions, key=_rank):
         if child.parent is not None and (parent := grown[child.parent]).category in CONTAINERS:
@@ -63,7 +63,7 @@ def _grow(regions: list[Region]) -> list[Region]:
 
 
 def _merge(regions: list[Region]) -> list[Region]:
-    """An only child of its parent's category was found twice."""
+    """Drops an only child that has its parent's category, since the two are one region that was detected twice."""
     children = children_of(regions)
     doubles = set()
     for region in regions:
@@ -74,7 +74,7 @@ def _merge(regions: list[Region]) -> list[Region]:
 
 
 def _adopt(regions: list[Region]) -> list[Region]:
-    """What may not stand alone goes to the one container that it touches."""
+    """For each region that may not stand alone, grows the container that it touches, if there is just one."""
     mended = {region.id: region for region in regions}
     holders = [region for region in regions if region.category in CONTAINERS and region.category != "section"]
     for orphan in (region for region in regions if region.category in NEVER_ALONE):
@@ -87,7 +87,7 @@ def _adopt(regions: list[Region]) -> list[Region]:
 
 
 def _wrappers(regions: list[Region], wrapped: set[int]) -> list[Region]:
-    """Each of a figure's several graphics gets a figure of its own, once."""
+    """New figures, one around each graphic of a figure that has several. No graphic is wrapped twice."""
     children, graphics = children_of(regions), list[Region]()
     for figure in (region for region in regions if region.category == "figure"):
         own = [child for child in children[figure.id] if child.category == "graphic"]

@@ -1,4 +1,4 @@
-"""Reading order among siblings: DocParser's, for one or two columns, and ours, for any number."""
+"""Puts sibling regions in reading order: by DocParser's rule for two columns, or by an XY-cut for any number."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -6,11 +6,14 @@ from itertools import combinations
 from pagefork.hierarchy.grammar import FRONT, Rules
 from pagefork.page import Box, Region
 
-_LOOK_AHEAD = 8  # bands of one column, before a second begins beside it
+_LOOK_AHEAD = 8  # How many bands of a single column may pass before a second column begins beside it.
 
 
 def by_halves(regions: Sequence[Region], rules: Rules) -> list[Region]:
-    """Boxes in neither half cut the page into bands. A band goes left, centre, right, and each of those downwards."""
+    """DocParser's order. Boxes that are in neither half of the page cut it into horizontal bands.
+
+    Within a band, the left half comes first, then the centre, then the right half, and each is read downwards.
+    """
 
     def side(box: Box) -> int:
         left = min(max(0.5 - box.x0, 0), box.width) / box.width if box.width else float(box.x0 < 0.5)
@@ -26,7 +29,7 @@ def by_halves(regions: Sequence[Region], rules: Rules) -> list[Region]:
 
 
 def by_columns(regions: Sequence[Region]) -> list[Region]:
-    """Bands go down. Those that share a gutter are read together, a column at a time."""
+    """A recursive XY-cut. Horizontal bands are read downwards, and those that share a gutter a column at a time."""
     ordered, waiting = [], [list(regions)]
     while waiting:
         group = waiting.pop()
@@ -40,12 +43,12 @@ def by_columns(regions: Sequence[Region]) -> list[Region]:
 
 
 def by_rows(regions: Sequence[Region]) -> list[Region]:
-    """As the parts of a figure are read."""
+    """Reads the regions row by row, as the parts of a figure are read."""
     return [region for band in _cut(regions, axis=1) for region in by_columns(band)]
 
 
 def _zones(bands: list[list[Region]]) -> list[list[Region]]:
-    """Joins each run of bands that is in columns."""
+    """Merges each run of horizontal bands that is set in the same columns."""
     zones, start = [], 0
     while start < len(bands):
         end, run, zone = start + 1, bands[start], bands[start]
@@ -63,7 +66,7 @@ def _zones(bands: list[list[Region]]) -> list[list[Region]]:
 
 
 def _is_front(regions: Sequence[Region]) -> bool:
-    """A title may be narrower than a column, and is in none."""
+    """Whether the regions begin with front matter, which is in no column even if it is narrower than one."""
     return min(regions, key=lambda region: region.bbox.y0).category in FRONT - {"keywords"}
 
 
@@ -72,13 +75,16 @@ def _width(regions: Sequence[Region]) -> float:
 
 
 def _side_by_side(columns: list[list[Region]]) -> bool:
-    """A short line above a centred formula leaves a gutter too, but nothing has a neighbour across it."""
+    """Whether these are real columns, in which some region has a neighbour across the gutter.
+
+    A short line above a centred formula also leaves a gutter, and has no such neighbour.
+    """
     spans = [[_span(region, axis=1) for region in column] for column in columns]
     return any(a[0] < b[1] and b[0] < a[1] for left, right in combinations(spans, 2) for a in left for b in right)
 
 
 def _cut(regions: Sequence[Region], axis: int) -> list[list[Region]]:
-    """The groups between which a straight line passes."""
+    """Splits the regions into groups wherever a straight line can pass between them."""
     groups, reach = list[list[Region]](), -float("inf")
     for region in sorted(regions, key=lambda region: _span(region, axis)):
         start, end = _span(region, axis)
@@ -90,7 +96,7 @@ def _cut(regions: Sequence[Region], axis: int) -> list[list[Region]]:
 
 
 def _span(region: Region, axis: int) -> tuple[float, float]:
-    """Without its edges, where found boxes and overfull lines overlap their neighbours."""
+    """The region's extent on an axis, less a margin, since detected boxes and overfull lines overlap others."""
     start, end = region.bbox[axis], region.bbox[axis + 2]
     margin = min(0.2 * (end - start), 0.012 if axis else 0.025)
     return start + margin, end - margin

@@ -1,4 +1,4 @@
-"""A whole document's tree, in which what runs over a column or a page is one node."""
+"""Builds a whole document's tree, in which a region that runs over a column or a page is one node."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -9,23 +9,23 @@ from pagefork.formats.paragraphs import ASIDES
 from pagefork.hierarchy.nesting import children_of
 from pagefork.page import FURNITURE, PARTS, Page, Region
 
-UNRELATED = {*FURNITURE, "keywords", *PARTS}  # as in DocParser
+UNRELATED = {*FURNITURE, "keywords", *PARTS}  # As in DocParser, these categories take part in no relation.
 
 
 class Relation(NamedTuple):
     subject: Entity
-    kind: str  # parent_of or followed_by
+    kind: str  # `parent_of` or `followed_by`.
     object: Entity
 
 
 class Heading(NamedTuple):
-    depth: int  # from 1
+    depth: int  # Counted from 1.
     title: str | None
     page_index: int
 
 
 def document_tree(pages: Iterable[Page]) -> Entity:
-    """The pages must have their own trees. The root's category is `document`."""
+    """Joins the trees that the pages already have. The root's category is `document`."""
     root = Entity("document")
     for page in pages:
         children = page_children(page)
@@ -41,7 +41,7 @@ def document_tree(pages: Iterable[Page]) -> Entity:
 
 
 def page_children(page: Page) -> dict[int | None, list[Region]]:
-    """By their parent's id, and each in the order of its first block."""
+    """The page's regions by their parent's id. Siblings are in the order of their first blocks."""
     children = children_of(page.regions)
 
     def first(region: Region) -> float:
@@ -66,7 +66,11 @@ def outline(entities: Sequence[Entity], depth: int = 1) -> Iterator[Heading]:
 
 
 def _continued(parent: Entity, region: Region) -> Entity | None:
-    """What a block goes on with past floats and footnotes. After a display it stays apart, to keep the order."""
+    """The entity that this region continues, if any.
+
+    It may lie before floats and footnotes. A paragraph that goes on after a display stays a separate entity, to keep
+    the reading order.
+    """
     if not region.continues:
         return None
     for sibling in reversed(parent.children):

@@ -1,4 +1,4 @@
-"""Which of a table's words belong to one cell, as far as their spacing and their order in the PDF show it."""
+"""Groups a table's words into the phrases of its cells, by their spacing and their order in the PDF."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from pagefork.page import Box, Word
 
-_NEAR, _FAR = 0.3, 0.75  # gaps between words, in heights of their line: always a space, and never one
-_LEADER = re.compile(r"[.\-_=·…]{4,}")  # a rule or a leader, typed as text
+# Gaps between words, in line heights. A gap under the first is always a space, and one over the second never is.
+_NEAR, _FAR = 0.3, 0.75
+_LEADER = re.compile(r"[.\-_=·…]{4,}")  # A rule or a dot leader that is typed as text.
 
 
 class Phrase(NamedTuple):
@@ -19,7 +20,10 @@ class Phrase(NamedTuple):
 
 
 def lines(words: Sequence[Word], aspect: float, are_apart: Callable[[Box, Box], bool]) -> list[Phrase]:
-    """Words that follow each other on a line. Between a space and a gutter, `are_apart` decides."""
+    """Joins words that follow each other on a line.
+
+    For a gap that could be a space or a gutter, `are_apart` decides.
+    """
     found: list[Phrase] = []
     before: Box | None = None
     for text, box, *_ in (word for word in words if not _LEADER.fullmatch(word.text)):
@@ -34,7 +38,10 @@ def lines(words: Sequence[Word], aspect: float, are_apart: Callable[[Box, Box], 
 
 
 def unwrapped(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """Most PDFs write a table cell by cell, so a cell's lines follow each other, and the next cell begins higher up."""
+    """Joins the lines of each wrapped cell.
+
+    Most PDFs write a table cell by cell, so a cell's lines follow each other and the next cell begins higher up.
+    """
     runs, joined = list(_stacks(phrases)), []
     height = reduce(or_, (phrase.bbox for phrase in phrases)).height if phrases else 0
     for before, run, after in zip([None, *runs], runs, [*runs[1:], None], strict=False):

@@ -1,4 +1,4 @@
-"""A page's tree: by DocParser's rules alone, or by ours, which begin with them."""
+"""Builds a page's tree, either by DocParser's rules alone or by ours, which extend them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,11 +12,12 @@ from pagefork.hierarchy.nesting import children_of, refine
 from pagefork.hierarchy.ordering import by_columns, by_halves, by_rows
 from pagefork.page import CONTAINERS, FURNITURE, PARTS, Page, Region
 
-_RUNS = ("list", "bibliography", "abstract")  # they may go on in the next column, so their boxes say nothing of order
+# These may go on in the next column, so their own boxes say nothing of the order.
+_RUNS = ("list", "bibliography", "abstract")
 
 
 def paper_tree(page: Page, rules: Rules = PAPER) -> Page:
-    """Nested by the boxes that the page has, and ordered by halves."""
+    """The page's tree by DocParser's rules alone. It nests only the boxes that the page has, and adds no container."""
     regions, _ = refine(page.regions, rules)
 
     def arrange(nodes: Sequence[Node]) -> list[Node]:
@@ -32,11 +33,15 @@ class Hierarchy:
 
     def __init__(self, rules: Rules = PAPER) -> None:
         self._rules = rules
-        self._levels: list[int] = []  # of the sections that are open
-        self._last: tuple[int, str] | None = None  # the page's index and the category that the flow ended with
+        self._levels: list[int] = []  # The levels of the sections that are open.
+        # The page index and the category of the last node that went into a section.
+        self._last: tuple[int, str] | None = None
 
     def add(self, page: Page) -> Page:
-        """Blocks keep their ids and boxes, and their order if all have one. Sections come from the headings' levels."""
+        """Returns the next page with its tree. Sections come from the headings' levels.
+
+        Blocks keep their ids and boxes. They keep their order too, if all of them have one.
+        """
         parts = [region for region in page.regions if region.category in PARTS]
         given = [region for region in page.regions if region.category not in (*PARTS, "section")]
         nodes = _forest(refine(given, self._rules, wraps=False)[0])
@@ -48,7 +53,7 @@ class Hierarchy:
         return replace(built, regions=(*built.regions, *_in_tables(parts, built.blocks)))
 
     def _in_sections(self, nodes: Sequence[Node], page_index: int) -> list[Node]:
-        """Floats and footnotes have left their section, and the front matter comes before any."""
+        """Nests the nodes in sections. Floats, footnotes and front matter are in none."""
         result, opened = list[Node](), list[Node]()
         last = self._last[1] if self._last and self._last[0] == page_index - 1 else None
         for node in nodes:
@@ -86,7 +91,7 @@ def _forest(regions: Sequence[Region]) -> list[Node]:
 
 
 def _prune(node: Node) -> bool:
-    """Drops the containers that hold no block. False if this is one."""
+    """Drops the containers that hold no block. Returns False if this node is such a container."""
     node.children = [child for child in node.children if _prune(child)]
     return node.category not in CONTAINERS or bool(node.children)
 
@@ -139,7 +144,7 @@ def _in_rows(node: Node) -> Node:
 
 
 def _flattened(page: Page, nodes: Sequence[Node], *, keeps_order: bool = False) -> Page:
-    """The blocks in order, and then the containers from the outermost. A container's box is that of what it holds."""
+    """The page with the tree's blocks in order, and then its containers, whose boxes are fitted to their children."""
     ids, blocks, others = count(max((r.id for r in page.regions), default=-1) + 1), list[Region](), list[Region]()
 
     def visit(node: Node, parent: int | None) -> Region:

@@ -1,1 +1,1 @@
-"""Token trees, markups, ancestor attention and backbones. Needs only torch and transformers."""
+"""The models: their families and markups, token trees, ancestor attention, and the detector."""

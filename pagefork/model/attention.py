@@ -19,12 +19,12 @@ from pagefork.model.kernels import QKV, KernelResult, make_kernel
 IMPLEMENTATION = "pagefork"
 DEFAULT_BACKEND = "split"
 
-# (layer, query_HSD, key_KSD, value_KSD, scale) -> output_SHD
+# It takes the layer's index, query_HSD, key_KSD, value_KSD and the scale, and returns output_SHD.
 Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
 
 
 class Segment(NamedTuple):
-    """A trunk or a branch, as it lies in the sequence. Segments are given in order, and cover it."""
+    """The positions of one trunk or branch in the packed sequence, and those of the earlier tokens that it sees."""
 
     own: range
     ancestors: tuple[range, ...] = ()
@@ -43,7 +43,7 @@ AttentionInterface.register(IMPLEMENTATION, _delegate)
 
 
 def backend(name: str, budget: int) -> Backend:
-    """For sequences of at most `budget` tokens."""
+    """The attention backend of this name, for packs of at most `budget` tokens."""
     backends: dict[str, Backend] = {"dense": dense, "varlen": varlen, "split": split}
     return partial(flex, budget=budget) if name == "flex" else backends[name]
 
@@ -78,7 +78,7 @@ def flex(segments: Sequence[Segment], device: torch.device, budget: int) -> Atte
 
 
 def varlen(segments: Sequence[Segment], device: torch.device) -> Attend:
-    """PaDoc's: each segment is a sequence of its own, whose keys are a copy of its ancestors' followed by its own.
+    """PaDoc's method: each segment is a varlen sequence, whose keys are a copy of its ancestors' followed by its own.
 
     With more keys than queries, a causal mask that is aligned at the bottom right is then exactly the ancestor mask.
     """
@@ -86,9 +86,9 @@ def varlen(segments: Sequence[Segment], device: torch.device) -> Attend:
 
 
 def split(segments: Sequence[Segment], device: torch.device) -> Attend:
-    """As `varlen`, but with no copy of the prefix that all of a page's paths share, which holds its image.
+    """Like `varlen`, but without copying the prefix that all of a page's paths share, which holds its image.
 
-    All later tokens attend to that prefix at once and with no mask, and the two results are merged.
+    All later tokens attend to that prefix in one unmasked call, and the two results are merged by their log-sum-exp.
     """
     near: list[_Sequence] = []
     far: list[_Sequence] = []
@@ -103,7 +103,7 @@ def split(segments: Sequence[Segment], device: torch.device) -> Attend:
 
 
 def pages(segments: Iterable[Segment]) -> list[list[Segment]]:
-    """Each trunk, followed by its branches."""
+    """Groups the segments by page: each trunk, followed by its branches."""
     grouped: list[list[Segment]] = []
     for segment in segments:
         if not segment.ancestors:
@@ -118,7 +118,7 @@ def fused(query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float, *
 
 
 def self_test() -> str:
-    """Holds this machine's kernels to the dense mask, forward and backward, and says which they are."""
+    """Checks this machine's kernels against the dense mask, forward and backward. Returns a line that names them."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     segments = [Segment(range(40)), Segment(range(40, 50), (range(30),)), Segment(range(50, 64), (range(35),))]
     inputs, results = [torch.randn(heads, 64, 64, device=device).bfloat16() for heads in (4, 2, 2)], []
@@ -132,8 +132,12 @@ def self_test() -> str:
 
 
 def _subtrees(segments: Sequence[Segment], length: int) -> tuple[list[int], list[int]]:
-    """Numbers the tokens depth first. A token is seen by those from its own number up to its second number."""
-    parents, sizes = [-1] * length, [1] * (length + 1)  # the last entry stands above all trunks and the padding
+    """Numbers the tokens depth first, and returns each token's number and the end of its subtree's numbers.
+
+    A token is seen by exactly the tokens whose numbers are in that range.
+    """
+    # The last entry is a virtual root, above all trunks and the padding.
+    parents, sizes = [-1] * length, [1] * (length + 1)
     for own, ancestors in segments:
         parents[own.start : own.stop] = [ancestors[-1][-1] if ancestors else -1, *own[:-1]]
     for token in reversed(range(length)):
@@ -147,11 +151,11 @@ def _subtrees(segments: Sequence[Segment], length: int) -> tuple[list[int], list
 
 @cache
 def _compiled(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
-    """On a CPU it is only traced: torch has a fused kernel for few of them, and a backward pass for none."""
+    """Compiles the function. On a CPU it is only traced, since torch has no backward kernel for FlexAttention there."""
     return torch.compile(function, dynamic=False, backend="inductor" if device_type == "cuda" else "eager")
 
 
-_Sequence = tuple[range, tuple[range, ...]]  # its queries, and its keys
+_Sequence = tuple[range, tuple[range, ...]]  # The positions of one varlen sequence's queries, and of its keys.
 
 
 class _Part:
@@ -181,7 +185,10 @@ def _merging(near: _Part, far: _Part | None = None) -> Attend:
 
 
 class _Merged(torch.autograd.Function):
-    """`near` has every query, and `far` has more keys for some. No copy of a key is kept for the backward pass."""
+    """Merges two attention calls. `near` covers every query, and `far` adds more keys for some of them.
+
+    The gathered copies of the keys are not saved for the backward pass, which gathers them again.
+    """
 
     @staticmethod
     def forward(
@@ -201,7 +208,8 @@ class _Merged(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_SHD: Tensor) -> tuple[Tensor | None, ...]:
         (*inputs, output_SHD, lse_HS), (scale, *parts) = ctx.saved_tensors, ctx.settings
-        totals = [torch.zeros_like(x, dtype=torch.float32) for x in inputs]  # a key's copies may be hundreds
+        # Gradients are summed in fp32, since a key may have hundreds of copies.
+        totals = [torch.zeros_like(x, dtype=torch.float32) for x in inputs]
         for part in filter(None, parts):
             merged = KernelResult(output_SHD[part.queries], lse_HS[:, part.queries].contiguous())
             grads = part.kernel.backward(grad_SHD[part.queries], part.gather(*inputs), merged, scale)

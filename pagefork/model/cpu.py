@@ -10,11 +10,11 @@ from pagefork.model.backbone import vision_modules
 from pagefork.model.families import family_of
 
 _TYPICAL_ROWS = 16
-_WORTH_CASTING = 512  # a narrower layer spends more on the casts than it saves
+_WORTH_CASTING = 512  # A layer that is narrower than this spends more on casts than bf16 saves.
 
 
 def has_bf16() -> bool:
-    """Without such instructions, a product in bf16 is many times slower than in fp32."""
+    """Whether the CPU has bf16 instructions. Without them, a product in bf16 is many times slower than in fp32."""
     capabilities = torch.cpu.get_capabilities()
     return torch.backends.mkldnn.is_available() and any(capabilities.get(name) for name in ("bf16", "avx512_bf16"))
 
@@ -34,8 +34,10 @@ def tune_tower(model: Any, *, in_bf16: bool) -> None:
 
 
 class PackedLinear(nn.Module):
-    """With few rows, torch spends most of a product rearranging the weights for its kernel, again on every call. Here
-    they are rearranged once, as torch's own compiler does for frozen models."""
+    """A linear layer whose weight is packed once into oneDNN's layout, as torch's compiler does for frozen models.
+
+    With few rows, torch otherwise spends most of each call repacking the weight.
+    """
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
@@ -47,7 +49,7 @@ class PackedLinear(nn.Module):
 
 
 class Bf16Linear(nn.Module):
-    """Only the product is in bf16: a CPU's attention in bf16 is several times slower than in fp32."""
+    """Multiplies in bf16 and returns fp32, since a CPU's attention is several times slower in bf16."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

@@ -15,7 +15,7 @@ _FIRST_DRIVER = {12: 525, 13: 580}  # For each major version of CUDA, from NVIDI
 
 
 def driver_fault() -> str | None:
-    """None where the driver will do, and where there is no driver or no GPU to use."""
+    """What is wrong with the driver, or None if it will do, or if there is no driver or GPU to use."""
     if not torch.version.cuda or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
         return None
     try:

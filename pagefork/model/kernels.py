@@ -21,7 +21,7 @@ class QKV(NamedTuple):
 
 class KernelResult(NamedTuple):
     output_QHD: Tensor
-    lse_HQ: Tensor  # in fp32
+    lse_HQ: Tensor  # The log-sum-exp is always in fp32.
 
 
 class Kernel(Protocol):
@@ -47,7 +47,7 @@ class _Flash:
 
 
 class _TorchFlash(_Flash):
-    """What `torch.nn.attention.varlen` calls. That module's own backward takes no merged result."""
+    """The operators behind `torch.nn.attention.varlen`, whose own backward pass cannot take a merged result."""
 
     name = "torch's FlashAttention"
 
@@ -63,7 +63,7 @@ class _TorchFlash(_Flash):
 
 
 class _FlashAttn(_Flash):
-    """flash-attn 2.8's functions below its autograd wrapper."""
+    """Calls flash-attn 2.8's forward and backward functions directly, without its autograd wrapper."""
 
     name = "flash-attn"
 
@@ -83,7 +83,10 @@ class _FlashAttn(_Flash):
 
 
 class _Looped:
-    """A CPU has no varlen kernel, so its fused kernel is called once a sequence: in fp32, as bf16 is far slower."""
+    """Calls the CPU's fused kernel once for each sequence, since it has no varlen one.
+
+    It uses fp32, as bf16 is slower.
+    """
 
     name = "torch's kernel for CPUs"
 
@@ -115,7 +118,7 @@ class _Looped:
             own = [_batched(whole[span]) for whole, span in zip(inputs, (queries, keys, keys), strict=True)]
             rows, columns = queries.stop - queries.start, keys.stop - keys.start
             mask: dict[str, Any] = {"is_causal": self._causal}
-            if self._causal and rows < columns:  # this kernel's own mask is aligned at the top left
+            if self._causal and rows < columns:  # This kernel aligns its own causal mask at the top left.
                 mask = {
                     "is_causal": False,
                     "attn_mask": torch.full((rows, columns), -torch.inf).triu(columns - rows + 1),

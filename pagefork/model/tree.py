@@ -18,8 +18,10 @@ class TokenTree:
     # at its fork already predicts its parent's next.
     forced: int = 1
     branches: tuple["Branch", ...] = ()
-    inline: tuple[range, ...] = ()  # of a page written as one sequence: the tokens that a tree would have in branches
-    given: frozenset[int] = frozenset()  # later places whose token a grammar fixes, so that it is fed as well
+    # In a page written as one sequence, the positions of the tokens that a tree would have in branches.
+    inline: tuple[range, ...] = ()
+    # The later positions whose token the grammar forces, so that the model is not trained to predict it.
+    given: frozenset[int] = frozenset()
 
     def paths(self) -> Iterator[Tokens]:
         """Every root-to-leaf sequence: what an ordinary causal model would see."""
@@ -29,7 +31,7 @@ class TokenTree:
 
     @property
     def predicted(self) -> list[int]:
-        """The places of its own tokens that the model has to write."""
+        """The positions of this tree's own tokens that the model must predict."""
         return [place for place in range(self.forced, len(self.tokens)) if place not in self.given]
 
     @property
@@ -38,5 +40,5 @@ class TokenTree:
 
 
 class Branch(NamedTuple):
-    fork: int  # how many of the parent's tokens this branch can see
+    fork: int  # How many of the parent's tokens this branch can see.
     tree: TokenTree

@@ -9,11 +9,14 @@ from pagefork.reading.render import SUFFIXES
 from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
 
-FIGURES = ".figures"  # The end of the name of a folder in which `parse` keeps a document's graphics.
+FIGURES = ".figures"  # `parse` keeps a document's graphics in a folder whose name ends with this.
 
 
 def documents_in(folder: str, skipped: Skipped) -> Iterator[tuple[str, PurePosixPath]]:
-    """The location of each, in and below the folder, and its path from there. All else is counted in `skipped`."""
+    """Yields the location and the relative path of each document under the folder.
+
+    Other files are counted in `skipped`.
+    """
     fs, root = files.locate(folder)
     is_local = files.is_local(folder)
     for parent, subfolders, names in os.walk(root, onerror=_refuse) if is_local else fs.walk(root, on_error="raise"):

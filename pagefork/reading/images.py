@@ -1,4 +1,4 @@
-"""An image file's pixels as the model needs them: 8-bit RGB, upright, with square pixels and ink that shows."""
+"""Converts an image file's pixels to what the model needs: 8-bit RGB, upright, with square pixels and visible ink."""
 
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin
@@ -25,7 +25,7 @@ def readable(file: Image.Image) -> tuple[Image.Image, tuple[int, int]]:
 
 
 def _in_eight_bits(image: Image.Image, file: Image.Image) -> Image.Image:
-    """The brightest sample becomes white, since a file does not say how many of its bits are in use."""
+    """Scales the samples so that the brightest is white, since a file does not say how many of its bits are in use."""
     samples, tags = np.asarray(image), getattr(file, "tag_v2", {})
     is_unsigned = tags.get(TiffImagePlugin.SAMPLEFORMAT, (1,))[0] == 1
     if samples.dtype == np.int32 and is_unsigned:  # Pillow reads all 32-bit integers as signed.
@@ -39,7 +39,7 @@ def _in_eight_bits(image: Image.Image, file: Image.Image) -> Image.Image:
 
 
 def _on_paper(image: Image.Image) -> Image.Image:
-    """White paper would hide light strokes, which were drawn for a dark background."""
+    """Puts a transparent image on a background. It is white, unless that would hide strokes drawn for a dark one."""
     image = image.convert("RGBA")
     alpha, grey = np.asarray(image.getchannel("A")), np.asarray(image.convert("L"))
     is_drawn, paper = alpha > alpha.max() // 2, "white"
@@ -57,7 +57,7 @@ def _over(image: Image.Image, colour: str) -> Image.Image:
 
 
 def _with_square_pixels(image: Image.Image, across_dpi: float, down_dpi: float) -> Image.Image:
-    """A fax has half as many dots an inch down the page as across it."""
+    """Stretches an image whose two resolutions differ, as a fax's do."""
     if not (across_dpi > 0 and down_dpi > 0):
         return image
     finer = max(across_dpi, down_dpi)

@@ -1,4 +1,8 @@
-"""Where a page is printed on, and how much. It bounds what a model may claim to read there."""
+"""Measures where a page has ink, and how much. That bounds what a model may claim to read there.
+
+Ink is counted in corners: the pixels at the top left of each stroke. A box has at least about one corner for each
+glyph, in any font size. Ink that is in no block is called loose.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,26 +14,27 @@ from scipy import ndimage
 from pagefork.page import Box
 from pagefork.reading.strips import sheet_px
 
-MIN_LOOSE_MARKS = 20  # that are worth a word: more than a rule or a speck has
-_SIDE = 1600  # the longer side of a page or of a strip, at which the sizes in pixels here hold
-_CONTRAST = 16  # of 255; a scanner's noise stays under it
-_SOFT_CONTRAST = 96  # of what is too blurred for that; uneven light stays under it
-_CELL_PX = 12  # loose ink in cells that touch is one patch
-_LINE_PX = range(6, 45)  # the height of a line of prose
+MIN_LOOSE_CORNERS = 20  # Loose ink with fewer corners than this is a rule or a speck, and is ignored.
+_SIDE = 1600  # A page or a strip is scaled until its longer side is this. The sizes below are at that scale.
+_CONTRAST = 16  # Ink is this much darker than its surroundings, of 255. A scanner's noise is less.
+_SOFT_CONTRAST = 96  # Very blurred print still varies the shade by this much. Uneven light varies it less.
+_CELL_PX = 12  # Loose ink is grouped into patches on a grid of cells of this size.
+_LINE_PX = range(6, 45)  # The heights that a line of prose may have.
 
 Mask = NDArray[np.bool_]
 
 
 class Ink:
     def __init__(self, image: Image.Image) -> None:
-        scale = min(_SIDE / sheet_px(*image.size), 3)  # more would blur a small crop's strokes away
+        # Enlarging more than this would blur a small crop's strokes away.
+        scale = min(_SIDE / sheet_px(*image.size), 3)
         width, height = (max(round(side * scale), 1) for side in image.size)
         grey = image.convert("L").resize((width, height), Image.Resampling.BICUBIC)
-        # Darker than its surroundings, so that paper of any shade, or lit unevenly, is no ink.
+        # This is an adaptive threshold, so that tinted or unevenly lit paper does not count as ink.
         self._shade = np.asarray(grey.filter(ImageFilter.BoxBlur(8)), np.int16)
         self.mask: Mask = self._shade - np.asarray(grey) > _CONTRAST
         nearby = Image.fromarray(self.mask.astype(np.uint8) * 255).filter(ImageFilter.BoxBlur(4))
-        self._solid: Mask = self.mask & (np.asarray(nearby) > 36)  # a speck of dust is not
+        self._solid: Mask = self.mask & (np.asarray(nearby) > 36)  # The ink without specks of dust.
         # The top left corners of strokes. Every glyph has one, even where it touches a rule or the next glyph.
         m = np.pad(self.mask, 1)
         self.corners: Mask = self.mask & ~(m[1:-1, :-2] | m[:-2, :-2] | m[:-2, 1:-1] | m[:-2, 2:])
@@ -40,30 +45,30 @@ class Ink:
         return rows, slice(max(int(box.x0 * width) - margin_px, 0), int(box.x1 * width) + margin_px + 1)
 
     def is_blank(self, box: Box) -> bool:
-        """Asked what bare paper says, a model makes something up."""
+        """Whether the box has no ink. A model that is asked to read such a box makes something up."""
         window = self.window(box, 0)
         shade = self._shade[window]
         return not self._solid[window].any() and not (shade.size and np.ptp(shade) > _SOFT_CONTRAST)
 
-    def marks(self, box: Box) -> int:
-        """About as many as the box has glyphs, or a few times more."""
+    def count_corners(self, box: Box) -> int:
+        """The corners in the box. There are about as many as it has glyphs, or a few times more."""
         return int(self.corners[self.window(box)].sum())
 
     def loose(self, boxes: Iterable[Box]) -> Mask:
-        """The marks that no box covers or nearly covers."""
+        """The corners that no box covers or nearly covers."""
         corners = self.corners & self._solid
         for box in boxes:
             corners[self.window(box, 12)] = False
         return corners
 
     def patches(self, boxes: Iterable[Box]) -> Iterator[Box]:
-        """Around the marks of each patch of loose ink that is more than a rule or a speck, from the top down."""
+        """The box of each patch of loose ink that is more than a rule or a speck, from the top down."""
         height, width = self.mask.shape
         rows, columns = np.nonzero(self.loose(boxes))
         owners = _patch_numbers(rows // _CELL_PX, columns // _CELL_PX)
-        for patch in np.flatnonzero(np.bincount(owners) >= MIN_LOOSE_MARKS):
+        for patch in np.flatnonzero(np.bincount(owners) >= MIN_LOOSE_CORNERS):
             down, across = rows[owners == patch], columns[owners == patch]
-            # A mark is a stroke's top left, so the ink goes on for about a cell.
+            # A corner is a stroke's top left, so the ink goes on for about one more cell.
             right, bottom = min(int(across.max()) + _CELL_PX, width), min(int(down.max()) + _CELL_PX, height)
             yield Box(int(across.min()) / width, int(down.min()) / height, right / width, bottom / height)
 
@@ -71,7 +76,7 @@ class Ink:
         """Whether the box holds lines of words, perhaps in a frame, as opposed to a drawing."""
         window = self.window(box)
         mask, corners = self.mask[window], self.corners[window]
-        inside = mask.mean(0) < 0.75  # the frame's sides would join the lines
+        inside = mask.mean(0) < 0.75  # The sides of a frame are left out, since they would join the lines.
         mask, corners = mask[:, inside], corners[:, inside]
         if not mask.size:
             return False

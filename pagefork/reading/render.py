@@ -1,4 +1,4 @@
-"""Pages as images, from PDFs and image files. MuPDF is not safe under threads: call this from one."""
+"""Draws the pages of PDFs and image files. MuPDF is not thread-safe, so call this from one thread."""
 
 import re
 from collections.abc import Iterator
@@ -16,10 +16,11 @@ from pagefork.reading.strips import sheet_px
 from pagefork.reading.text_layer import shown_words
 
 DPI = 144
-MAX_RENDERED_SIDE = 4096  # of a page, or of each strip of a long one; a poster is rendered at fewer dots an inch
+# The limit for a page, or for each strip of a long one. A poster is drawn at a lower resolution.
+MAX_RENDERED_SIDE = 4096
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_PAGES = 10_000
-_MAX_RENDERED_PIXELS = 64_000_000  # of a long page
+_MAX_RENDERED_PIXELS = 64_000_000  # The limit for the whole of a long page.
 SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
 
@@ -28,12 +29,12 @@ pymupdf.TOOLS.mupdf_display_errors(False)
 
 class Drawing(NamedTuple):
     image: Image.Image
-    size: tuple[float, float]  # points for a PDF, pixels for an image
+    size: tuple[float, float]  # In points for a PDF, and in pixels for an image.
     words: tuple[Word, ...] = ()
 
 
 def open_pages(path: Path) -> "PdfPages | ImagePages":
-    """The file's content, not its name, says what it is."""
+    """Opens a PDF or an image. The file's content decides which it is, and its name does not."""
     with path.open("rb") as file:
         head = file.read(1024)
         file.seek(max(path.stat().st_size - 4096, 0))
@@ -48,7 +49,8 @@ class PdfPages:
 
     def __init__(self, path: Path, has_end: bool) -> None:
         with _reading("PDF"), path.open("rb") as file:
-            self._pdf = pymupdf.open(f"/dev/fd/{file.fileno()}", filetype="pdf")  # it takes only names in Unicode
+            # It is opened by its descriptor, since MuPDF takes only names that are valid Unicode.
+            self._pdf = pymupdf.open(f"/dev/fd/{file.fileno()}", filetype="pdf")
             if self._pdf.needs_pass:
                 raise PageforkError("the PDF is locked with a password")
             self.count = len(self._pdf)
@@ -63,7 +65,7 @@ class PdfPages:
                 image = render_page(page, scale)
                 return Drawing(image, tuple(page.rect.br), shown_words(page, image, scale))
         finally:
-            pymupdf.TOOLS.store_shrink(100)  # or MuPDF keeps a long scan's decoded images
+            pymupdf.TOOLS.store_shrink(100)  # MuPDF would otherwise keep every decoded image of a long scan.
 
 
 class ImagePages:

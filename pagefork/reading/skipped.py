@@ -1,4 +1,4 @@
-"""What a command was given and did not use, so that no input is dropped in silence."""
+"""Counts the inputs that a command did not use, so that none is dropped silently."""
 
 import os
 from collections import Counter, defaultdict

@@ -12,7 +12,7 @@ from PIL import Image
 from pagefork.page import Box
 
 _MIN_LONG_PX = 3000  # A shorter page loses little when it is scaled.
-_TALL, _WIDE = 2.5, 4  # A cut across a wide page parts a table's rows, so it is the later resort.
+_TALL, _WIDE = 2.5, 4  # Aspect ratios. That for wide pages is higher, since a cut there splits a table's rows.
 _STRIP_ASPECT, _MIN_STRIP_PX = 1.4, 1400
 
 
@@ -32,14 +32,14 @@ def is_long(width_px: float, height_px: float) -> bool:
 
 
 def sheet_px(width_px: float, height_px: float) -> float:
-    """The longer side of what a model reads at once: the page, or one of its strips."""
+    """The longer side of what a model reads at once, which is the page or one of its strips."""
     if not is_long(width_px, height_px):
         return max(width_px, height_px)
     return max(_STRIP_ASPECT * min(width_px, height_px), _MIN_STRIP_PX)
 
 
 def strips(image: Image.Image) -> list[Strip]:
-    """In reading order. An ordinary page is its own only strip."""
+    """The page's strips in reading order. An ordinary page is one strip."""
     if not is_long(*image.size):
         return [Strip(image, Box(0, 0, 1, 1))]
     (width, height), grey = image.size, np.asarray(image.convert("L"))

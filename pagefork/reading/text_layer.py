@@ -17,7 +17,7 @@ from scipy import ndimage
 
 from pagefork.page import Box, Word
 
-_MAX_CHARACTERS = 150_000  # More than that cannot be legible.
+_MAX_CHARACTERS = 150_000  # A page with more characters than this cannot be legible.
 _CONTRAST = 24  # Of 255. Less than that is a scanner's noise.
 _FLAGS = pymupdf.TEXT_MEDIABOX_CLIP  # It leaves out what the crop box or a clipping path cuts away.
 
@@ -25,7 +25,7 @@ Mask = NDArray[np.bool_]
 
 
 def shown_words(page: pymupdf.Page, image: Image.Image, scale: float) -> tuple[Word, ...]:
-    """`image` is the page drawn at `scale`. Of a word that is partly hidden, the rest stays."""
+    """The page's visible words. `image` is the page drawn at `scale`. A partly hidden word keeps its visible part."""
     lines = [line for block in page.get_text("rawdict", flags=_FLAGS)["blocks"] for line in block["lines"]]
     if not 0 < sum(len(span["chars"]) for line in lines for span in line["spans"]) <= _MAX_CHARACTERS:
         return ()
@@ -85,8 +85,11 @@ class _Characters:
         return (is_unseen | is_overprinted | self._has_the_colour_behind_it())[self._glyph_N]
 
     def _lacks_print(self) -> Mask:
-        """Where the page is all one shade. A thin letter or a loose OCR layer may miss the print here and there, so it
-        takes most of a word, or three letters in a row on black."""
+        """Which characters lie where the page is all one shade.
+
+        A thin letter or a loosely placed OCR layer may miss the print here and there. So a character counts only if
+        most of its word does, or if it is one of three in a row on black.
+        """
         patches = (self._grey[y0:y1, x0:x1] for x0, y0, x1, y1 in self._windows_N4.tolist())
         darkest, lightest = np.array([(patch.min(initial=255), patch.max(initial=0)) for patch in patches], int).T
         is_plain, words = (lightest - darkest < _CONTRAST) & ~self.is_space, self._word_N
@@ -94,7 +97,7 @@ class _Characters:
         return (is_plain & is_word_plain[words]) | ndimage.binary_opening(is_plain & (lightest < 128))
 
     def _has_the_colour_behind_it(self) -> Mask:
-        """White on white and black on black, even where other print crosses it."""
+        """Which characters are white on white or black on black, even where other print crosses them."""
         matches = []
         windows = self._in_pixels(np.array([span["bbox"] for span in self._spans]))
         for span, (x0, y0, x1, y1) in zip(self._spans, windows, strict=True):
@@ -106,8 +109,10 @@ class _Characters:
         return np.repeat(matches, [len(span["chars"]) for span in self._spans])
 
     def _coverings(self) -> tuple[Mask, Mask, Mask]:
-        """Whether each character lies under anything that was drawn later, which may be see-through like a highlight;
-        whether that is a picture; and whether other text was printed on top."""
+        """Three masks: the characters under anything drawn later, those under a picture, and those printed over.
+
+        What is drawn later may be see-through, like a highlight, so the first mask alone does not mean hidden.
+        """
         drawn_at = self._drawing_order()
         centres_N2 = (self._cores_N4[:, :2] + self._cores_N4[:, 2:]) / 2
         covered_at, is_under_picture = np.full(len(drawn_at), -1), np.zeros(len(drawn_at), bool)

@@ -18,13 +18,13 @@ from py_landlock import AccessFs, Landlock, LandlockError, get_abi_version
 
 from pagefork.errors import UnfitMachineError
 
-# Nothing there can be executed, and none of it is a link: we read the results from outside the confinement.
+# The writable folder may hold no programs and no links, since we read the results from outside the sandbox.
 _PLAIN_FILES = (
     AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.MAKE_REG
     | AccessFs.MAKE_DIR | AccessFs.REMOVE_FILE | AccessFs.REMOVE_DIR | AccessFs.REFER
 )  # fmt: skip
 _REFUSED_CALLS = ("socket", "io_uring_setup", "truncate", "symlink", "symlinkat", "mknod", "mknodat")
-# Landlock does not govern modes. TeX's font scripts set them, so these calls succeed and do nothing.
+# Landlock does not control file modes. TeX's font scripts set them, so these calls succeed and do nothing.
 _IGNORED_CALLS = ("chmod", "fchmod", "fchmodat")
 
 Launcher = Callable[..., subprocess.Popen]
@@ -32,8 +32,10 @@ Launcher = Callable[..., subprocess.Popen]
 
 @cache
 def launcher() -> Launcher:
-    """A `Popen` that also takes `readable` and `writable`. It may confine the calling thread too, for good, and the
-    program is told to end when that thread does."""
+    """A function like `Popen` that also takes the `readable` paths and the `writable` folder.
+
+    It may permanently confine the calling thread too. The program gets SIGTERM when that thread ends.
+    """
     _seccomp_filter()
     try:
         get_abi_version()

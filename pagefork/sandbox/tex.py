@@ -1,4 +1,4 @@
-"""Runs TeX and its helpers on a stranger's files.
+"""Runs TeX and its helpers on untrusted files.
 
 TeX's own switches are not enough: with `openin_any=p` and no shell escape, `\\pdfobj stream file` still copies any
 readable file into the PDF. So the kernel confines it.
@@ -37,7 +37,7 @@ _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 @cache
 def tex_version() -> str:
-    """Raises UnfitMachineError unless this machine can run TeX confined."""
+    """pdfTeX's version line. Raises UnfitMachineError unless this machine can run TeX confined."""
     if program := missing_program():
         raise UnfitMachineError(f"{program} is not installed; infra/apt-packages.txt lists all that labelling needs")
     launcher()
@@ -50,13 +50,13 @@ def missing_program() -> str | None:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """One writable folder and one deadline, for all the programs that a paper needs.
+    """One writable folder and one deadline, shared by all the programs that a paper needs.
 
-    The folder is their HOME, where TeX's helpers find scripts to run. So a stranger's files go in `work`, below it.
+    The folder is their HOME, where TeX's helpers look for scripts to run. So the paper's files go in `work`, below it.
     """
 
     folder: Path
-    deadline: float  # on the clock of `time.monotonic`
+    deadline: float  # On the clock of `time.monotonic`.
 
     @property
     def work(self) -> Path:
@@ -64,7 +64,8 @@ class Sandbox:
 
     def run(self, command: Sequence[str], cwd: Path, **environment: str) -> int:
         """Returns the exit status, which is negative after a crash. Raises TimeoutError at the deadline."""
-        with ThreadPoolExecutor(1) as thread:  # confinement spends a thread
+        # Landlock confines the thread that starts the program, so each run uses a new thread.
+        with ThreadPoolExecutor(1) as thread:
             process = thread.submit(self._start, command, cwd, environment).result()
             try:
                 status = self._wait(process)
@@ -72,7 +73,7 @@ class Sandbox:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-        ended_by = -status if status < 0 else status - 128  # bubblewrap reports a signal as a shell does
+        ended_by = -status if status < 0 else status - 128  # bubblewrap reports a signal as a shell does.
         if ended_by in _FROM_OUTSIDE:
             raise MachineError(f"{command[0]} was killed from outside")
         if status in (126, 127):
@@ -82,7 +83,7 @@ class Sandbox:
         return -ended_by if 0 < ended_by < signal.NSIG else status
 
     def _start(self, command: Sequence[str], cwd: Path, environment: dict[str, str]) -> subprocess.Popen:
-        # When this process dies `timeout` is told, and passes that on to all that the command has started.
+        # If this process dies, `timeout` gets a signal and passes it to everything that the command has started.
         supervisor = ["timeout", "--kill-after=1", f"{max(self.deadline - time.monotonic(), 0) + 10:.0f}"]
         limits = ["prlimit", f"--as={MAX_MEMORY_BYTES}", f"--fsize={MAX_FILE_BYTES}", "--core=0"]
         path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))

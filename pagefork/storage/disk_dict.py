@@ -8,10 +8,10 @@ from typing import Any
 
 
 class DiskDict(MutableMapping[str, Any]):
-    """Holds JSON values, in the order of their keys, until it is dropped."""
+    """Holds JSON values in a temporary SQLite database, and iterates in the order of their keys."""
 
     def __init__(self) -> None:
-        self._db = sqlite3.connect("", check_same_thread=False)  # with no name, SQLite uses a temporary file
+        self._db = sqlite3.connect("", check_same_thread=False)  # With an empty name, SQLite uses a temporary file.
         self._db.execute("CREATE TABLE entries (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID")
         weakref.finalize(self, self._db.close)
 

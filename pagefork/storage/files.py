@@ -40,7 +40,7 @@ def locate(location: str) -> tuple[Any, str]:
 
 
 def exists(location: str) -> bool:
-    """A link exists even if it leads nowhere."""
+    """Whether anything has this name. A broken link counts."""
     fs, path = locate(location)
     return os.path.lexists(path) if is_local(location) else bool(fs.exists(path))
 
@@ -127,7 +127,7 @@ def write(location: str, data: bytes) -> None:
 
 
 def move(source: str, target: str) -> None:
-    """Within one file system. fsspec's own `mv` would take brackets in a name for a pattern."""
+    """Moves a file within one file system. fsspec's own `mv` would take brackets in a name for a pattern."""
     (fs, source_path), (_, target_path) = locate(source), locate(target)
     make_folder(target.rpartition("/")[0])
     if is_local(source):
@@ -160,7 +160,10 @@ def remove_tree(folder: str) -> None:
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """As `map`, with enough requests at once to hide an object store's latency. It reads only that far ahead."""
+    """Like `map`, but with enough calls at once to hide an object store's latency.
+
+    It reads `items` only that far ahead.
+    """
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
         running: deque[Future[R]] = deque()
         for item in items:

@@ -15,9 +15,9 @@ from pagefork.storage import files
 
 
 class Weights(NamedTuple):
-    """Which model made a result."""
+    """Identifies the model that made a result."""
 
-    name: str  # A folder, a URL or a name on the Hub. New weights may come to stand under it.
+    name: str  # A folder, a URL or a name on the Hub. Its weights may be replaced later.
     fingerprint: str  # A hash of the model's files, which is the same wherever they are.
     stamp: str  # What is known without reading them: a hash of their sizes and times, or the name on the Hub.
 
@@ -29,7 +29,10 @@ class Weights(NamedTuple):
 
 
 def find_model(model: str) -> Path:
-    """A folder, an fsspec URL, or a name on the Hugging Face Hub, which costs no request once it is downloaded."""
+    """The local folder of a model that is named by a folder, an fsspec URL or a name on the Hugging Face Hub.
+
+    A model from the Hub costs no request once it is downloaded.
+    """
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import LocalEntryNotFoundError
 
@@ -47,17 +50,18 @@ def find_model(model: str) -> Path:
         raise PageforkError(f"the model {model} is neither a folder nor a name on the Hugging Face Hub") from error
     try:
         return Path(snapshot_download(model))
-    except Exception as error:  # the hub's errors share no base
+    except Exception as error:  # The Hub's errors have no common base class.
         raise PageforkError(f"the model {model} is not a folder, and could not be downloaded: {error}") from error
 
 
 def _is_whole(folder: Path) -> bool:
-    """False after a download that was interrupted."""
+    """Whether all of a model's files are there. They are not after an interrupted download."""
     if (card := folder / "pagefork.json").exists() and (detectors := json.loads(card.read_bytes()).get("detectors")):
         return all((folder / f"{spec['subject']}.safetensors").exists() for spec in detectors)
     if not (folder / "config.json").exists():
         return False
-    is_timms = "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())  # a ResNet, with no tokenizer
+    # A backbone from timm has no tokenizer.
+    is_timms = "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())
     needed = {"model.safetensors"}
     if (index := folder / "model.safetensors.index.json").exists():
         needed = set(json.loads(index.read_bytes())["weight_map"].values())
@@ -68,7 +72,7 @@ def _is_whole(folder: Path) -> bool:
 
 @lru_cache(4)
 def _fingerprint(folder: Path, stamp: str) -> str:
-    """`stamp` only tells the cache when to read again. A model's card and hidden files do not change its output."""
+    """A hash of the files that affect the model's output. `stamp` is only a cache key, which changes when they do."""
     names = sorted(file.name for file in folder.iterdir() if file.is_file())
     hashes = {name: files.sha256(f"{folder}/{name}") for name in names if name != "README.md" and name[0] != "."}
     return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:16]
@@ -94,6 +98,6 @@ def _local_copy(url: str) -> Path:
             (partial := Path(scratch, "model")).mkdir()
             for name in fs.find(root, maxdepth=1):
                 fs.get_file(name, str(partial / Path(name).name))
-            with suppress(OSError):  # another replica on this node was quicker
+            with suppress(OSError):  # Another replica on this node may have finished first.
                 partial.rename(folder)
     return folder

@@ -18,7 +18,10 @@ from pagefork.storage import files, lock
 
 
 class Output(ABC):
-    """Names are relative to `folder`. A copy that is sent to a worker may write for as long as the original is held."""
+    """A folder that a job writes to, with names that are relative to it.
+
+    A copy that is sent to a worker may write for as long as the original is held.
+    """
 
     def __init__(self, folder: str, part: str = "") -> None:
         """Jobs on different `part`s of one folder, such as the results of two documents, may run at once."""
@@ -55,7 +58,8 @@ class Output(ABC):
                 if previous:
                     files.remove_tree(self.location(f".pagefork-{previous}"))
                 try:
-                    with naming_a_full_disk(self.folder):  # It must be seen before the scratch folder frees space.
+                    # A full disk must be detected before the scratch folder is removed, which frees space.
+                    with naming_a_full_disk(self.folder):
                         yield self
                 finally:
                     files.remove_tree(self.scratch)
@@ -107,8 +111,12 @@ class Output(ABC):
         files.move(source, self.location(name))
 
     def replace(self, contents: Mapping[str, bytes | Path]) -> None:
-        """Writes files that belong together, or moves them in. The last one is the record by which `is_ours` knows the
-        others. Until it is in place a journal of their hashes stands in for it, so that a crash disowns no file."""
+        """Writes or moves in several files that belong together. The last is the record by which `is_ours` knows the
+        rest.
+
+        Until that record is in place, a journal holds their hashes. So after a crash every file is still known to be
+        ours.
+        """
         self.check(*contents)
         self.confirm()
         staged = dict(contents)

@@ -1,4 +1,4 @@
-"""Parquet shards, as datasets and batches of parse results have them."""
+"""Reads the Parquet shards of datasets and of batches of parse results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,15 +13,18 @@ VERSION_KEY = "pagefork_format_version"
 
 
 def shards_in(folder: str) -> list[str]:
-    """Their names. Hidden files are no shards: macOS puts a `._NAME` beside each file that it copies."""
+    """The names of the folder's shards.
+
+    Hidden files do not count, since macOS puts a `._NAME` beside each copied file.
+    """
     return [name for name in files.names_in(folder) if name.endswith(".parquet") and not name.startswith(".")]
 
 
 @contextmanager
 def open_shard(location: str, schema: pa.Schema, cure: str) -> Iterator[pq.ParquetFile]:
-    """Only the bytes that are asked for are fetched; left to itself, s3fs would read 50 MiB ahead of each request.
+    """Opens a shard without read-ahead, since s3fs would otherwise fetch 50 MiB for each request.
 
-    Damage raises an error that names the file and ends with `cure`.
+    A damaged shard raises an error that names the file and ends with `cure`.
     """
     fs, path = files.locate(location)
     with fs.open(path, cache_type="none") as stream:

@@ -1,4 +1,7 @@
-"""A region's content as a tree of elements. The browser builds it node by node, so a document's text stays text."""
+"""Turns a region's content into a tree of elements.
+
+The browser builds it node by node, so text is never run as HTML.
+"""
 
 import html
 import re
@@ -12,14 +15,14 @@ from pagefork.formats import table
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.page import Region
 
-Node = str | list[Any]  # text, or a tag, its attributes and its children
+Node = str | list[Any]  # Either text, or a list of a tag, its attributes and its children.
 
-# Only those that shape a formula: none that links, loads or styles.
+# The MathML attributes that are kept. They shape a formula, and none of them links, loads or styles anything.
 _ATTRIBUTES = re.compile(
     r"display(style)?|math(variant|size)|stretchy|fence|form|accent(under)?|[lr]space|m(in|ax)size|width|linethickness"
     r"|movablelimits|scriptlevel|(column|row)(align|span|spacing)"
 )
-_MAX_FORMULA = 20_000  # characters; a longer one is shown as its source
+_MAX_FORMULA = 20_000  # A formula with more characters than this is shown as its source.
 
 
 def rendered(region: Region) -> list[Node]:
@@ -46,17 +49,17 @@ def _prose(content: str) -> Iterator[Node]:
 
 
 def _math(latex: str, display: str) -> Node:
-    # It knows these only by their older names, and would print their ampersands.
+    # latex2mathml knows these environments only as `align*`, and would otherwise print their ampersands.
     known = re.sub(r"(?<=\\begin\{|..\\end\{)(aligned|split|gathered)\}", "align*}", latex)
     try:
         return (
             _node(convert_to_element(known, display=display)) if len(latex) <= _MAX_FORMULA else ["code", {}, [latex]]
         )
-    except Exception:  # its errors share no base
+    except Exception:  # latex2mathml's errors have no common base class.
         return ["code", {}, [latex]]
 
 
 def _node(element: Element) -> Node:
     attributes = {name: value for name, value in element.attrib.items() if _ATTRIBUTES.fullmatch(name)}
-    text = [html.unescape(element.text)] if element.text else []  # it spells symbols as entities
+    text = [html.unescape(element.text)] if element.text else []  # latex2mathml writes symbols as entities.
     return [element.tag if re.fullmatch("m[a-z]+", element.tag) else "mrow", attributes, [*text, *map(_node, element)]]

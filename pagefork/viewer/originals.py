@@ -1,4 +1,4 @@
-"""Finds the images of the pages that `view` shows. People share its file, so it never guesses by a name alone."""
+"""Finds the images of the pages that `view` shows. People share its file, so an image is never chosen by name alone."""
 
 import io
 import sys
@@ -19,14 +19,14 @@ from pagefork.storage import files
 
 class Wanted(NamedTuple):
     name: str  # The page's, as `labels.key` gives it.
-    sha256: str | None  # Of the file that was parsed, where the result records it.
+    sha256: str | None  # The hash of the file that was parsed, where the result records it.
 
 
 def find_images(pages: set[Wanted], labels: Sequence[str], named: Sequence[str]) -> dict[Wanted, Image.Image]:
-    """From the datasets among `labels`, and then from files.
+    """The pages' images, from any datasets among `labels` and then from files.
 
-    A page with a hash takes only the file that has it, which without `named` is sought near the labels. A page with
-    none takes only a file that the user named.
+    A page with a hash takes only the file that has that hash, which is sought near the labels if `named` is empty. A
+    page without one takes only a file that the user named.
     """
     images: dict[Wanted, Image.Image] = {}
     names = {page.name for page in pages}
@@ -69,7 +69,7 @@ def _named(locations: Sequence[str]) -> Iterator[Path]:
 
 
 def _near(labels: Sequence[str]) -> Iterator[Path]:
-    """Beside the labels, one folder up and in the current folder, and then in the folders just below those."""
+    """The documents beside the labels, one folder up and in the current folder, and then those one level below."""
     folders = dict.fromkeys([*(folder for path in map(Path, labels) for folder in (path, path.parent)), Path.cwd()])
     for pattern in ("*", "*/*"):
         for folder in folders:

@@ -1,4 +1,4 @@
-"""A dataset at a glance: its yield, what failed, and a sample of its pages."""
+"""Summarises a dataset for the viewer: its yield, its failures, and a sample of its pages."""
 
 import io
 import random
@@ -11,12 +11,12 @@ from pagefork.dataset import Dataset
 from pagefork.errors import kind_of
 from pagefork.viewer.sheet import sheet
 
-_FILES_READ = 16  # for the sample and its counts; a million pages are thousands of files
+_FILES_READ = 16  # The sample and its counts come from this many files, since a million pages are thousands of files.
 _KINDS_SHOWN = 30
 
 
 def overview(dataset: Dataset, count: int) -> dict[str, Any]:
-    """Only the papers' outcomes and the files' footers are read in full."""
+    """The viewer's data. For the whole dataset it reads only the papers' outcomes and the Parquet footers."""
     outcomes = Counter(kind_of(reason or "") for reason in dataset.failures())
     chance, files = random.Random(0), dataset.page_files()
     read = sorted(chance.sample(files, min(len(files), _FILES_READ)))

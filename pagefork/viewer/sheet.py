@@ -1,4 +1,4 @@
-"""What the viewer's script is given, and the HTML around it."""
+"""Builds the viewer's HTML, and the data that its script shows. The data of one page is called a sheet."""
 
 import hashlib
 import io
@@ -17,7 +17,7 @@ from pagefork.page import PARTS, Page, Region
 from pagefork.reading.strips import sheet_px
 from pagefork.viewer.content import rendered
 
-_IMAGE_PX = 1400  # the longer side of a page, or of each strip of a long one
+_IMAGE_PX = 1400  # The longer side of a page, or of each strip of a long one.
 _WEBP_LIMIT_PX = 16_383
 _HTML = """<!doctype html>
 <html lang="en">
@@ -53,7 +53,7 @@ def to_html(data: dict[str, Any]) -> str:
 
 
 def sheet(sides: dict[str, Page], image: Image.Image | None, paper: str = "", note: str = "") -> dict[str, Any]:
-    """One page: by its labels, by a parse, or by both."""
+    """The data of one page. `sides` has its labels, its parse, or both, each under its title."""
     page = list(sides.values())[-1]
     width, height = image.size if image else next(((p.width, p.height) for p in sides.values() if p.width), (3, 4))
     problems = [problem for side in sides.values() for problem in side.problems]

@@ -91,7 +91,7 @@ function mark(region, elements, { scrolls }) {
 }
 
 function drawSide(sheet, { title, regions }) {
-  const twins = new Map(regions.map((region) => [region, []])); // its box, its content and its lane
+  const twins = new Map(regions.map((region) => [region, []])); // its box, its content and its track
   const linked = (region, element) => {
     const scrolls = !element.classList.contains("entry");
     for (const type of ["mouseover", "click"]) {
@@ -150,14 +150,14 @@ function drawTree(regions, linked) {
 function drawTimeline(blocks, linked) {
   if (!blocks.length) return null;
   const [forked, ended] = ["start_s", "end_s"].map((key) => Math.max(...blocks.map((block) => block.timing[key])));
-  const lane = (name, start, end, style) => make("div", { class: "lane", style }, [
+  const track = (name, start, end, style) => make("div", { class: "track", style }, [
     name,
     make("i", { style: { "margin-left": percent(start / ended), width: percent((end - start) / ended) } }),
   ]);
   return make("div", { class: "timeline" }, [
     make("h2", {}, [`Decoding: ${ended.toFixed(2)} s`]),
-    lane("trunk, to its last fork", 0, forked, {}),
-    ...blocks.map((block) => linked(block, lane(label(block), block.timing.start_s, block.timing.end_s, tint(block)))),
+    track("trunk, to its last fork", 0, forked, {}),
+    ...blocks.map((block) => linked(block, track(label(block), block.timing.start_s, block.timing.end_s, tint(block)))),
   ]);
 }
 

@@ -1,1 +1,1 @@
-"""Many files in, and results out that a rerun resumes from."""
+"""Parses many files, and writes results from which a rerun resumes."""

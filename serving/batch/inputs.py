@@ -1,4 +1,4 @@
-"""From what the user names to the files to parse. The list is kept on disk."""
+"""Lists the files to parse, from the paths and manifests that the user names. The list is kept on disk."""
 
 import hashlib
 import os
@@ -15,13 +15,13 @@ from pagefork.storage.disk_dict import DiskDict
 
 
 class InputFile(NamedTuple):
-    location: str  # an absolute path, or a URL
-    stem: str  # of its results, below the output
+    location: str  # An absolute path, or a URL.
+    stem: str  # The path of its results within the output, without a suffix.
     shares_stem: bool = False
 
     @property
     def shown(self) -> str:
-        """A file's name need not be valid Unicode."""
+        """The location as text that can be printed and stored, since a file's name need not be valid Unicode."""
         return os.fsencode(self.location).decode(errors="backslashreplace")
 
     @property
@@ -30,7 +30,7 @@ class InputFile(NamedTuple):
 
 
 class InputFiles:
-    """Each once, however often it is named."""
+    """The files of a batch. Each appears once, however often it is named."""
 
     def __init__(self, found: Iterable[InputFile]) -> None:
         self._inputs, self._stems = DiskDict(), DiskDict()
@@ -44,7 +44,7 @@ class InputFiles:
         return InputFile(*found).location if found else None
 
     def tag(self) -> str:
-        """The same for the same command."""
+        """An identifier that is the same whenever the same command is run."""
         return f"{next(iter(self)).tag}-{len(self)}"
 
     def discard(self, shown: str) -> None:
@@ -58,7 +58,7 @@ class InputFiles:
 
 
 def search(location: str, skipped: Skipped) -> Iterator[InputFile]:
-    """A file, or the documents in and below a folder, whose results keep their subfolders."""
+    """Yields a file, or all the documents under a folder. Their results keep their subfolders."""
     if not files.is_folder(location):
         yield InputFile(location, _stem(PurePosixPath(files.locate(location)[1]).name))
         return
@@ -67,7 +67,7 @@ def search(location: str, skipped: Skipped) -> Iterator[InputFile]:
 
 
 def read_manifest(location: str) -> Iterator[InputFile]:
-    """A path or a URL a line. A relative path starts from the manifest's folder."""
+    """Reads a manifest, which has a path or a URL on each line. A relative path starts from the manifest's folder."""
     fs, path = files.locate(location)
     folder = location.rpartition("/")[0]
     try:
@@ -83,7 +83,7 @@ def read_manifest(location: str) -> Iterator[InputFile]:
 
 
 def _unquoted(line: str) -> str:
-    """Spreadsheets, shells and file managers put quotes around a name, and a spreadsheet doubles those inside it."""
+    """Removes the quotes that spreadsheets, shells and file managers put around a name."""
     line = line.strip()
     if len(line) > 1 and line[0] == line[-1] and line[0] in "\"'":
         return line[1:-1].replace('""', '"')
@@ -91,10 +91,10 @@ def _unquoted(line: str) -> str:
 
 
 def _stem(name: str) -> str:
-    """Short enough to take our suffixes."""
+    """The name without its suffix, cut short enough for our own suffixes to fit."""
     return os.fsencode(PurePosixPath(name).stem)[:230].decode(errors="ignore") or "document"
 
 
 def _folded(stem: str) -> str:
-    """Some file systems tell neither case nor the forms of an accent apart."""
+    """A key under which stems collide as they would on a file system that ignores case and Unicode normalisation."""
     return ascii(unicodedata.normalize("NFC", stem).casefold())

@@ -1,4 +1,4 @@
-"""A rerun over shards: which rows still hold, and the removal of the others as their successors are written."""
+"""Resumes a batch of shards: finds the rows that are still valid, and removes the others as they are replaced."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -19,7 +19,8 @@ class Rerun:
         """Takes the inputs that are already done out of `inputs`."""
         self._shards = shards
         self._stale = DiskDict()  # For each source, the shards that have a stale row of it.
-        self._awaited: Counter[str] = Counter()  # For each shard, its stale rows that have no successor yet.
+        # For each shard, how many of its stale rows have not been replaced yet.
+        self._awaited: Counter[str] = Counter()
         self._replaced: dict[str, set[str]] = defaultdict(set)
         self.gone = self.of_other_weights = 0
         done = DiskDict()
@@ -57,7 +58,7 @@ class Rerun:
                 self.of_other_weights += 1
 
     def _judge(self, stored: tuple[Row, str]) -> tuple[Row, str]:
-        """A file is read only if its stamp has changed."""
+        """Whether the row is fresh or stale, or its file is gone. The file is read only if its stamp has changed."""
         row, location = stored
         if row.fingerprint != self._shards.settings.weights.fingerprint:
             return row, "stale"

@@ -23,7 +23,8 @@ from pagefork.storage import files
 from pagefork.storage.output import Output
 
 _TEXTS = (".md", ".html")
-_FIGURE = re.compile(r"(\d+)-(\d+)-([0-9a-f]{8})\.png")  # Its page, its region, and the start of its own hash.
+# A figure's name has its page, its region, and the start of its own hash.
+_FIGURE = re.compile(r"(\d+)-(\d+)-([0-9a-f]{8})\.png")
 
 Figures = Mapping[tuple[int, int], str]
 
@@ -37,7 +38,7 @@ class ResultFiles(Output):
 
     @classmethod
     def of(cls, root: str, item: InputFile, sha256: str | None, settings: ParseSettings) -> Self:
-        """Under the input's stem or, where that belongs to another input, under STEM~HASH."""
+        """The result files of an input. They are named STEM, or STEM~HASH if that name belongs to another input."""
         plain = cls(root, item.stem, item, sha256, settings)
         if plain._is_of_this_input() or not (plain._source or item.shares_stem):
             return plain
@@ -67,12 +68,12 @@ class ResultFiles(Output):
         )
 
     def check_unclaimed(self) -> None:
-        """What is known before the input is read: with no record, any file under these names is someone else's."""
+        """The check that needs no hash of the input: without a record, any file under these names is someone else's."""
         if not self._source:
             self.check_replaceable()
 
     def check_replaceable(self) -> None:
-        """It reads the record again, which another job may have written before this one held the output."""
+        """Raises unless the result may be replaced. It rereads the record, which another job may have just written."""
         self._read_record()
         self.check_folders(self._stem + FIGURES)
         self.check(*(self._stem + suffix for suffix in (".json", *_TEXTS)), *self._figure_files())
@@ -94,13 +95,13 @@ class ResultFiles(Output):
             self.write(f"{self._stem}.json", json.dumps(self._stored | {"source": source}, ensure_ascii=False).encode())
 
     def add_figure(self, page_index: int, number: int, png: bytes) -> None:
-        """Its name has its hash, so that an earlier result's figures stand until that result is replaced."""
+        """Writes a figure. Its name has its hash, so an earlier result's figures stay until that result is replaced."""
         name = f"{self._stem}{FIGURES}/{page_index}-{number}-{hashlib.sha256(png).hexdigest()[:8]}.png"
         self.write(name, png)
         self._figures[page_index, number] = name
 
     def save(self, document: Document, *, complete: bool) -> None:
-        """A result that lacks pages does not take the place of a whole one for the same bytes."""
+        """Writes the result. One that lacks pages does not replace a complete result of the same file."""
         if not complete and self._source.get("complete") and self._source["sha256"] == self._sha256:
             return
         texts = _texts(document, self._figures)
@@ -124,7 +125,7 @@ class ResultFiles(Output):
                 self._source = self._stored["source"]
 
     def _is_of_this_input(self) -> bool:
-        """A file that has moved is known by its bytes."""
+        """Whether the record is for this input. A file that has moved is recognised by its hash."""
         if self._source.get("location") == self._item.tag:
             return True
         return bool(self._source) and self._source["sha256"] == self._sha256 and not self._item.shares_stem

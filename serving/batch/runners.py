@@ -14,7 +14,7 @@ from pagefork.serving.batch.inputs import InputFile, InputFiles
 from pagefork.serving.batch.worker import FILES_AT_ONCE, FileOutcome, ParseJob, Worker
 from pagefork.storage import files
 
-_TRIES = 4  # of a chunk whose worker dies under it
+_TRIES = 4  # How often a chunk is tried if its worker dies.
 
 Report = Callable[[FileOutcome], object]
 
@@ -29,7 +29,8 @@ def run_here(job: ParseJob, inputs: InputFiles, report: Report, on_page: Callabl
                 report(outcome)
 
     async def run(worker: Worker) -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(FILES_AT_ONCE + 8))  # one waits for each
+        # Each file may occupy a thread while it waits.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(FILES_AT_ONCE + 8))
         await asyncio.gather(*(work(worker) for _ in range(max(FILES_AT_ONCE // size, 2))))
 
     with closing(Worker(job, on_page)) as worker:
@@ -39,7 +40,7 @@ def run_here(job: ParseJob, inputs: InputFiles, report: Report, on_page: Callabl
 def run_on_ray(
     job: ParseJob, inputs: InputFiles, report: Report, scratch: str, replicas: int, resources: dict[str, float]
 ) -> None:
-    """A task is a number. Its files are listed in `scratch`, so that the driver holds none of their names."""
+    """Each task is only a number, and its files are listed in `scratch`, so the driver holds none of their names."""
     import ray.data
 
     context = ray.data.DataContext.get_current()
@@ -47,7 +48,8 @@ def run_on_ray(
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     size = _chunk_size(inputs, replicas)
     count = -(-len(inputs) // size)
-    at_once = min(2 * FILES_AT_ONCE // size, 8)  # so that a chunk's slowest file does not leave the engine idle
+    # An actor runs several chunks at once, so that one chunk's slowest file does not leave the engine idle.
+    at_once = min(2 * FILES_AT_ONCE // size, 8)
     files.for_each(lambda task: _write_task(scratch, *task, tries=0), enumerate(_chunks(inputs, size)))
     try:
         pool = ray.data.ActorPoolStrategy(
@@ -87,7 +89,7 @@ def _write_task(scratch: str, number: int, chunk: list[InputFile], *, tries: int
 
 
 def _chunk_size(inputs: InputFiles, replicas: int) -> int:
-    """Small enough that replicas end together, and that little is lost with one."""
+    """The files in a chunk: few enough that replicas finish together, and that little is lost if one dies."""
     return min(max(len(inputs) // (8 * replicas), 1), FILES_AT_ONCE)
 
 

@@ -40,8 +40,8 @@ class Row(NamedTuple):
     shard: str
     source: str
     sha256: str
-    stamp: str | None  # Of the input when it was read.
-    fingerprint: str  # Of the model.
+    stamp: str | None  # The input's `files.stamp` when it was read.
+    fingerprint: str  # The model's fingerprint.
 
 
 class Shards(Output):
@@ -85,7 +85,10 @@ class Shards(Output):
         return [Row(name, source, sha256, stamps.get(source), fingerprint) for source, sha256 in pairs]
 
     def save(self, items: Sequence[InputFile], rows: Sequence[dict[str, Any]]) -> None:
-        """A shard is named by its job and its inputs, so a task that runs twice writes the same one."""
+        """Writes a chunk's rows.
+
+        The shard is named by its job and inputs, so a task that runs twice writes the same one.
+        """
         name = hashlib.sha256("".join([self.token, *(item.tag for item in items)]).encode()).hexdigest()[:24]
         if failed := [row for row in rows if row["reason"]]:
             self._write(f"failed/part-{name}.parquet", pa.Table.from_pylist(failed, FAILED))

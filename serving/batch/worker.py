@@ -22,7 +22,7 @@ from pagefork.serving.reader import Readers
 from pagefork.storage import files
 from pagefork.storage.hub import Weights, find_model
 
-FILES_AT_ONCE = 64  # enough to fill a GPU with files of one page
+FILES_AT_ONCE = 64  # This is enough to fill a GPU with files of one page.
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,19 @@ class ParseJob:
     settings: ParseSettings
     engine: str | None = None
     client: Client | None = None
-    shards: Shards | None = None  # without them, each document gets files
+    shards: Shards | None = None  # Without shards, each document gets its own files.
 
 
 class FileOutcome(NamedTuple):
     source: str
-    status: str  # parsed, failed, or already done
+    status: str  # `parsed`, `failed` or `already done`.
     reason: str | None = None
     problems: Sequence[str] = ()
     page_count: int = 0
 
 
 class UnfitModelError(Exception):
-    """It is no fault of one file, so it ends the batch."""
+    """The model cannot be loaded. That is not the fault of one file, so it ends the batch."""
 
 
 class Worker:
@@ -51,7 +51,8 @@ class Worker:
         self._job, self._on_page = job, on_page
         self._room = asyncio.Semaphore(FILES_AT_ONCE)
         self._readers = Readers(min(len(os.sched_getaffinity(0)), 4))
-        self._parser: Parser | None = None  # loaded when a file needs it, which on a rerun may be never
+        # The model is loaded when a file first needs it, which on a rerun may be never.
+        self._parser: Parser | None = None
         self._close_engine: Callable[[], None] = lambda: None
 
     async def run(self, items: Sequence[InputFile]) -> list[FileOutcome]:
@@ -89,7 +90,7 @@ class Worker:
             raise PageforkError(f"the model cannot be loaded: {error}") from error
         except FullDiskError:
             raise
-        except Exception as error:  # each store has errors of its own
+        except Exception as error:  # Each store has errors of its own.
             return _failure(item, "no such file" if isinstance(error, FileNotFoundError) else str(error) or repr(error))
 
     async def _local_copy(self, item: InputFile, stack: AsyncExitStack) -> Path:
@@ -146,7 +147,7 @@ class Worker:
         except PageforkError:
             raise
         except Exception as error:
-            if self._parser is parser:  # the next file gets a new one
+            if self._parser is parser:  # The next file will load a new engine.
                 self._parser = None
                 with suppress(Exception):
                     self._close_engine()

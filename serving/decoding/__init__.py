@@ -1,1 +1,1 @@
-"""One page, from streams of tokens to regions: the trunk, its branches, and what stops them when they loop."""
+"""Decodes one page from an engine's streams of tokens: the trunk, its branches, loop detection and repairs."""

@@ -46,7 +46,7 @@ class BranchWriter:
 
     def loop_detector(self, region: Region) -> LoopDetector:
         cells = int(_CELLS_ON_A_PAGE * region.bbox.area) if region.category == "tabular" else 0
-        return LoopDetector(self._grammar.spell, self._ink.marks(region.bbox), cells)
+        return LoopDetector(self._grammar.spell, self._ink.count_corners(region.bbox), cells)
 
     def clock(self) -> float:
         """The seconds since the page began."""

@@ -1,7 +1,7 @@
-"""Tells a stream that loops from one that repeats because the page does.
+"""Detects a stream that loops, as opposed to one that repeats because the page does.
 
-A penalty on repeats would damage dot leaders and tables of zeros. Here a repeat stands as long as the block has ink
-enough to print it.
+A repetition penalty would damage dot leaders and tables of zeros. Here a repeat is allowed as long as the block has
+enough ink to print it.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pagefork.formats.latex import COMMAND
 
-_EVERY = 16  # tokens between looks
+_EVERY = 16  # A stream is checked once in this many tokens.
 _MIN_REPEAT_TOKENS = 48
 _MAX_LATEX_REPEAT_TOKENS = 256
 _UNPRINTED = re.compile(r"[\s{}&^_$\\]")
@@ -26,9 +26,9 @@ class Runaway(NamedTuple):
 class LoopDetector:
     """Watches one block's stream."""
 
-    def __init__(self, spell: Callable[[Sequence[int]], str], marks: int, cells: int = 0) -> None:
-        """`marks` measures the ink in the block's box. For a table, `cells` is how many empty cells would fit in it."""
-        self._spell, self._marks, self._cells = spell, marks, cells
+    def __init__(self, spell: Callable[[Sequence[int]], str], corners: int, cells: int = 0) -> None:
+        """`corners` measures the ink in the block's box. `cells` is how many empty cells a table can hold."""
+        self._spell, self._corners, self._cells = spell, corners, cells
         self._glyphs = 0
 
     def check(self, tokens: Sequence[int]) -> Runaway | None:
@@ -37,7 +37,7 @@ class LoopDetector:
             return None
         self._glyphs += self._count(tokens[-_EVERY:])
         start, period = repeating_tail(tokens)
-        says_too_much = self._glyphs > 1.5 * self._marks + 96
+        says_too_much = self._glyphs > 1.5 * self._corners + 96
         if period and (says_too_much or self._overflows(tokens[start:], period)):
             return Runaway("looped", start + period)
         if says_too_much:
@@ -45,21 +45,24 @@ class LoopDetector:
         return None
 
     def _overflows(self, repeats: Sequence[int], period: int) -> bool:
-        """Empty cells and LaTeX's commands take many tokens for little ink, so they have bounds of their own."""
+        """Whether the repeats are more than the box can hold.
+
+        Empty cells and LaTeX commands take many tokens for little ink, so they have limits of their own.
+        """
         if self._cells:
             tags = sum(not self._spell([token]) for token in repeats[:period]) * len(repeats) // period
             is_idle = tags > self._cells + _MIN_REPEAT_TOKENS
         else:
             is_idle = len(repeats) > _MAX_LATEX_REPEAT_TOKENS and bool(COMMAND.search(self._spell(repeats)))
-        is_long = len(repeats) > 6 * self._marks + self._cells + _MIN_REPEAT_TOKENS
-        return is_idle or is_long or self._count(repeats) > 1.25 * self._marks + 24
+        is_long = len(repeats) > 6 * self._corners + self._cells + _MIN_REPEAT_TOKENS
+        return is_idle or is_long or self._count(repeats) > 1.25 * self._corners + 24
 
     def _count(self, tokens: Sequence[int]) -> int:
         return len(_UNPRINTED.sub("", COMMAND.sub("x", self._spell(tokens))))
 
 
 def repeating_tail(tokens: Sequence[int]) -> tuple[int, int]:
-    """Where a long repeat starts that runs to the end, and its period. With none, the period is 0."""
+    """The start and the period of a long repeat at the end of the tokens. The period is 0 if there is none."""
     end = len(tokens)
     for period in range(1, end // 2 + 1):
         start = end - period

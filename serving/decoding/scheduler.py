@@ -12,7 +12,7 @@ from pagefork.model.markups.grammar import Fork
 from pagefork.model.markups.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
-from pagefork.reading.ink import MIN_LOOSE_MARKS, Ink
+from pagefork.reading.ink import MIN_LOOSE_CORNERS, Ink
 from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock
 from pagefork.serving.decoding.repairs import REPAIRS
 from pagefork.serving.decoding.repairs.repair import BlockContext, Gap, Repair
@@ -80,7 +80,7 @@ class Scheduler:
         if self._options.wants("text"):
             await self._fill_gaps(blocks)
         # A trunk that looped is no problem if its blocks cover the page all the same.
-        has_loose_ink = self._ink.loose([block.region.bbox for block in blocks]).sum() >= MIN_LOOSE_MARKS
+        has_loose_ink = self._ink.loose([block.region.bbox for block in blocks]).sum() >= MIN_LOOSE_CORNERS
         return DecodedPage(in_order(blocks), [layout.problem] if layout.problem and has_loose_ink else [])
 
     async def _fill_gaps(self, blocks: list[DecodedBlock]) -> None:

@@ -1,4 +1,7 @@
-"""A share of something scarce, such as tokens of a cache, for those who ask first."""
+"""An asyncio semaphore whose holders take different amounts, such as tokens of a KV cache.
+
+It is first come, first served.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,7 +15,7 @@ class Budget:
 
     @asynccontextmanager
     async def take(self, amount: int) -> AsyncIterator[None]:
-        """Who wants more than the whole gets the whole."""
+        """Waits until the amount is free, and holds it. A request for more than the total gets the total."""
         amount = min(amount, self._total)
         async with self._turn:
             while amount > self._free:

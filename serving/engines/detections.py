@@ -1,4 +1,4 @@
-"""From a detector's boxes to blocks, which are tight around their ink and share none of it."""
+"""Turns a detector's boxes into blocks, which are tight around their ink and share none of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,13 +9,13 @@ from scipy import ndimage
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink, Mask
 
-_MAX_OVERLAP = 0.6  # of the smaller of two blocks
+_MAX_OVERLAP = 0.6  # Two blocks may overlap by this share of the smaller one.
 _WORD_GAP_PX, _RULE_PX, _SLACK_PX = 7, 41, 8
-_RULED = ("tabular", "graphic", "formula")  # a rule beside any other block is no part of it
+_RULED = ("tabular", "graphic", "formula")  # A rule counts as part of a block only in these categories.
 
 
 def tidied(found: Sequence[Region], ink: Ink) -> list[Region]:
-    """`found` has the surest first."""
+    """The blocks without overlaps, and tightened. `found` must be in order of score, from the highest."""
     return _apart(_tightened(_apart(found), ink)) if found else []
 
 
@@ -28,7 +28,7 @@ def _apart(blocks: Sequence[Region]) -> list[Region]:
 
 
 def _tightened(blocks: Sequence[Region], ink: Ink) -> list[Region]:
-    """Each around the words and rules that lie mostly in it. One with none is dropped."""
+    """Shrinks each block to the words and rules that lie mostly in it. A block that has none is dropped."""
     ruled = ndimage.maximum_filter1d(ndimage.minimum_filter1d(ink.mask, _RULE_PX, axis=1), _RULE_PX, axis=1)
     words_N4, rules_N4 = _patches(ink.mask & ~ruled), _patches(ruled)
     edges_N4, scale = np.concatenate([words_N4, rules_N4]), np.array(ink.mask.shape[::-1] * 2)
@@ -44,13 +44,14 @@ def _tightened(blocks: Sequence[Region], ink: Ink) -> list[Region]:
     for index, block in enumerate(blocks):
         if len(own := edges_N4[owners_N == index] / scale):
             box = Box(*own[:, :2].min(0).tolist(), *own[:, 2:].max(0).tolist())
-            is_photograph = block.category == "graphic" and box.iou(block.bbox) < 0.7  # only its edges are ink
+            # Only a photograph's edges count as ink, so it keeps its detected box.
+            is_photograph = block.category == "graphic" and box.iou(block.bbox) < 0.7
             tight.append(block if is_photograph else replace(block, bbox=box))
     return tight
 
 
 def _patches(mask: Mask) -> np.ndarray:
-    """The edges of each, in pixels. A word's letters are one."""
+    """The box of each connected patch of ink, in pixels. The letters of a word are joined into one patch."""
     patches, _ = ndimage.label(ndimage.maximum_filter1d(mask, _WORD_GAP_PX, axis=1))
     spans = filter(None, ndimage.find_objects(patches * mask))
     return np.array([(x.start, y.start, x.stop, y.stop) for y, x in spans], float).reshape(-1, 4)

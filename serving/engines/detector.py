@@ -40,17 +40,17 @@ class DetectorEngine:
 
     async def check_health(self) -> None:
         if torch.cuda.is_available():
-            torch.cuda.current_stream().query()  # after a fault on the device, every call raises
+            torch.cuda.current_stream().query()  # After a fault on the device, every CUDA call raises.
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
     def read(self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], options: Options) -> Page:
-        """With a detector of tables alone, the whole page is taken as one."""
+        """Parses one page. If there is only a detector of tables, the whole page is taken for one table."""
         found = _detect(self._pages, image) if self._pages else [Region(0, "tabular", WHOLE_PAGE)]
         sure = [region for region in found if (region.score or 1) >= _SURE]
         blocks = tidied([region for region in sure if region.category in BLOCKS], ink)
-        shares = _share_out([word for word in words if ink.marks(word.bbox)], blocks)
+        shares = _share_out([word for word in words if ink.count_corners(word.bbox)], blocks)
         regions, unread = [region for region in sure if region.category in CONTAINERS], []
         for block in blocks:
             is_wanted = options.wants(block.category) and block.category != "graphic"
@@ -87,7 +87,7 @@ def _detect(detector: Detector, image: Image.Image) -> list[Region]:
 
 
 def _share_out(words: Sequence[Word], blocks: Sequence[Region]) -> dict[int, list[Word]]:
-    """No word is given twice."""
+    """Gives each word to the one block that covers most of it."""
     shares: dict[int, list[Word]] = {block.id: [] for block in blocks}
     for word in words:
         if owners := [block for block in blocks if word.is_in(block.bbox)]:

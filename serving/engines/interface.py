@@ -13,19 +13,19 @@ from PIL import Image
 from pagefork.errors import PageforkError
 from pagefork.model.tree import Tokens
 
-if TYPE_CHECKING:  # so that choosing an engine loads no torch
+if TYPE_CHECKING:  # Choosing an engine must not load torch.
     from pagefork.model.codec import Codec
 
-MAX_PATH_TOKENS = 16_384  # or the model's own context, where that is shorter
+MAX_PATH_TOKENS = 16_384  # The model's own context limits a path too, if it is shorter.
 
 
 class Request(NamedTuple):
-    tokens: Tokens  # what follows the prompt
-    stops: frozenset[int]  # the stop token is the last that is yielded
+    tokens: Tokens  # The tokens that follow the prompt.
+    stops: frozenset[int]  # The stream ends after it yields one of these.
     max_tokens: int
-    min_tokens: int = 0  # before a stop is allowed
-    urgent: bool = False  # others wait on it, and will go on from its tokens
-    allowed: frozenset[int] | None = None  # the only tokens that it may write; vLLM takes at most 1,024
+    min_tokens: int = 0  # The stream may not stop before it has this many tokens.
+    urgent: bool = False  # Whether other streams wait for this one, and will continue from its tokens.
+    allowed: frozenset[int] | None = None  # If set, the only tokens that it may write. vLLM takes at most 1,024.
 
 
 class OpenPage(Protocol):
@@ -37,7 +37,7 @@ class OpenPage(Protocol):
     def prompt_tokens(self) -> int: ...
 
     def generate(self, request: Request, /) -> AsyncGenerator[int, None]:
-        """Closing the generator ends the stream."""
+        """Yields the greedy continuation, token by token. Closing the generator ends the stream."""
 
 
 class Engine(Protocol):
@@ -45,7 +45,7 @@ class Engine(Protocol):
     pages_at_once: int
 
     def open(self, image: Image.Image) -> AbstractAsyncContextManager[OpenPage]:
-        """The image is encoded once, for all streams of the page."""
+        """Opens a page. Its image is encoded once, for all of its streams."""
 
     async def check_health(self) -> None:
         """Raises when the engine cannot go on."""

@@ -20,7 +20,7 @@ from pagefork.serving.engines.tree_cache import CachedPage, CachedPath, TreeCach
 T = TypeVar("T")
 
 _PAGES_ON_A_CPU = 4
-_SLOTS_A_PAGE = 6144  # a prompt of 2,000 tokens, and a dense page's streams
+_SLOTS_A_PAGE = 6144  # This is room for a prompt of 2,000 tokens and a dense page's streams.
 
 
 class _Waiting(NamedTuple):
@@ -37,7 +37,8 @@ class LocalEngine:
             cpu.tune(model)
             self.pages_at_once, self._cache = _PAGES_ON_A_CPU, TreeCache(model, pages_a_call=1)
         else:
-            torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and every step has a new one
+            # cuDNN's attention makes a new plan for each shape, and every step has a new shape.
+            torch.backends.cuda.enable_cudnn_sdp(False)
             self.pages_at_once, self._cache = _pages_that_fit(model), TreeCache(model, pages_a_call=32)
         self._path_limit = path_limit(model.config)
         # A new page's vision tower runs beside the steps of the older ones, and both leave the event loop free.
@@ -60,12 +61,12 @@ class LocalEngine:
             yield _LocalPage(self._path_limit - page.shared - 1, page.shared + 1, partial(self._generate, page))
         finally:
             page.is_open = False
-            with suppress(RuntimeError):  # the engine has closed
+            with suppress(RuntimeError):  # The engine has already closed.
                 self._stepper.submit(torch.inference_mode()(self._cache.drop_closed))
 
     async def check_health(self) -> None:
         if self.model.device.type == "cuda":
-            torch.cuda.current_stream().query()  # after a fault on the device, every call raises
+            torch.cuda.current_stream().query()  # After a fault on the device, every CUDA call raises.
 
     def close(self) -> None:
         self._opener.shutdown(cancel_futures=True)
@@ -105,7 +106,10 @@ class LocalEngine:
                     waiting.token.set_result(token)
 
     async def _gather(self) -> list[_Waiting]:
-        """Lets every stream take its last token, and any branch that this starts ask for its first."""
+        """The streams for the next step.
+
+        It first lets each take its last token, and any new branch ask for its first.
+        """
         count = -1
         while count != len(self._waiting):
             count = len(self._waiting)
@@ -122,7 +126,7 @@ class LocalEngine:
                 logits_BV[row].fill_(-torch.inf)[index] = kept
             if banned:
                 logits_BV[row, _index(banned, logits_BV.device)] = -torch.inf
-        # On a CPU, numpy's is many times as fast.
+        # On a CPU, numpy's argmax is many times as fast as torch's.
         return (logits_BV.numpy().argmax(-1) if logits_BV.is_cpu else logits_BV.argmax(-1)).tolist()
 
 

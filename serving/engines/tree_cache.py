@@ -23,20 +23,21 @@ from pagefork.model.families.family import Prompt
 from pagefork.model.tree import Tokens
 
 _ROOT = -1
-_SPARE_SLOTS = 512  # by which the pages grow
-_DEAD_SLOTS = 128  # of finished streams, at which a page is compacted
+_SPARE_SLOTS = 512  # When the cache grows, each page gets this many extra slots.
+_DEAD_SLOTS = 128  # A page is compacted once finished streams have left this many slots.
 
 
 class CachedPage:
-    """One page. Making it reads the prompt, which may go on beside a step."""
+    """One page's part of the cache. Creating it runs the prefill, which may overlap with other pages' steps."""
 
     def __init__(self, model: Any, prompt: Prompt, features_LTD: Tensor) -> None:
-        self.unplaced: list[Tensor] = []  # the prompt's keys and values for each layer, until the cache takes them
-        self.children: dict[tuple[int, int], int] = {}  # (slot, token) to slot
+        self.unplaced: list[Tensor] = []  # The prompt's keys and values for each layer, until the cache takes them.
+        self.children: dict[tuple[int, int], int] = {}  # The trie: from a slot and the next token to that token's slot.
         self.paths: list[CachedPath] = []
-        self.kept: CachedPath | None = None  # a finished stream that later ones will go on from
+        # A finished stream whose slots are kept, since later streams will continue from it.
+        self.kept: CachedPath | None = None
         self.is_open = True
-        # The prompt's last token is left for the streams, so that each has something to read.
+        # The prompt's last token is left out of the prefill, so that every stream has at least one token to feed.
         self.last_token, self.axes = prompt.tokens[-1], len(prompt.positions_AS)
         self.first_position = prompt.next_position - 1
         self.used = self.shared = len(prompt.tokens) - 1
@@ -49,35 +50,37 @@ class CachedPage:
 
 
 class CachedPath:
-    """A stream's place in its page."""
+    """One stream's path through its page's trie."""
 
     def __init__(self, page: CachedPage, tokens: Tokens, *, keep: bool) -> None:
         self.page, self.keep, self.is_open = page, keep, True
-        self.slots = array("q")  # of its tokens after the shared prompt
-        self.pending = (page.last_token, *tokens)  # tokens that the model has not read yet
+        self.slots = array("q")  # The slots of its tokens after the shared prompt.
+        self.pending = (page.last_token, *tokens)  # The tokens that the model has not been fed yet.
 
 
 class _Row(NamedTuple):
     token: int
     position: int
     page: int
-    seen: array  # the slots of its path, ending with its own
+    seen: array  # The slots that it attends to, ending with its own.
 
 
 class TreeCache:
-    """Use it from one thread. Other threads may close a page or a path, by setting `is_open`."""
+    """The KV cache of all open pages. Use it from one thread. Others may only clear `is_open` on a page or a path."""
 
     def __init__(self, model: Any, pages_a_call: int) -> None:
-        """One call of the attention kernel pads its pages to one shape. That costs a GPU less than more calls would,
-        and a CPU more."""
+        """`pages_a_call` pages share a call of the attention kernel, which pads them to one shape.
+
+        On a GPU that padding costs less than more calls would. On a CPU it costs more.
+        """
         self._model, self._pages_a_call = model, pages_a_call
         config = model.config.text_config
         self._group = config.num_attention_heads // config.num_key_value_heads
         self._pages: list[CachedPage] = []
-        self._layers: list[Tensor] = []  # keys and values: 2, P, K, N, D
+        self._layers: list[Tensor] = []  # Each layer's keys and values, of shape 2, P, K, N, D.
 
     def step(self, paths: Sequence[CachedPath]) -> Tensor:
-        """Reads every path's pending tokens in one forward pass. Returns each path's next logits."""
+        """Feeds every path's pending tokens in one forward pass. Returns each path's next logits."""
         self.drop_closed()
         for page in dict.fromkeys(path.page for path in paths if path.page.unplaced):
             self._place(page)
@@ -85,7 +88,7 @@ class TreeCache:
         rows: list[_Row] = []
         ends = []
         for path in paths:
-            if path.page in numbers:  # else its page has just closed, and nobody waits for these logits
+            if path.page in numbers:  # Otherwise its page has just closed, and nobody waits for these logits.
                 rows += _extend(path, numbers[path.page])
             ends.append(len(rows) - 1)
         if not rows:
@@ -98,7 +101,7 @@ class TreeCache:
         return self._model.lm_head(hidden[ends])
 
     def drop_closed(self) -> None:
-        """The last page moves into each gap."""
+        """Frees the closed pages. The last page is moved into each gap."""
         for number in reversed([number for number, page in enumerate(self._pages) if not page.is_open]):
             last = self._pages.pop()
             if number < len(self._pages):
@@ -126,7 +129,7 @@ class TreeCache:
                 self._layers[number][:, :had_pages, :, :had_slots] = old
 
     def _retire(self, number: int, page: CachedPage) -> None:
-        """Takes out the slots that only finished streams saw, so that no later step reads them."""
+        """Compacts a page by removing the slots that only finished streams used."""
         page.paths = [path for path in page.paths if path.is_open]
         holders = {*page.paths, *([page.kept] if page.kept else [])}
         live = sorted({slot for path in holders for slot in path.slots})
@@ -188,12 +191,12 @@ class TreeCache:
 
 
 class _KernelCall(NamedTuple):
-    """The pages of one call of the attention kernel."""
+    """One call of the attention kernel, over a run of pages that are padded to R rows each."""
 
     pages: slice
-    rows: Tensor  # which of the step's rows are theirs
-    padded: Tensor  # a row for each of the P times R places
-    places: Tensor  # a place for each of `rows`
+    rows: Tensor  # The step's rows that belong to these pages.
+    padded: Tensor  # For each of the P times R padded positions, the row that fills it.
+    places: Tensor  # For each of `rows`, its padded position.
     mask: Tensor
     group: int
 

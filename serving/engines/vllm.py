@@ -27,23 +27,23 @@ _ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # this process has threads
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # This process has threads, so it cannot safely fork.
     # vLLM's warm-up samples with top-k, for which FlashInfer compiles a kernel with nvcc. Our decoding is greedy.
     "VLLM_USE_FLASHINFER_SAMPLER": "0",
 }
 _ON_CPU = {
-    "dtype": "float32",  # bf16 is several times slower there
+    "dtype": "float32",  # bf16 is several times slower on a CPU.
     "enforce_eager": True,
     "block_size": 32,
     "kv_cache_memory_bytes": 1 << 30,
     "gpu_memory_utilization": 0.1,
 }
 _ON_GPU = {
-    "max_num_seqs": 1024,  # a page has a stream for each block
-    "max_num_batched_tokens": 8192,  # vLLM's default for an embedded engine, 2,048, is one or two prompts a step
+    "max_num_seqs": 1024,  # A page has a stream for each of its blocks.
+    "max_num_batched_tokens": 8192,  # vLLM's default for an embedded engine, 2,048, is only one or two prompts a step.
 }
 _FEATURE_CACHE_BYTES = {"cpu": 128 << 20, "gpu": 512 << 20}
-_STREAM_TOKENS = 4096  # set aside for a page's streams, which is what a dense page needs
+_STREAM_TOKENS = 4096  # The KV cache that is reserved for a page's streams. A dense page needs this many tokens.
 
 
 class VllmEngine:
@@ -58,7 +58,7 @@ class VllmEngine:
             "enable_prefix_caching": True,
             "scheduling_policy": "priority",
             "limit_mm_per_prompt": {"image": 1, "video": 0},
-            "generation_config": "vllm",  # a model's own defaults may sample and penalise
+            "generation_config": "vllm",  # A model's own generation defaults may sample, or penalise repeats.
             **(_ON_CPU if current_platform.is_cpu() else _ON_GPU),
             **overrides,
         }
@@ -74,8 +74,8 @@ class VllmEngine:
 
     @asynccontextmanager
     async def open(self, image: Image.Image) -> AsyncIterator["_VllmPage"]:
-        """A page waits until the cache has room for all of it, so no prefix is evicted under its own branches."""
-        # With no id of ours, vLLM knows the image by a hash of its pixels.
+        """Opens a page once the KV cache has room for all of it, so no prefix is evicted while its branches run."""
+        # We give no id, so vLLM identifies the image by a hash of its pixels.
         pixels = await asyncio.to_thread(self.codec.fit, image)
         page = _VllmPage(self.llm, {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}})
         length = await page.render()
@@ -91,10 +91,11 @@ class VllmEngine:
 
 
 def _feature_cache_tokens(token_bytes: int) -> int:
-    """How many image tokens vLLM keeps the tower's features for. It has no setting, and would keep one step's worth.
+    """The size of vLLM's cache of image features, in image tokens. vLLM has no setting for it, and keeps one step's
+    worth.
 
-    Its prefix cache holds only whole blocks. Where a page's last image token shares a block with the start of a branch,
-    that branch needs the features again, and without them vLLM runs the whole tower.
+    Its prefix cache holds only whole blocks. If a page's last image token shares a block with the start of a branch,
+    that branch needs the features again, and without them vLLM reruns the whole tower.
     """
     return _FEATURE_CACHE_BYTES["cpu" if current_platform.is_cpu() else "gpu"] // token_bytes
 
@@ -123,7 +124,8 @@ class _VllmPage:
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
         )
-        priority = 2 * self.age + (not request.urgent)  # lower goes first
+        # vLLM runs lower numbers first: older pages, and within a page its trunk.
+        priority = 2 * self.age + (not request.urgent)
         for _ in range(8):
             prompt: Any = {**self._prompt, "prompt_token_ids": [*self._prompt["prompt_token_ids"], *request.tokens]}
             # The pixels are tens of megabytes. They go once, and later requests name them by their hash.
@@ -137,5 +139,5 @@ class _VllmPage:
                 return
             if has_begun:
                 break
-            await self.render()  # vLLM had dropped the pixels
+            await self.render()  # vLLM had evicted the pixels, so they are sent again.
         raise RuntimeError(f"vLLM ended a stream with {output.outputs[0].finish_reason!r}")

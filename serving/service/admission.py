@@ -1,4 +1,4 @@
-"""What a request must pass before its body is read: the key or its origin, its size, and room in the queue."""
+"""Admission control: checks a request's key or origin, its size, and the queue, before its body is read."""
 
 import asyncio
 import hashlib
@@ -17,7 +17,7 @@ from pagefork.serving.service.metrics import Metrics
 
 # A chat request is JSON, which is held in memory. An upload goes to disk.
 MAX_BYTES = {"/v1/parse": 512 << 20, "/view": 512 << 20, "/v1/chat/completions": 64 << 20}
-STALL_S = 30  # An upload loses its place after this long with no bytes, or this far behind the slowest rate.
+STALL_S = 30  # An upload is dropped after this long without bytes, or when it falls this far behind the slowest rate.
 SLOWEST_BYTES_PER_S = 10_000
 _OPEN = ("/health", "/docs", "/openapi.json", "/static-offline-docs/")
 
@@ -34,7 +34,7 @@ def is_loopback(host: str) -> bool:
 
 
 def refusal(status: int, cause: object) -> Response:
-    """`error` is where OpenAI's clients look."""
+    """An error response. The message is also under `error`, where OpenAI's clients look for it."""
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}.get(status)
     return JSONResponse({"detail": str(cause), "error": {"message": str(cause)}}, status, headers)
 
@@ -69,8 +69,10 @@ class AdmissionMiddleware:
             self._metrics.request_seconds.observe(time.monotonic() - began)
 
     def _check_origin(self, headers: Headers) -> Response | None:
-        """Any web page can make its visitor's browser send a request to loopback: from another origin, or under a
-        name of its own that it points there. Any port is ours, since a tunnel may give the service another."""
+        """Refuses cross-origin requests and DNS rebinding, by which any web page could reach a service on loopback.
+
+        Any port is accepted, since a tunnel may give the service another one.
+        """
         host = headers.get("host", "").lower()
         if not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
             return refusal(

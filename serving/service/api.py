@@ -29,12 +29,12 @@ from pagefork.serving.service.admission import AdmissionMiddleware, refusal
 from pagefork.serving.service.metrics import Metrics
 from pagefork.storage.hub import Weights
 
-_FRONT_PAGES = "1-100"  # a browser holds them all
+_FRONT_PAGES = "1-100"  # The front page parses only these, since the browser keeps every page in memory.
 
 
 class ServiceSettings(NamedTuple):
-    weights: Weights  # with the model's name for clients
-    queue: int  # requests at once, at work or waiting
+    weights: Weights  # Its `name` is the one that clients see.
+    queue: int  # The most requests at once, whether running or waiting.
     key_sha256: bytes | None
 
 
@@ -47,7 +47,7 @@ Stack = Annotated[AsyncExitStack, Depends(_until_answered)]
 
 
 async def _refuse_stray_fields(request: Request) -> None:
-    """FastAPI would pass over a field that it does not know, and keep only the last of one that is sent twice."""
+    """Refuses unknown and repeated fields. FastAPI would ignore the former, and keep only the last of the latter."""
     known = [field.alias for field in request.scope["route"].dependant.body_params]
     for name in request.query_params:
         raise PageforkError(f"{name!r} is in the URL, and options go in the form; its fields are {', '.join(known)}")
@@ -65,7 +65,8 @@ def build_api(
         title="pagefork",
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
-        dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the docs page; the door checks the key
+        # This only adds the key's field to the docs page. AdmissionMiddleware checks the key.
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
     )
     api.add_middleware(AdmissionMiddleware, key_sha256=settings.key_sha256, queue=settings.queue, metrics=metrics)
 
@@ -82,7 +83,7 @@ def build_api(
     ) -> AsyncIterator[Event]:
         """Waits for the first event, so that a bad file is refused before an answer begins."""
         copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-upload-"))  # noqa: SIM115
-        stack.callback(copy.truncate, 0)  # a reader may still have it open
+        stack.callback(copy.truncate, 0)  # This frees the disk even if a reader still has the file open.
         await asyncio.to_thread(shutil.copyfileobj, file, copy)
         copy.flush()
         parsing = parser.parse(Path(copy.name), name, options, *on_drawn)
@@ -118,7 +119,7 @@ def build_api(
         options = Options(
             pages, sequential, layout_only, tuple(categories or ()), figures, tuple(disabled_repairs or ())
         )
-        name = (file.filename or "page").replace("%22", '"')  # as a form must write it
+        name = (file.filename or "page").replace("%22", '"')  # A multipart form escapes quotes in a file's name.
         events = await start(stack, file.file, name, options)
         if stream:
             return StreamingResponse(_lines(events, _plain), media_type="application/x-ndjson")

@@ -25,13 +25,13 @@ from pagefork.serving.service.metrics import Metrics
 from pagefork.storage.hub import find_model
 
 _NAME = "pagefork"
-_TRIES = 3  # of a page whose replica dies under it
+_TRIES = 3  # How often a page is tried if its replica dies.
 
 
 class Replicas(NamedTuple):
     least: int
     most: int
-    resources: dict[str, float]  # of each
+    resources: dict[str, float]  # What each replica asks of Ray.
 
     @property
     def pages_each(self) -> int:
@@ -40,7 +40,7 @@ class Replicas(NamedTuple):
 
 class Model:
     def __init__(self, model: str, engine: str) -> None:
-        from pagefork.serving.page_parser import PageParser, load_engine  # only this process loads torch
+        from pagefork.serving.page_parser import PageParser, load_engine  # Only this process needs to load torch.
 
         _listen_where_ray_does()
         self._node = ray.util.get_node_ip_address()
@@ -53,7 +53,8 @@ class Model:
                 async for event in events:
                     yield self._node, event
         except Exception:
-            # Until several health checks had failed, this replica would go on taking pages and failing them.
+            # The process exits at once. It would otherwise go on taking pages and failing them until its health checks
+            # failed.
             getLogger(__name__).exception("the engine is dead")
             os._exit(1)
 
@@ -62,7 +63,7 @@ class Model:
         try:
             await self._parser.engine.check_health()
         except Exception as error:
-            # To unpickle an error of vLLM's, Serve's controller would stand still while it imported vLLM.
+            # A plain error is raised, since Serve's controller would block on importing vLLM to unpickle one of vLLM's.
             raise RuntimeError(f"the engine is dead: {error}") from None
 
     def __del__(self) -> None:
@@ -104,14 +105,14 @@ class Gateway:
 
 
 def _listen_where_ray_does() -> None:
-    """Once its constructor returns, a replica opens a gRPC port on every interface. Ray has no setting for that."""
+    """Binds a replica's gRPC port to the node's address. Ray would open it on every interface, and has no setting."""
     add_port, host = replica.add_port_to_grpc_server, ray.util.get_node_ip_address()
     address = f"[{host}]:0" if ":" in host else f"{host}:0"
     replica.add_port_to_grpc_server = lambda server, _: add_port(server, address)
 
 
 def listen(host: str, port: int) -> tuple[str, int]:
-    """Returns where Ray Serve really listens: if it already runs, that is where it began."""
+    """Starts Ray Serve, and returns where it listens. If it was already running, that is its earlier address."""
     serve.start("EveryNode", {"host": host, "port": port}, logging_config={"log_level": "WARNING"})
     options = _get_global_client().http_config
     return options.host, options.port
@@ -145,7 +146,7 @@ def build(model: str, engine: str, settings: ServiceSettings, replicas: Replicas
         max_constructor_retry_count=2,
         logging_config=quiet,
     )
-    # The gateway's door turns requests away, and says why. Ray must not hold them back from it.
+    # The gateway refuses excess requests itself, with a reason, so Ray must not queue them first.
     gateway = serve.deployment(
         Gateway, name="gateway", max_ongoing_requests=100_000, ray_actor_options={"num_cpus": 0}, logging_config=quiet
     )
@@ -156,4 +157,4 @@ def undeploy() -> None:
     if _NAME in serve.status().applications:
         serve.delete(_NAME)
     if not serve.status().applications:
-        serve.shutdown()  # frees the port, and lets the next service choose its own
+        serve.shutdown()  # This frees the port, and lets the next service choose its own.

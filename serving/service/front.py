@@ -16,7 +16,7 @@ def front_page(model: str, *, needs_key: bool) -> str:
 
 
 class Lines:
-    """A page's image goes ahead of its first region."""
+    """Turns events into the lines that the front page reads. A page's image is sent before its first region."""
 
     def __init__(self) -> None:
         self._unsent: dict[int, RenderedPage] = {}

@@ -1,4 +1,4 @@
-"""The frozen tower's features for a page, and a folder that keeps them for later epochs and runs."""
+"""Runs the frozen vision tower, and caches its features on disk for later epochs and runs."""
 
 import copy
 import hashlib
@@ -22,9 +22,9 @@ class FrozenTower:
     def __init__(
         self, model: Any, device: torch.device, compute: torch.dtype, cache: str | None, image_settings: object
     ) -> None:
-        """The cache is by all that the features depend on, so runs with one tower share it, and no others."""
+        """The cache's key covers all that the features depend on, so only runs with the same tower share them."""
         self._model, self._compute, self._folder = model, compute, None
-        if device.type == "cpu":  # a copy of the tower is tuned, since the model's own is exported
+        if device.type == "cpu":  # A copy of the tower is tuned, since the model's own must still be exported.
             self._model = copy.deepcopy(model, {id(module): module for module in (model.get_decoder(), model.lm_head)})
             cpu.tune_tower(self._model, in_bf16=compute == torch.bfloat16)
         if cache:
@@ -49,7 +49,7 @@ class FrozenTower:
         return features_LTD
 
     def _file(self, sample: Sample) -> Path | None:
-        """An augmented page never comes again."""
+        """The sample's file in the cache. An augmented page has none, since it is never seen twice."""
         if not self._folder or sample.scan:
             return None
         name = hashlib.sha256(sample.file).hexdigest()

@@ -1,4 +1,4 @@
-"""How much arithmetic a page needs, and how much a device can do."""
+"""Counts the FLOPs of a page and the peak FLOPS of a device, for load balancing and for MFU."""
 
 import time
 from collections.abc import Sequence
@@ -9,13 +9,16 @@ import torch
 from pagefork.model.backbone import head_size
 from pagefork.model.tree import TokenTree
 
-# Dense bf16, from the makers' data sheets. The first name that a device's name holds counts.
+# Dense bf16 TFLOPS, from the makers' data sheets. The first key that is found in a device's name applies.
 _PEAK_TFLOPS = {"A100": 312, "A800": 312, "H100 PCIe": 756, "H800 PCIe": 756, "H100 NVL": 835}
 _PEAK_TFLOPS |= {"H100": 989, "H800": 989, "H200 NVL": 835, "H200": 989}
 
 
 class Flops:
-    """The decoder's and the head's, forward and backward. Recomputation and the frozen tower are not counted."""
+    """The FLOPs of the decoder and the head, forward and backward.
+
+    Recomputation and the frozen tower are not counted.
+    """
 
     def __init__(self, model: Any) -> None:
         config, layers = model.config.text_config, model.get_decoder().layers
@@ -34,7 +37,7 @@ class Flops:
 
 
 def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
-    """A second. For a device that is not listed, the best rate of a large matrix product."""
+    """The device's peak FLOPS. For a device that is not listed, it is the best rate of a large matrix product."""
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else ""
     if dtype == torch.bfloat16 and (listed := next((v for k, v in _PEAK_TFLOPS.items() if k in name), None)):
         return listed * 1e12

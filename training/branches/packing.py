@@ -16,15 +16,15 @@ NO_TARGET = -100
 
 class Example(NamedTuple):
     prompt: Prompt
-    tree: TokenTree  # its trunk begins with the prompt
+    tree: TokenTree  # Its trunk begins with the prompt's tokens.
 
 
 @dataclass(frozen=True)
 class Pack:
     tokens_S: Tensor
     positions_AS: Tensor
-    targets_S: Tensor  # the token that each predicts, or NO_TARGET
-    is_content_S: Tensor  # whether that target is a block's content, and not the layout
+    targets_S: Tensor  # The token that each position predicts, or NO_TARGET.
+    is_content_S: Tensor  # Whether that target is in a block's content, and not in the layout.
     segments: tuple[Segment, ...]
 
     @property
@@ -32,7 +32,7 @@ class Pack:
         return int((self.targets_S != NO_TARGET).sum())
 
 
-# For a worker with nothing to do. It must still go through the model, or the others would wait for it for ever.
+# The pack of a worker that has no batch. It must still run the model, or FSDP's collectives would hang.
 IDLE = Pack(
     torch.tensor([0]), torch.tensor([[0]]), torch.tensor([NO_TARGET]), torch.tensor([False]), (Segment(range(1)),)
 )
@@ -48,7 +48,7 @@ def pack(examples: Sequence[Example]) -> Pack:
     segments: list[Segment] = []
 
     def lay(tree: TokenTree, ancestors: tuple[range, ...], along_AS: Tensor) -> None:
-        """`along_AS` is the positions of any path that goes on from `ancestors`."""
+        """Appends a tree. `along_AS` gives the positions of any path that continues from `ancestors`."""
         start = len(tokens)
         tokens.extend(tree.tokens)
         targets.extend([NO_TARGET] * len(tree.tokens))

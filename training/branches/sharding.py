@@ -1,4 +1,4 @@
-"""FSDP over the decoder. The frozen tower is whole on every worker, so one may skip it without hanging the rest."""
+"""Applies FSDP to the decoder. The frozen tower is replicated, so a worker may skip it without hanging the others."""
 
 import math
 import os
@@ -10,18 +10,23 @@ import torch
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
-_STATE_BYTES = 16  # a weight, its gradient and Adam's two moments, in fp32
-_STATE_SHARE, _WHOLE_SHARE = 0.5, 0.2  # of a device's memory; the rest is for activations and the tower
+_STATE_BYTES = 16  # The bytes of a weight, its gradient and Adam's two moments, in fp32.
+# The shares of a device's memory for the sharded state, and for unsharded weights and gradients.
+_STATE_SHARE, _WHOLE_SHARE = 0.5, 0.2
 
 
 class Plan(NamedTuple):
     replicas: int
     shards: int
-    keeps_whole: bool  # there is room for whole weights and gradients, so a step's packs need no traffic between them
+    # Whether unsharded weights and gradients fit in memory, so that no collective is needed between a step's packs.
+    keeps_whole: bool
 
 
 def plan(sharding: str, weights: int, nodes: Sequence[Hashable], memory_bytes: int, compute: torch.dtype) -> Plan:
-    """`nodes` has each worker's node. On unequal nodes, a replica takes the most workers that no node's edge splits."""
+    """Chooses between HSDP, which shards within each node, and sharding over all workers.
+
+    `nodes` has each worker's node. If nodes are unequal, a shard group has the greatest common divisor of their sizes.
+    """
     shards = math.gcd(*(len(list(workers)) for _, workers in groupby(nodes)))
     fits = _STATE_BYTES * weights / shards <= _STATE_SHARE * memory_bytes
     if sharding == "full" or (sharding == "auto" and not fits):
@@ -31,14 +36,17 @@ def plan(sharding: str, weights: int, nodes: Sequence[Hashable], memory_bytes: i
 
 
 def device_memory(device: torch.device, sharers: int) -> int:
-    """`sharers` is how many workers this node has."""
+    """The memory of one worker. On a CPU, the node's is divided among its `sharers` workers."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // sharers
 
 
 def shard(loss: Any, layout: Plan, device: torch.device, compute: torch.dtype) -> None:
-    """Weights, and so the optimiser's state, stay fp32. Only the copies gathered for compute are cast."""
+    """Shards the decoder and the head.
+
+    Weights and the optimiser's state stay in fp32, and only gathered copies are cast.
+    """
     mesh = init_device_mesh(device.type, layout[:2], mesh_dim_names=("replicas", "shards"))
     policy = MixedPrecisionPolicy(param_dtype=compute, reduce_dtype=torch.float32)
     for module in (*loss.decoder.layers, loss):
@@ -51,13 +59,16 @@ def shard(loss: Any, layout: Plan, device: torch.device, compute: torch.dtype) -
 
 
 def release(loss: Any) -> None:
-    """Drops the whole weights that a forward pass with no backward pass has left."""
+    """Reshards the weights, which stay gathered after a forward pass that has no backward pass."""
     for module in (*loss.decoder.layers, loss):
         module.reshard()
 
 
 def before_pack(loss: Any, layout: Plan, *, is_last: bool) -> None:
-    """Gradients cross between nodes once a step. With room, nothing moves within a node between packs either."""
+    """Sets up gradient accumulation: nodes all-reduce only after a step's last pack.
+
+    With `keeps_whole`, the reduce-scatter and the resharding within a node wait for that pack too.
+    """
     if layout.keeps_whole:
         loss.set_requires_gradient_sync(is_last)
         loss.set_reshard_after_backward(is_last)

@@ -18,15 +18,16 @@ from pagefork.training.collectives import require_finite, summed
 
 _LOGITS_AT_ONCE = 1024  # Rows of logits. With a vocabulary of 150,000, all 16,384 rows of a pack would take 9 GiB.
 
-Batch = tuple[Pack, Tensor | None]  # with the features of its images
+Batch = tuple[Pack, Tensor | None]  # A pack, and the features of its images.
 
 
 class TreeLoss(nn.Module):
-    """A pack's summed next-token loss: on the layout, and on the content."""
+    """A pack's summed next-token loss, as two numbers: that of the layout and that of the content."""
 
     def __init__(self, model: Any, backend: Backend, device: torch.device, *, recompute: bool = True) -> None:
         super().__init__()
-        self.decoder, self.head = model.get_decoder(), model.lm_head  # the tower is no part of this module
+        # The vision tower is not part of this module, so FSDP and the optimiser leave it alone.
+        self.decoder, self.head = model.get_decoder(), model.lm_head
         self._losses: Callable[[Tensor, Tensor], Tensor] = self._cross_entropy
         if recompute:
             self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
@@ -51,7 +52,7 @@ class TreeLoss(nn.Module):
 
 
 class LossTotals:
-    """Losses and counts over packs."""
+    """Sums losses and token counts over packs."""
 
     def __init__(self) -> None:
         self._rows: list[Tensor] = []
@@ -79,7 +80,8 @@ def make_optimizer(loss: TreeLoss, weight_decay: float) -> torch.optim.Optimizer
         {"params": [weight for weight in loss.parameters() if weight.ndim > 1], "weight_decay": weight_decay},
         {"params": [weight for weight in loss.parameters() if weight.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)  # unfused, it makes a copy of every weight
+    # The unfused optimiser would make a copy of every weight.
+    return torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
 
 
 def train_step(
@@ -90,7 +92,7 @@ def train_step(
     count: int,
     max_grad_norm: float,
 ) -> dict[str, float]:
-    """The loss is the mean over the targets of all workers' packs, however they are shared out."""
+    """One optimiser step. The loss is the mean over all workers' target tokens, however the packs are divided."""
     tally = LossTotals()
     for turn, (pack, features_LTD) in enumerate(batches, 1):
         before_pack(loss, layout, is_last=turn == count)
@@ -98,7 +100,8 @@ def train_step(
         tally.add(pack, losses)
     figures = tally.of_all_workers()
     grads = [weight.grad for weight in loss.parameters() if weight.grad is not None]
-    torch._foreach_mul_(grads, dist.get_world_size() / figures["targets"])  # FSDP took the mean over workers
+    # FSDP averaged over workers, and the loss must be averaged over targets.
+    torch._foreach_mul_(grads, dist.get_world_size() / figures["targets"])
     norm: Any = nn.utils.clip_grad_norm_(loss.parameters(), max_grad_norm)
     figures["grad_norm"] = norm.full_tensor().item()
     require_finite(figures["loss"], figures["grad_norm"])

@@ -40,18 +40,18 @@ _SHOWN = 4
 
 class PreparedPage(NamedTuple):
     sample: Sample
-    example: Example  # whose prompt has no pixels yet
-    size: int  # how much of a pack it takes
+    example: Example  # Its prompt has no pixels yet.
+    size: int  # How many of a pack's tokens it takes.
 
 
 class LoadedPack(NamedTuple):
     pack: Pack
-    images: list[tuple[Sample, Tensor | Vision]]  # each page's features if they are cached, and else its pixels
+    images: list[tuple[Sample, Tensor | Vision]]  # Each page's features if they are cached, and otherwise its pixels.
     flops: int
 
 
 class PageTokenizer:
-    """Pages to tokens and pixels. A tokenizer is not safe under threads, so each thread has a reader of its own."""
+    """Turns pages into token trees. A tokenizer is not thread-safe, so each thread has its own instance."""
 
     def __init__(self, codec: Codec, config: BranchConfig) -> None:
         self.codec, self._config = codec, config
@@ -134,11 +134,12 @@ class BranchTask:
         return Validation(losses, [item.sample for item in islice(items, _SHOWN)])
 
     def export(self, folder: Path) -> None:
-        """An ordinary transformers model, with a card that says how to talk to it."""
+        """Saves an ordinary transformers model, with the card that tells pagefork how to run it."""
         model: Any = self.state
         weights: Any = get_model_state_dict(model, options=StateDictOptions(full_state_dict=True, cpu_offload=True))
         if dist.get_rank() == 0:
-            # An update too small for bf16 never showed in the loss, so nothing held it back. In fp32 it overshoots.
+            # Weights are rounded to the compute precision. Updates too small for bf16 never affected the loss, so in
+            # fp32 they overshoot.
             for name in (name for name, weight in model.named_parameters() if weight.requires_grad):
                 weights[name] = weights[name].to(self._compute).float()
             if model.config.tie_word_embeddings:

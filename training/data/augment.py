@@ -15,7 +15,7 @@ _MAX_SKEW_DEGREES = 1.5
 
 class Scan(NamedTuple):
     skew_degrees: float
-    resolution: float  # as a share of the image's own
+    resolution: float  # As a share of the image's own resolution.
     blur_px: float
     jpeg_quality: int
 
@@ -52,7 +52,7 @@ def scanned(sample: Sample, chance: random.Random) -> Sample:
 
 
 def _turned(box: Box, degrees: float, width: int, height: int) -> Box:
-    """The upright box around it, on a sheet that has grown to hold the whole page."""
+    """The axis-aligned box around a rotated one, on an image that has grown to hold the whole rotated page."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     corners = [((x - 0.5) * width, (y - 0.5) * height) for x in (box.x0, box.x1) for y in (box.y0, box.y1)]
     xs = [0.5 + (x * cos + y * sin) / (width * cos + height * abs(sin)) for x, y in corners]

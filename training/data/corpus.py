@@ -1,4 +1,4 @@
-"""Which pages of a run's datasets train, and which are kept out to validate it."""
+"""Splits a run's datasets into training and validation pages, by paper."""
 
 import hashlib
 import math
@@ -25,15 +25,15 @@ class DataSource(NamedTuple):
     """One dataset, as a run uses it."""
 
     location: str
-    files: list[str]  # a resumed run keeps to these, however the dataset has grown
+    files: list[str]  # A resumed run uses only these, even if the dataset has grown.
     weight: float
     training: list[Group]
     validation: list[Group]
-    held_out_share: float  # `validation_share`, or as much more as takes one paper
+    held_out_share: float  # This is `validation_share`, or just enough more to hold out one paper.
 
 
 def is_held_out(paper_id: str, share: float) -> bool:
-    """By its name alone, so a paper and all its versions are on one side in every dataset and every run."""
+    """Decided by a hash of the paper's id, so all its versions are on the same side in every dataset and run."""
     return _lot(paper_id) < share
 
 
@@ -50,12 +50,12 @@ def read_sources(
     share = config.validation_share if held_out_share is None else held_out_share
     sources = _read_sources(config, files, share)
     if held_out_share is None and share and not any(source.validation for source in sources):
-        # A few dozen papers often have none in a small share. The one that is nearest to it is then kept out.
+        # With a few dozen papers, a small share often holds out none. The paper with the lowest hash is then held out.
         lots = {
             lot for source in sources for _, own in _lots(config, source.location, source.files) for lot in own.values()
         }
         if len(lots) >= _MIN_PAPERS_TO_SPARE_ONE:
-            with suppress(PageforkError):  # It may be all that one of the datasets has.
+            with suppress(PageforkError):  # That paper may be the only one in its dataset.
                 return _read_sources(config, files, math.nextafter(min(lots), 1))
     return sources
 
@@ -84,21 +84,22 @@ def count(groups: Sequence[Group]) -> int:
 
 
 def validation_pages(sources: Sequence[DataSource], rank: int, workers: int) -> Iterator[tuple[Page, bytes]]:
-    """One worker's share."""
+    """This worker's share of the validation pages."""
     groups = [(source.location, group) for source in sources for group in source.validation]
     for location, group in groups[rank::workers]:
         yield from Dataset(location).read(group)
 
 
 def _lots(config: Config, location: str, files: list[str]) -> Iterator[tuple[Group, dict[int, float]]]:
-    """For each row group, the rows that may be used, each with its paper's lot."""
+    """For each row group, the usable rows, each with its paper's hash as a number from 0 to 1."""
     for group, entries in Dataset(location).index(files):
         yield group, {i: _lot(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
 
 
 def _split(config: Config, location: str, files: list[str], share: float) -> tuple[list[Group], list[Group]]:
     training, validation, least = list[Group](), list[Group](), share
-    if config.papers:  # a larger number has the papers of a smaller one
+    # Papers are taken in the order of their hashes, so a larger number includes those of a smaller one.
+    if config.papers:
         every_lot = {lot for _, lots in _lots(config, location, files) for lot in lots.values()}
         least = max(least, min(nlargest(config.papers, every_lot), default=0))
     for group, lots in _lots(config, location, files):
@@ -115,7 +116,11 @@ def _split(config: Config, location: str, files: list[str], share: float) -> tup
 
 
 def _balanced(dataset: Dataset, groups: list[Group], share: float) -> list[Group]:
-    """A page comes as often in an epoch as the root of how far its rarest category falls short of `share`."""
+    """Repeat-factor sampling, as in LVIS, with `share` as its threshold.
+
+    A category that is on a fraction f of the pages has the factor sqrt(share / f), rounded. A page is repeated by the
+    largest factor among its categories.
+    """
     kinds = [[frozenset(own) for own in dataset.categories(group)] for group in groups]
     pages = Counter(category for own in kinds for page in own for category in page)
     times = {category: round((share * count(groups) / own) ** 0.5) for category, own in pages.items()}

@@ -1,4 +1,4 @@
-"""One worker's lanes. A thread reads, tokenises and decodes their next batches while the model works on this one."""
+"""Prefetches one worker's batches. A thread reads, tokenises and decodes the next ones while the model runs."""
 
 import random
 import time
@@ -15,15 +15,16 @@ from pagefork.training.data.lanes import Lane, State
 from pagefork.training.data.order import PageOrder
 from pagefork.training.task import Task
 
-_AHEAD = 2  # batches; one of 16K tokens has 250 MB of pixels
+_AHEAD = 2  # How many batches are prefetched. One of 16K tokens has 250 MB of pixels.
 
 
 class Feed:
     def __init__(
         self, config: Config, sources: Sequence[DataSource], task: Task, rank: int, saved: Sequence[State] = ()
     ) -> None:
-        self.turns = -(-config.global_batch // config.workers)  # the same for all workers, though some then idle
-        self.states: dict[int, State] = {}  # of each lane, after the last batch that was handed out
+        # Every worker runs this many batches in a step, so some may run an empty one.
+        self.turns = -(-config.global_batch // config.workers)
+        self.states: dict[int, State] = {}  # The state of each lane after the last batch that was handed out.
         self.waited_s = 0.0
         self._seed, self._task = config.seed, task
         numbers = range(rank, config.global_batch, config.workers)
@@ -33,7 +34,9 @@ class Feed:
         self._coming = deque(self._thread.submit(next, self._stream) for _ in range(_AHEAD))
 
     def batches(self, step: int) -> Iterator[Any]:
-        """Before each, torch is seeded by the step and the lane, so no worker has a random state of its own."""
+        """Yields a step's batches. torch is seeded by the step and the lane before each, so no worker has its own RNG
+        state.
+        """
         self.waited_s = 0.0
         for _ in range(self.turns):
             began = time.monotonic()
@@ -50,7 +53,7 @@ class Feed:
         while True:
             taken: list[tuple[int | None, list[Any]]] = [(lane.number, lane.take(self._task.budget)) for lane in lanes]
             states = {lane.number: lane.state() for lane in lanes}
-            # Workers wait for each other at every turn, so each runs its dearest batch first.
+            # Workers synchronise after every batch, so each runs its most expensive batch first.
             taken.sort(key=lambda batch: -self._task.cost(batch[1]))
             for number, items in taken + [(None, [])] * (self.turns - len(taken)):
                 yield number, self._task.load(items), states

@@ -1,7 +1,7 @@
-"""A run has one lane for each batch of a step, whatever the number of workers.
+"""Lanes: deterministic, endless streams of batches. A run has one for each batch of a step.
 
-A lane is an endless stream of batches that depends only on the settings and its number. So any workers can share the
-lanes out, get the same step, and hand them to other workers through a checkpoint. None can run out before another.
+A lane depends only on the settings and on its own number, and not on the worker that runs it. So any number of workers
+gets the same steps, and a checkpoint can resume on another number.
 """
 
 import random
@@ -25,7 +25,7 @@ class Sized(Protocol):
 
 
 Item = TypeVar("Item", bound=Sized)
-State = dict[str, Any]  # as JSON
+State = dict[str, Any]  # A lane's state can be written as JSON.
 
 
 class LeftOut(Exception):
@@ -49,7 +49,8 @@ class Lane(Generic[Item]):
     ) -> None:
         self.number, self._config, self._orders, self._prepare = number, config, orders, prepare
         state = state or {"next": [[0, 0]] * len(orders), "taken": [0] * len(orders), "held": [], "left_out": {}}
-        self._next = [tuple(cursor) for cursor in state["next"]]  # of each source: an epoch, and a place in its stretch
+        # For each dataset, the epoch and the index in this lane's stretch of it.
+        self._next = [tuple(cursor) for cursor in state["next"]]
         self._taken: list[int] = list(state["taken"])
         self._held = {place: self._item(place) for place in map(_Place._make, state["held"])}
         self._left_out: Counter[str] = Counter(state["left_out"])
@@ -66,7 +67,7 @@ class Lane(Generic[Item]):
         return [self._held.pop(places[index]) for index in next_batch(sizes, budget)]
 
     def _draw(self) -> None:
-        """From the dataset that is furthest behind its weight."""
+        """Draws a page from the dataset that is furthest behind its weight."""
         source = min(
             range(len(self._orders)), key=lambda s: (self._taken[s] + self._leads[s]) / self._orders[s].source.weight
         )

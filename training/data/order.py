@@ -1,4 +1,4 @@
-"""A dataset's training pages in a new order each epoch. Any place in it is found without listing the pages before."""
+"""Shuffles a dataset's training pages for each epoch. Any position can be read without listing the pages before it."""
 
 import random
 from bisect import bisect_right
@@ -9,7 +9,7 @@ from pagefork.dataset import Dataset
 from pagefork.page import Page
 from pagefork.training.data.corpus import DataSource, count
 
-_GROUPS_A_STEP = 16  # how many row groups, at least, a step's pages are drawn from
+_GROUPS_A_STEP = 16  # A step's pages come from at least this many row groups.
 
 
 class PageOrder:
@@ -24,7 +24,10 @@ class PageOrder:
         self._epoch, self._chunk = lru_cache(4)(self._shuffle_groups), lru_cache(held)(self._shuffle_pages)
 
     def stretch(self, lane: int, epoch: int) -> range:
-        """The lanes' stretches cover an epoch exactly once. They take turns, since some may be empty."""
+        """This lane's positions in an epoch. The lanes' stretches cover it exactly once.
+
+        They rotate from epoch to epoch, since in a small dataset some stretches are empty.
+        """
         turn = (lane + epoch) % self._lanes
         return range(turn * self.pages // self._lanes, (turn + 1) * self.pages // self._lanes)
 

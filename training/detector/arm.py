@@ -13,7 +13,7 @@ def tune(model: nn.Module) -> None:
 
 
 class _Unfolded(nn.Conv2d):
-    """As one matrix product, which is in bf16 where the processor has that. All else stays fp32."""
+    """A convolution as im2col and one matrix product, which is in bf16 if the CPU has it. The result is fp32."""
 
     def forward(self, x: Tensor) -> Tensor:
         dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("bf16") else torch.float32

@@ -1,4 +1,4 @@
-"""The detector's side of the training loop. It is small, so every worker holds all of it. A batch is one image."""
+"""The detector's side of the training loop. The model is small, so it is replicated. A batch is one image."""
 
 import copy
 from collections import Counter
@@ -27,15 +27,16 @@ from pagefork.training.detector import arm
 from pagefork.training.schedule import cosine
 from pagefork.training.task import Figures, Validation
 
-Scorer = Callable[[Sequence[tuple[Page, Page]]], float]  # mAP at IoU 0.5, from pairs of truth and prediction
+# It gives the mAP at IoU 0.5, from pairs of truth and prediction.
+Scorer = Callable[[Sequence[tuple[Page, Page]]], float]
 
 _LOSSES = ("loss_objectness", "loss_rpn_box_reg", "loss_classifier", "loss_box_reg", "loss_mask")
-_JITTER = 0.06  # how far each edge of a page's window may move
+_JITTER = 0.06  # How far each edge of a page's window may move, as a share of the page.
 _SHOWN = 4
 
 
 class View(NamedTuple):
-    """A page, or one of its tables."""
+    """What the detector sees at once, which is a page or one of its tables."""
 
     window: Box
     regions: list[Region]
@@ -61,7 +62,7 @@ class DetectorTask:
     budget = 1
 
     def __init__(self, config: DetectorConfig, score: Scorer, device: torch.device, nodes: Sequence[str]) -> None:
-        torch.manual_seed(config.seed)  # every worker must make the same new weights
+        torch.manual_seed(config.seed)  # Every worker must make the same new weights.
         self._config, self._score = config, score
         self._detector = initial_detector(config.model, spec_of(config)).to(device)
         arm.tune(self._detector)
@@ -133,7 +134,7 @@ class DetectorTask:
             state.best.load_state_dict(self._detector.state_dict())
             state.best_score.fill_(score)
             state.misses.zero_()
-        # A phase that frees more of the backbone may still improve on the one before.
+        # Early stopping waits for the last phase, since unfreezing more of the backbone may still help.
         is_last_phase = all(group["lr"] for group in self.optimizer.param_groups)
         can_stop = is_last_phase or self._config.frozen_until >= self._config.steps
         if not can_stop:
@@ -141,7 +142,7 @@ class DetectorTask:
         return Validation({"map_50": score}, shown, 0 < self._config.patience <= int(state.misses))
 
     def export(self, folder: Path) -> None:
-        """With early stopping, the weights that validated best."""
+        """Saves the detector. With early stopping, it saves the weights that validated best."""
         if dist.get_rank() > 0:
             return
         chosen = self._state.best if self._config.patience and self._state.best_score >= 0 else self._detector
@@ -170,7 +171,7 @@ class DetectorTask:
 
 
 def check_model(config: DetectorConfig) -> None:
-    """What can be known of the models before any worker starts."""
+    """Raises for any fault of the models that shows before the workers start."""
     initial_detector(config.model, spec_of(config))
     table_detector(config)
 
@@ -190,7 +191,7 @@ def table_detector(config: DetectorConfig) -> Detector | None:
 
 
 def views(page: Page, spec: DetectorSpec) -> list[View]:
-    """Of a table's cells only those that span are found: the others follow from its rows and columns."""
+    """The page's views. Of a table's cells only the spanning ones are targets, since rows and columns give the rest."""
     wanted = [region for region in page.regions if region.category in spec.categories and region.bbox.area]
     if spec.subject == "pages":
         return [View(WHOLE_PAGE, [replace(region, parent=None, order=None) for region in wanted])]
@@ -209,7 +210,7 @@ def _is_found(part: Region) -> bool:
 
 
 def _jittered(window: Box, regions: Sequence[Region]) -> Box:
-    """Other margins, and so another scale, with no region cut."""
+    """Augments a window by moving its edges at random, without cutting any region."""
     reach = _JITTER if window == WHOLE_PAGE else _JITTER / 5
     moved = Box(*(edge + reach * shift for edge, shift in zip(window, (2 * torch.rand(4) - 1).tolist(), strict=True)))
     for region in regions:

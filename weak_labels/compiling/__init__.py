@@ -1,1 +1,1 @@
-"""From a paper's bytes to a PDF in which TeX has marked who owns each drop of ink."""
+"""Compiles a paper into a PDF in which TeX has marked which part of the paper each piece of ink belongs to."""

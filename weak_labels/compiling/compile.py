@@ -1,4 +1,4 @@
-"""Compiles a paper with marks and SyncTeX. latexmk is of no use: it runs a paper's Perl, and stops at any error."""
+"""Compiles a paper with marks and SyncTeX. latexmk is not used, since it runs a paper's Perl and stops at any error."""
 
 import re
 import shutil
@@ -11,8 +11,8 @@ from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.compiling.project import Project
 
 MARKS_PACKAGE = Path(__file__).with_name("marks.sty")
-MAX_PASSES = 5  # as on arXiv
-_JOB = "pagefork-job"  # our own names keep spaces and TeX's special characters off its command line
+MAX_PASSES = 5  # This is arXiv's limit too.
+_JOB = "pagefork-job"  # A fixed job name keeps spaces and TeX's special characters off its command line.
 _GHOSTSCRIPT = ("gs", "-q", "-dSAFER", "-dAutoRotatePages=/None", "-sDEVICE=pdfwrite")
 _PLAIN_REPLACEMENT = re.compile(r"(\$\d|[\w\s.,:;/()~'+-])*")
 
@@ -62,7 +62,7 @@ class _Run:
         aux = self._tex(draft=True)
         passes = 1
         if self._make_bibliography(aux):
-            aux, passes = self._tex(draft=True), 2  # this pass only learns the bibliography's labels
+            aux, passes = self._tex(draft=True), 2  # This pass only learns the bibliography's labels.
         for _ in range(MAX_PASSES - passes):
             before, aux = aux, self._tex(draft=False)
             if aux == before:
@@ -99,13 +99,14 @@ class _Run:
         main, root, cwd, _ = self._project
         search = f".:{main.parent}:{root}:"
         paths = dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), search)
-        # Confinement hides what an outside file holds, and this hides that it exists. A subfolder needs its `../`.
+        # The sandbox hides an outside file's content, and this hides that it exists. It forbids `../`, which a
+        # subfolder needs.
         reading = {"openin_any": "p"} if cwd == root and command[0] == self._engine else {}
         if self._sandbox.run(command, cwd, max_print_line="1000", **paths, **reading) < 0:
             raise PageforkError(f"{command[0]} crashed, or ran past its limit on memory or file size")
 
     def _tex(self, *, draft: bool) -> str:
-        """Returns what the next pass would read."""
+        """Runs one pass of TeX. Returns the `.aux` files, which the next pass would read."""
         options = ["-interaction=batchmode", "-no-shell-escape", f"-jobname={_JOB}"]
         if self._engine == "xelatex":
             options.append("-no-pdf")
@@ -123,7 +124,7 @@ class _Run:
         return "".join(file.read_text(errors="replace") for file in sorted(self._project.root.rglob("*.aux")))
 
     def _make_bibliography(self, aux: str) -> bool:
-        """Returns whether there is a new one. The exit status says little: bibtex fails on many that are fine."""
+        """Runs bibtex or biber if needed, and returns whether there is a new `.bbl`. Exit codes are no guide."""
         bbl, control = self._job.with_suffix(".bbl"), self._job.with_suffix(".bcf")
         is_outdated = "wrong format version" in self._log and any(self._project.root.rglob("*.bib"))
         if bbl.exists() and not is_outdated:

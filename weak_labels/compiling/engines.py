@@ -1,4 +1,4 @@
-"""Which engine a paper needs, where it does not say."""
+"""Guesses which TeX engine a paper needs, for a paper that does not say."""
 
 import re
 from pathlib import Path

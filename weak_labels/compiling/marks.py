@@ -1,4 +1,11 @@
-"""Reads back what `marks.sty` wrote: the tree of steps from TeX's log, and from the PDF which step owns what."""
+"""Reads back what `marks.sty` wrote while TeX ran, to learn which part of the paper each piece of ink belongs to.
+
+A step is one element of the paper's structure, such as a float, a caption or a formula. TeX's log gives the tree of
+steps. A mark is the path from the root of that tree to one step, and the PDF gives the mark of all that it draws.
+
+A ghost is an invisible rectangle that `marks.sty` draws to show the space that TeX gave to something, such as a
+graphic.
+"""
 
 import re
 from collections import defaultdict
@@ -11,18 +18,20 @@ _POINT = re.compile(rb"/PF\.(?:(body|notes|aside)\.(set|push|pop|current)\.(\d+)
 
 
 class Step(NamedTuple):
+    """One element of the paper's structure. `serial` numbers the steps in the order in which TeX began them."""
+
     kind: str
     detail: str
     serial: int
 
 
-Mark = tuple[Step, ...]  # a step, after all that hold it
+Mark = tuple[Step, ...]  # The steps that enclose some ink, from the outermost to the innermost.
 
 _MARGIN, _LOOSE, _NOTE = -1, -2, -3
 
 
 def is_framed(step: Step) -> bool:
-    """Whether it is an included image that stays inside its frame."""
+    """Whether the step is an included image that draws nothing outside the space that TeX gave it."""
     return step.kind == "image" and not step.detail
 
 
@@ -46,36 +55,44 @@ class Marks:
         self._stacks = {b"body": [_LOOSE], b"notes": [_NOTE], b"aside": [_MARGIN]}
 
     def of_layer(self, layer: str) -> tuple[Mark, bool] | None:
-        """The mark of a layer that `replay` made, and whether it is a ghost's. None for a figure's own layer."""
+        """The mark of a layer that `replay` made, and whether the layer holds a ghost and not real ink.
+
+        Returns None for a layer that belongs to an included figure.
+        """
         is_ours = layer.startswith("PF") and layer[3:].lstrip("-").isdecimal()
         return (self._path(int(layer[3:])), layer[2] == "g") if is_ours else None
 
     def host(self, inline: Step) -> Mark:
-        """What a formula or a graphic interrupts, which is most often its paragraph. Known once it is replayed."""
+        """The mark that an inline formula or graphic sits in, most often its paragraph. Call `replay` first."""
         return self._path(self._hosts.get(inline.serial, _LOOSE))
 
     def rows(self, tabular: Step) -> list[list[Step]]:
-        """Its cells, row by row. They are worked out once, since every page of a long table asks for them."""
+        """The table's cells, row by row. They are cached, since every page of a long table asks for them."""
         return self._grid(tabular).rows
 
     def row_of(self, tabular: Step, cell: Step) -> int | None:
-        """None for a step that is no cell of this table."""
+        """The index of the cell's row, or None for a step that is not a cell of this table."""
         return self._grid(tabular).row_of.get(cell)
 
     def columns(self, tabular: Step) -> int:
-        """The most cells in a row; 0 where the cells are not marked."""
+        """The most cells in any row of the table, or 0 if its cells are not marked."""
         return self._grid(tabular).columns
 
     def replay(self, page: pymupdf.Page) -> None:
-        """Turns the page's marked points into layers, which MuPDF reports with all that it draws. Pages must come in
-        order. Framed images are taken off the page: the frame says all, and they are slow to read."""
+        """Turns the page's marked points into PDF layers, since MuPDF reports the layer of all that it draws.
+
+        Pages must come in order. Included images that keep to their space are removed from the page, because their
+        ghosts already give their boxes and they are slow to read.
+        """
         stack, current, is_ghost = [_MARGIN], _MARGIN, False
 
         def layer(point: re.Match[bytes]) -> bytes:
             nonlocal stack, current, is_ghost
             name, action, serial, ghost = point.groups()
             if name:
-                if action in (b"set", b"current"):  # a saved box pushes and pops wherever it is used
+                # A saved box pushes and pops on whichever stack is current where it is used, so only these change the
+                # stack.
+                if action in (b"set", b"current"):
                     stack = self._stacks[name]
                 if action == b"set" or (action == b"pop" and len(stack) > 1):
                     stack.pop()

@@ -1,4 +1,4 @@
-"""What to compile in a paper's folder, and with which engine: as its 00README says, or else as arXiv would guess."""
+"""Chooses the files to compile in a paper's folder, and the engine. It follows a 00README, or guesses as arXiv does."""
 
 import re
 import unicodedata
@@ -22,19 +22,20 @@ _DECLARES_ENCODING = re.compile(r"\[(?!utf8)\w+\]\s*\{inputenc\}|\\begin\{CJK\*?
 
 class Project(NamedTuple):
     main: Path
-    root: Path  # of the paper
-    cwd: Path  # where TeX runs
-    engines: tuple[str, ...]  # to try in turn
+    root: Path  # The paper's top folder.
+    cwd: Path  # The folder in which TeX runs.
+    engines: tuple[str, ...]  # They are tried in turn.
 
 
 def read_text(file: Path) -> str:
-    """UTF-8, where a byte that is not UTF-8 is Windows' Latin-1: old sources mix the two."""
-    text = unicodedata.normalize("NFC", file.read_text("utf-8-sig", "surrogateescape"))  # pdfTeX drops a loose accent
+    """Reads UTF-8, and takes any byte that is not UTF-8 for Windows' Latin-1, since old sources mix the two."""
+    # pdfTeX would drop a combining accent, so accents are composed with their letters.
+    text = unicodedata.normalize("NFC", file.read_text("utf-8-sig", "surrogateescape"))
     return re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), text)
 
 
 def has_class(text: str) -> bool:
-    """Whether it opens a document, and not a figure or a chapter that can be compiled alone."""
+    """Whether the text begins a whole document. A figure or a chapter that can be compiled alone does not count."""
     found = _CLASS.search(_COMMENT.sub("", text))
     return bool(found and found[1].strip() not in ("standalone", "subfiles"))
 
@@ -44,7 +45,7 @@ def is_supplement(name: str) -> bool:
 
 
 def prepare(root: Path) -> list[Project]:
-    """Mends what only worked on the author's machine. Returns the documents that make the paper, in order."""
+    """Fixes what worked only on the author's machine. Returns the documents that make up the paper, in order."""
     files = [file for file in sorted(root.rglob("*")) if file.is_file()]
     texts = {file: _COMMENT.sub("", read_text(file)) for file in files if file.suffix.lower() in _TEXTS}
     by_name = {str(file).lower(): file for file in files}
@@ -78,7 +79,7 @@ def _included(text: str, folder: Path, by_name: dict[str, Path]) -> Iterator[Pat
 
 
 def _tree(main: Path, root: Path, texts: dict[Path, str], by_name: dict[str, Path]) -> list[Path]:
-    """A file, and those of the paper's that it reads."""
+    """The file, followed by the paper's other files that it reads, directly or not."""
     tree = [main]
     for file in tree:
         found = (other for folder in (main.parent, root) for other in _included(texts.get(file, ""), folder, by_name))
@@ -87,7 +88,7 @@ def _tree(main: Path, root: Path, texts: dict[Path, str], by_name: dict[str, Pat
 
 
 def _likeliest_main(trees: dict[Path, list[Path]], texts: dict[Path, str]) -> Path:
-    """Near the top, no supplement, with a bibliography made for it, and long."""
+    """Prefers a document that is near the top folder, is not a supplement, has its own `.bbl`, and is long."""
 
     def is_document(tree: list[Path]) -> bool:
         return has_class("\n".join(texts.get(file, "") for file in tree))
@@ -106,13 +107,13 @@ def _likeliest_main(trees: dict[Path, list[Path]], texts: dict[Path, str]) -> Pa
 
 
 def _recode(files: list[Path]) -> None:
-    """LaTeX once took any byte as it came. Now it takes UTF-8, and drops what is not."""
+    """Rewrites the files as UTF-8. Old LaTeX took any byte as it came, and today's drops bytes that are not UTF-8."""
     for file in files:
         file.write_text(read_text(file), "utf-8")
 
 
 def _link_other_cases(source: str, cwd: Path, root: Path) -> None:
-    """TeX forgives the letter case of a file's name, but not that of a folder's."""
+    """Links folders under the letter case that the source uses. TeX ignores the case of a file, but not of a folder."""
     for path in set(_PATH.findall(source)):
         folder = cwd
         for part in PurePosixPath(path.strip(' "') + "file").parent.parts:

@@ -1,4 +1,4 @@
-"""arXiv's 00README files, in JSON, YAML or TOML, and in the older form of lines."""
+"""Reads arXiv's 00README files, which may be JSON, YAML, TOML, or the older format with one file on each line."""
 
 import json
 import re
@@ -24,13 +24,13 @@ _ENGINES = {"pdflatex": "pdflatex", "latex": "latex", "latex+dvips_ps2pdf": "lat
 
 
 class Readme(NamedTuple):
-    mains: Sequence[Path] = ()  # in the order of their pages
+    mains: Sequence[Path] = ()  # The files to compile, in the order of their pages.
     ignored: Sequence[Path] = ()
     engine: str | None = None
 
 
 def find_readme(files: Sequence[Path]) -> Path | None:
-    """At the top, though an archive may wrap the paper in one more folder."""
+    """Looks in the top folder that has files, since an archive may wrap the paper in one more folder."""
     depth = min((len(file.parts) for file in files), default=0)
     top = {file.name.lower(): file for file in files if len(file.parts) == depth}
     return next((top[name] for name in README_NAMES if name in top), None)

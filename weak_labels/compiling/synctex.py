@@ -29,18 +29,19 @@ class SyncTeX:
             for tag, path in paths.items()
             if path.is_relative_to(project.root) and path.suffix not in (".sty", ".cls", ".aux")
         }
-        offsets = [int(offset) for offset in _OFFSET.findall(text)[:2]]  # an inch each, where the engine writes DVI
+        # Each offset is one inch if the engine writes DVI.
+        offsets = [int(offset) for offset in _OFFSET.findall(text)[:2]]
         sheets = (np.array(_RECORD.findall(sheet), dtype=np.int64).reshape(-1, 4) for sheet in _SHEET.split(text)[1:])
         self._sheets = [
             records[np.isin(records[:, 0], list(self._files))] + np.array([0, 0, *offsets]) for records in sheets
         ]
 
     def locate(self, page_index: int, box: Box) -> Source | None:
-        """The source of the record nearest to `box`, or of the first inside it."""
+        """The source line of the first record inside `box`, or else of the nearest record."""
         if page_index >= len(self._sheets) or not len(records := self._sheets[page_index]):
             return None
         x, y = records[:, 2] / _SP_PER_POINT, records[:, 3] / _SP_PER_POINT
-        # A line's first and last records belong to its paragraph, so look a little inside the box.
+        # A line's first and last records report the end of its paragraph, so the box is narrowed a little.
         inset = min(box.width / 4, 5)
         distance = np.hypot(x - x.clip(box.x0 + inset, box.x1 - inset), 3 * (y - y.clip(box.y0, box.y1)))
         tag, line = records[distance.argmin(), :2].tolist()

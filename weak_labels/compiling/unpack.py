@@ -1,4 +1,4 @@
-"""From a paper's bytes to a folder."""
+"""Unpacks a paper's archive into a folder."""
 
 import gzip
 import io
@@ -12,9 +12,9 @@ from typing import IO
 
 from pagefork.errors import PageforkError, TooLargeError
 
-MAX_BYTES = 1 << 30  # a paper, packed or unpacked
+MAX_BYTES = 1 << 30  # The limit for a paper, whether packed or unpacked.
 MAX_FILES = 20_000
-MAX_DEPTH = 64  # of folders in folders
+MAX_DEPTH = 64  # How deeply folders may be nested.
 
 
 def unpack(paper: bytes, folder: Path) -> None:
@@ -29,7 +29,7 @@ def unpack(paper: bytes, folder: Path) -> None:
                 _write(folder, name, data)
     except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise PageforkError(f"the archive is damaged or cut off: {error}") from error
-    except RuntimeError as error:  # zipfile's word for a password, or for a method of compression that it lacks
+    except RuntimeError as error:  # zipfile raises this for a password, and for a compression method that it lacks.
         raise PageforkError(f"the archive cannot be opened: {error}") from error
 
 
@@ -39,7 +39,7 @@ def check_size(size: int, files: int = 1) -> None:
 
 
 def _write(folder: Path, name: str, data: bytes) -> None:
-    path = PurePosixPath(name.replace("\\", "/"))  # some tools on Windows write archives so
+    path = PurePosixPath(name.replace("\\", "/"))  # Some tools on Windows write backslashes in archives.
     if path.is_absolute() or ".." in path.parts:
         raise PageforkError(f"the archive names a file outside its folder: {name}")
     if len(path.parts) > MAX_DEPTH:
@@ -56,7 +56,10 @@ def _write(folder: Path, name: str, data: bytes) -> None:
 
 
 def _members(paper: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
-    """By content, because arXiv's `.gz` may be an archive or one file. What is not a plain file has no data."""
+    """The archive's members. Its content decides its format, since arXiv's `.gz` may be an archive or one file.
+
+    A member that is not a regular file has no data.
+    """
     if paper.startswith(b"\x1f\x8b"):
         paper = gzip.GzipFile(fileobj=io.BytesIO(paper)).read(MAX_BYTES + 1)
         check_size(len(paper))
@@ -70,7 +73,8 @@ def _members(paper: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
     elif tarfile.is_tarfile(io.BytesIO(paper)):
         with tarfile.open(fileobj=io.BytesIO(paper), mode="r:") as tar:
             yield from ((item.name, tar.extractfile(item) if item.isfile() else None) for item in tar)
-            if len(paper) < tar.offset + tarfile.BLOCKSIZE:  # tarfile takes a missing header for the end
+            # tarfile takes a missing header for the end of the archive.
+            if len(paper) < tar.offset + tarfile.BLOCKSIZE:
                 raise EOFError("it has no end mark")
     else:
         yield "main.tex", io.BytesIO(paper)

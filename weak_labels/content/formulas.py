@@ -1,4 +1,4 @@
-"""Finds the source of a printed formula."""
+"""Finds the LaTeX source of a formula that is printed on a page."""
 
 import re
 from bisect import bisect_left
@@ -30,17 +30,19 @@ _BUILT_SIGNS = [
         r"\\(big|mathop|set|[bB]ra|[kK]et)": "∪∩⊗×",
     }.items()
 ]
-_NEARBY = 200  # of many formulas with the same letters, only those nearest in the source are weighed
+_NEARBY = 200  # If more formulas than this have the same letters, only those nearest in the source are compared.
 
 
 class Match(NamedTuple):
     latex: str
-    exact: bool  # it would print the letters and digits that the page shows
+    exact: bool  # Whether this LaTeX would print exactly the letters and digits that the page shows.
 
 
 class Formulas:
-    """TeX may print a formula's letters in any order, so they are compared sorted. Among formulas with the same
-    letters, the words around them and SyncTeX decide."""
+    """An index of the paper's formulas by their letters, which are sorted because TeX may print them in any order.
+
+    Among formulas with the same letters, the surrounding words and the SyncTeX line decide.
+    """
 
     def __init__(self, paper: Paper) -> None:
         self._letters = paper.letters.lower()
@@ -52,7 +54,7 @@ class Formulas:
     def find(
         self, glyphs: Sequence[Glyph], at: Source | None, *, display: bool, before: str = "", after: str = ""
     ) -> Match | None:
-        """`before` and `after` are the letters printed around it."""
+        """The best match for the printed glyphs. `before` and `after` are the letters that are printed around them."""
         printed = "".join(glyph.char for glyph in glyphs)
         key, signs, is_math = _key(printed), _signs(printed), display or looks_like_math(glyphs)
         before, after = before[-CONTEXT:].lower(), after[:CONTEXT].lower()
@@ -102,8 +104,11 @@ class Formulas:
 
 
 def _pieces(formula: Formula, length: int, opens: bool) -> Iterator[str]:
-    """What a page or a column may hold of a formula that runs over it, with about `length` letters: some rows of a
-    display, or a line's formula up to a relation if it `opens` here, and else from one."""
+    """The parts of a formula that might be printed on one side of a page break or a column break.
+
+    For a display, they are runs of rows with about `length` letters. An inline formula is cut at an operator: the part
+    before it is given if the formula `opens` here, and otherwise the part after it.
+    """
     if not formula.environment:
         for found in _BREAK.finditer(formula.latex):
             if renders(piece := (formula.latex[: found.end()] if opens else formula.latex[found.end() :]).strip()):
@@ -117,7 +122,7 @@ def _pieces(formula: Formula, length: int, opens: bool) -> Iterator[str]:
 
 
 def _nearness(printed_at: Source | None, typed_at: Source) -> float:
-    """From 0 to 1. SyncTeX may report a later line than the true one, and never an earlier one."""
+    """A score from 0 to 1. SyncTeX may report a later line than the true one, but never an earlier one."""
     if printed_at is None or printed_at.file != typed_at.file:
         return 0
     lines = printed_at.line - typed_at.line
@@ -125,8 +130,10 @@ def _nearness(printed_at: Source | None, typed_at: Source) -> float:
 
 
 def _has_its_signs(latex: str, printed: str) -> bool:
-    """Whether the two agree on the signs that can be trusted here: large ones have no name, and TeX builds some out
-    of others."""
+    """Whether the LaTeX and the printed text have the same signs, among those that can be read reliably.
+
+    Large signs have no Unicode name in their fonts, and TeX builds some signs out of others, so those are not compared.
+    """
     trusted = _COMMON_SIGNS.difference(*(parts for built, parts in _BUILT_SIGNS if built.search(latex)))
     trusted -= set("()[]/" if BIG in printed else "")
     typed, shown = (text.translate(_SAME_SIGNS) for text in (spell(latex), printed))
@@ -138,12 +145,12 @@ def _has_its_signs(latex: str, printed: str) -> bool:
 
 
 def _key(text: str) -> str:
-    """Without case, because small capitals print as capitals."""
+    """The text's letters, sorted. Case is dropped, because small capitals read as capitals."""
     return "".join(sorted(letters(text).casefold()))
 
 
 @lru_cache(maxsize=4096)
 def _signs(text: str) -> str:
-    """What `_key` leaves out: operators, brackets and case."""
+    """What `_key` leaves out of the text: its operators, its brackets and which letters are capitals."""
     signs = re.sub(rf"[\w\s^{{}}&~\ufffd{BIG}]", "", text.translate(_SAME_SIGNS))
     return "".join(sorted([*signs, *filter(str.isupper, letters(text))]))

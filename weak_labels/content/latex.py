@@ -1,4 +1,4 @@
-"""A formula's LaTeX: made plain, checked against what KaTeX knows, and read for the letters that it prints."""
+"""Normalises a formula's LaTeX, checks that KaTeX can render it, and finds the letters that it prints."""
 
 import re
 import unicodedata
@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pylatexenc.latex2text import get_default_latex_context_db
 
-# Commands with their backslash, and environments in braces: those for any mode, for mathematics, and for text. A test
-# holds the lists to KaTeX itself.
+# `katex.txt` has three lists of what KaTeX knows: in any mode, only in mathematics, and only in text. Commands have
+# their backslash, and environments are in braces. A test checks the lists against KaTeX itself.
 _ANY, _MATH, _WORDS_ONLY = (
     frozenset(part.split()) for part in Path(__file__).with_name("katex.txt").read_text().split("\n\n")
 )
@@ -59,7 +59,7 @@ def letters(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def spell(latex: str) -> str:
-    """Roughly the characters that plain LaTeX prints."""
+    """Approximates the characters that the LaTeX prints. The author's macros must already be expanded."""
     latex = re.sub(
         r"\\begin\{(array|subarray|alignedat)\}\s*\{[^{}]*\}|\\genfrac(\s*(\{[^{}]*\}|[^\s{])){4}", "", latex
     )
@@ -77,12 +77,12 @@ def spell(latex: str) -> str:
 class _Group:
     closer: str
     is_text: bool
-    scripts: str = ""  # of its latest atom
+    scripts: str = ""  # Which of `^` and `_` the group's latest atom already has.
 
 
 @lru_cache(maxsize=4096)
 def renders(latex: str) -> bool:
-    """Whether KaTeX would take it: only its commands, with every group closed and every script single."""
+    """Whether KaTeX would render it: all commands are known, all groups are closed, and no script is doubled."""
     groups, previous = [_Group("", False)], ""
     for token in filter(str.strip, _TOKEN.findall(latex)):
         group, is_script = groups[-1], previous in ("^", "_")
@@ -113,7 +113,7 @@ def renders(latex: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def tidy(latex: str, environment: str = "") -> str:
-    """The formula without what belongs to the page's layout. `environment` is empty for one in a line."""
+    """Removes spacing and other layout commands from a formula. `environment` is empty for an inline formula."""
     latex = re.sub(rf"\\(?:m?kern|[hmv]skip|raise|lower){_LENGTH}(?:\s*(?:plus|minus){_LENGTH})*", " ", latex)
     latex = re.sub(rf"\\(?:arraycolsep|tabcolsep|jot|\w+muskip)\s*=?{_LENGTH}|\\penalty\s*-?\d+", " ", latex)
     latex = re.sub(r"(\\(?:left|right|middle|[bB]igg?[lrm]?))\s*([<>])", lambda m: m[1] + _ANGLES[m[2]], latex)
@@ -162,11 +162,14 @@ def _plain_columns(match: re.Match[str]) -> str:
 
 
 def _switch_modes(latex: str) -> str:
-    """`\\ensuremath` becomes what it means where it stands. Mathematics inside text is written `\\(x\\)`, because a
-    dollar sign would end the formula in Markdown."""
+    """Replaces `\\ensuremath` with what it means in its place, and writes mathematics inside text as `\\(x\\)`.
+
+    A dollar sign there would end the formula in Markdown.
+    """
     if "$" not in latex and r"\ensuremath" not in latex:
         return latex
-    output, groups, command = [], [(False, "")], ""  # for each open group: whether it is text, and what closes it
+    # `groups` has an entry for each open group: whether it is in text mode, and what closes it.
+    output, groups, command = [], [(False, "")], ""
     for token in _TOKEN.findall(latex):
         in_text, closer = groups[-1]
         if token == "{":
@@ -185,7 +188,7 @@ def _switch_modes(latex: str) -> str:
 
 
 def _single_braces(latex: str) -> str:
-    """Macros inside macros leave `{{{x}}}` where `{x}` says the same."""
+    """Removes doubled braces. Macros inside macros leave `{{{x}}}`, which means the same as `{x}`."""
     opened, closing = [], {}
     for brace in re.finditer(r"\\.|[{}]", latex):
         if brace[0] == "{":

@@ -33,7 +33,7 @@ _TOKEN = re.compile(
 _LABEL = re.compile(r"\\newlabel\{([^{}]*)\}\{\{+([\w.() -]*)\}")
 _NEW = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand"}
 _DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
-# What the later steps look for by name, whatever a style makes of it.
+# Later steps look for these commands by name, so they are not expanded even if the paper redefines them.
 _KEPT = re.compile(
     r"\\(begin|end|item|caption|\w*(title|author|address)|date|affil\w*|keywords|and|thanks|multi(column|row)|"
     r"\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|left|right|[^a-zA-Z])$"
@@ -43,13 +43,13 @@ _KEPT = re.compile(
 class Token(NamedTuple):
     text: str
     origin: Source
-    depth: int = 0  # how many expansions and files deep it lies
+    depth: int = 0  # How many macro expansions and included files lie above it.
 
 
 class Macro(NamedTuple):
     body: list[Token]
     arguments: int = 0
-    default: list[Token] | None = None  # of the first argument, which is then optional
+    default: list[Token] | None = None  # The default of the first argument, which is optional if it has one.
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,18 @@ class Expanded:
 
 
 def expand(project: Project, aux: str) -> Expanded:
-    """`aux` is TeX's record of what each label prints."""
+    """Joins the paper's files and expands its macros.
+
+    `aux` is TeX's `.aux` file, which gives each `\\ref` its number.
+    """
     tokens = _Expander(project, dict(_LABEL.findall(aux))).run()
     texts = [token.text for token in tokens]
     for index, following in enumerate(texts[1:]):
         if following[0].isalpha() and texts[index][0] == "\\" and texts[index][-1].isalpha():
             texts[index] += " "
         elif following.isspace() and texts[index].isspace() and following.count("\n") == 1:
-            texts[index + 1] = " "  # a line that expands to nothing is not a blank line
+            # A line that expands to nothing must not become a blank line, which would end the paragraph.
+            texts[index + 1] = " "
     return Expanded("".join(texts), [0, *accumulate(map(len, texts[:-1]))], [token.origin for token in tokens])
 
 
@@ -97,7 +101,7 @@ class _Expander:
         self._macros: dict[str, Macro] = {}
         self._fixed: set[str] = set()
         self._loaded: set[str] = set()
-        self._stack: list[Token] = []  # what is still to be read, last first
+        self._stack: list[Token] = []  # The tokens still to be read, with the next one last.
         self._pushed = 0
 
     def run(self) -> list[Token]:
@@ -190,7 +194,7 @@ class _Expander:
         elif command == r"\DeclarePairedDelimiter":
             name = _text(self._argument()).strip()
             self._keep(name, Macro(tex(r"\left") + self._argument() + tex(r"#1\right") + self._argument(), 1))
-            self._fixed.add(name)  # so that a star after it is read
+            self._fixed.add(name)  # A fixed macro takes an optional star, as this one does.
         else:
             return False
         return True
@@ -206,7 +210,7 @@ class _Expander:
         self._macros[name] = macro
 
     def _load(self, package: str, depth: int) -> None:
-        """The definitions of one of the paper's own packages, and ours for one that is installed."""
+        """Reads a package's definitions: from the paper's own copy if it has one, and then from our prelude."""
         if package not in self._loaded:
             self._loaded.add(package)
             self._read_definitions(self._file(package, "", depth))
@@ -220,7 +224,7 @@ class _Expander:
         self._stack = outer
 
     def _file(self, name: str, suffix: str, depth: int) -> list[Token]:
-        """The tokens of one of the paper's own files; none for any other."""
+        """The tokens of one of the paper's own files. Any other file has none."""
         for folder in (self._project.cwd, self._project.main.parent, self._project.root):
             for candidate in (name + suffix, name):
                 if file := self._files.get(os.path.normpath(folder / candidate).lower()):
@@ -228,7 +232,7 @@ class _Expander:
         return []
 
     def _file_name(self) -> str:
-        """In braces, or up to a space. It may hold macros that take no argument."""
+        """Reads a file's name, in braces or up to a space. It may hold macros that take no argument."""
         if self._take("{"):
             name = self._until("}")
         else:

@@ -1,4 +1,4 @@
-"""Content as printed: words from the page's glyphs, with mathematics from the source."""
+"""Writes a block's content as it is printed: words from the page's glyphs, and mathematics from the source."""
 
 import re
 import unicodedata
@@ -30,16 +30,16 @@ class Prose:
     formulas: Formulas
     hyphenated: set[str]
     locate: Callable[[Box], Source | None]
-    ruled: set[int]  # the formulas with a fraction, a root or a bar
+    ruled: set[int]  # The serials of the formulas that are drawn with a rule: a fraction, a root or a bar.
     problems: list[str] = field(default_factory=list)
 
     def text(self, glyphs: Sequence[Glyph]) -> str:
-        """One line, with words that a line break split made whole."""
+        """The glyphs as one line of text. Words that were hyphenated at a line break are made whole."""
         text = re.sub(r"(?<!\w)(\w*)-\n(?=(\w*))", self._join, self._lines(glyphs))
         return re.sub(r"(?<=\S[–—])\n|(?<=\S/)\n(?=\S*[./])", "", text).replace("\n", " ")
 
     def code(self, glyphs: Sequence[Glyph], environment: str) -> str:
-        """Lines, with their indentation."""
+        """The glyphs as lines of code, with their indentation."""
         # The listings package may spread letters over fixed columns, where only a much wider gap is a space.
         spread = sum(0.03 < (b.start - a.end) / a.size < 0.45 for a, b in pairwise(glyphs))
         if environment == "lstlisting" and spread > 0.25 * len(glyphs):
@@ -74,7 +74,8 @@ class Prose:
                 neighbours = [other[-1] for other in runs[max(index - 4, 0) : index] if not other[0].math][-1:]
                 neighbours += [other[0] for other in runs[index + 1 : index + 5] if not other[0].math][:1]
                 neighbours += [max(other, key=lambda glyph: glyph.size) for other in runs[max(index - 1, 0) : index]]
-                neighbours = neighbours or [other[0] for other in runs[index + 1 : index + 2]]  # a URL is mathematics
+                # Every neighbour may be in math mode, since LaTeX sets a URL in it too.
+                neighbours = neighbours or [other[0] for other in runs[index + 1 : index + 2]]
                 math = self._math(run, neighbours, before, "".join(printed[index + 1 : index + CONTEXT]))
                 # Two formulas that touch would read as the `$$` of a display.
                 touching = math.startswith("$") and text.endswith("$") and not text.endswith(r"\$")
@@ -91,7 +92,7 @@ class Prose:
         is_mark = bool(script) and run[0].math not in self.ruled
         match = self.formulas.find(run, self.locate(bounds_of(run[:1])), display=False, before=before, after=after)
         if match and is_mark and not re.match(r"[{} ]*(\\\w+[ {]*)?[_^']", match.latex):
-            match = None  # a footnote's mark, with the digit of some formula
+            match = None  # It is a footnote's mark, which merely has the same digit as some formula.
         if not (match and match.exact) and not is_mark and not looks_like_math(run):
             return words
         latex = self._latex(run, match, neighbours)
@@ -119,7 +120,11 @@ def _number_and_rest(line: Sequence[Glyph]) -> tuple[Sequence[Glyph], Sequence[G
 
 
 def _between(before: list[Glyph], after: list[Glyph]) -> str:
-    """A formula's last glyph, such as a denominator's or a lower limit's, need not be its rightmost."""
+    """The space or line end between two runs of glyphs.
+
+    A formula's last glyph, such as one in a denominator, need not be its rightmost, so the gap is measured from its
+    last few.
+    """
     gap = separator(before[-1], after[0])
     if gap and (before[0].math or after[0].math):
         left = max(
@@ -132,7 +137,7 @@ def _between(before: list[Glyph], after: list[Glyph]) -> str:
 
 
 def _words(glyphs: Sequence[Glyph]) -> str:
-    """Older fonts print an accent as a glyph of its own, over or under its letter."""
+    """The glyphs' text. Older fonts print an accent as a separate glyph, which is combined with its letter here."""
     text, previous, waiting = "", None, ""
     for glyph, following in zip(glyphs, [*glyphs[1:], None], strict=False):
         accent = _ACCENTS.get(glyph.char)

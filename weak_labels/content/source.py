@@ -1,4 +1,4 @@
-"""What the source knows and the page does not: the LaTeX of each formula, and which words are the front matter."""
+"""Reads from the source what the page cannot show: each formula's LaTeX, and which words are front matter."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from pagefork.page import Source
 from pagefork.weak_labels.content.latex import SYMBOLS, cut, letters, renders, spell, tidy
 from pagefork.weak_labels.content.macros import Expanded
 
-CONTEXT = 16  # letters on each side of a formula that tell it from others like it
+CONTEXT = 16  # How many letters on each side of a formula are used to tell it from similar ones.
 
 _DISPLAY = re.compile(
     r"(equation|displaymath|dmath|empheq|(?:x?|fl)align(?:at)?|gather|multline|(?:sub|IEEE)?eqnarray)\*?"
@@ -63,9 +63,9 @@ _SYNTAX.add_context_category(
 
 
 class Formula(NamedTuple):
-    typed: str  # with the author's macros expanded
-    environment: str  # empty for mathematics in a line
-    span: tuple[int, int]  # of its letters in `Paper.letters`
+    typed: str  # As the author typed it, with their macros expanded.
+    environment: str  # Empty for an inline formula.
+    span: tuple[int, int]  # Where its letters are in `Paper.letters`.
     origin: Source
     latex: str
     printed: str
@@ -73,10 +73,11 @@ class Formula(NamedTuple):
 
 @dataclass
 class Paper:
-    letters: str = ""  # all that we expect to be printed, in the order of the source
+    letters: str = ""  # All the letters that we expect to be printed, in the order of the source.
     formulas: list[Formula] = field(default_factory=list)
-    front: list[tuple[str, str]] = field(default_factory=list)  # a category and its letters
-    hyphenated: set[str] = field(default_factory=set)  # pairs of words that the author joined by a hyphen
+    # The category and the letters of each command such as `\title`.
+    front: list[tuple[str, str]] = field(default_factory=list)
+    hyphenated: set[str] = field(default_factory=set)  # Pairs of words that the author joined with a hyphen.
 
 
 def read_source(source: Expanded) -> Paper:
@@ -107,10 +108,8 @@ def read_source(source: Expanded) -> Paper:
                 visit([part for part in body if _name(part).endswith("intertext")], offset)
             elif _name(node).startswith(("tabular", "longtable")):
                 for cell in _split(_children(node), ("&", "\\", "hline")):
-                    if _is_bare_math(_verbatim(cell)):
-                        add_formula(
-                            _verbatim(cell), "", offset + cell[0].pos
-                        )  # its column's template supplies the dollars
+                    if _is_bare_math(_verbatim(cell)):  # The column's template supplies the dollar signs.
+                        add_formula(_verbatim(cell), "", offset + cell[0].pos)
                     else:
                         visit(cell, offset)
             elif children := _children(node):
@@ -119,19 +118,22 @@ def read_source(source: Expanded) -> Paper:
                 add(_printed([node]))
 
     for offset, chunk in _chunks(source.text):
-        if not _WANTED.search(chunk):  # most paragraphs, and parsing is slow
+        if not _WANTED.search(chunk):  # Most paragraphs have nothing that we look for, and parsing is slow.
             add(re.sub(r"\\\w*cite\w*\{[^}]*\}|\\[a-zA-Z]+", "", chunk))
             continue
         try:
             visit(lw.LatexWalker(chunk, _SYNTAX, tolerant_parsing=True).get_latex_nodes()[0], offset)
         except (lw.LatexWalkerError, RecursionError):
-            continue  # what it prints will find no source, and its page will say so
+            continue  # Its formulas will not be found, and their page will then report a problem.
     paper.letters = "".join(parts)
     return paper
 
 
 def _chunks(text: str) -> Iterator[tuple[int, str]]:
-    """Paragraphs, so that a stray `$` or brace spoils only its own. An abstract or a display is kept whole."""
+    """Splits the text into paragraphs, so that a stray `$` or brace spoils only one.
+
+    Abstracts and displays stay whole.
+    """
     start, whole = 0, rf"abstract|{_DISPLAY.pattern}"
     for match in re.finditer(rf"\\begin\{{({whole})\}}.{{0,20000}}?\\end\{{\1\}}|(?P<end>\n\s*\n|\Z)", text, re.DOTALL):
         if match["end"] is not None:
@@ -150,7 +152,7 @@ def _children(node: lw.LatexNode) -> list[lw.LatexNode]:
 
 
 def _arguments(node: lw.LatexNode) -> list[lw.LatexNode]:
-    """Those that may print: an environment's and `\\\\`'s do not."""
+    """The node's arguments that may print. Those of an environment and of `\\\\` never do."""
     if not node.isNodeType(lw.LatexMacroNode) or _name(node) == "\\":
         return []
     return [argument for argument in getattr(node.nodeargd, "argnlist", None) or [] if argument]
@@ -166,7 +168,7 @@ def _math_environment(node: lw.LatexNode) -> str | None:
 
 
 def _printed(nodes: Sequence[lw.LatexNode]) -> str:
-    """Roughly the words that the nodes print."""
+    """Approximates the words that the nodes print."""
     return "".join(
         node.chars
         if node.isNodeType(lw.LatexCharsNode)

@@ -1,4 +1,4 @@
-"""A tabular's grid, from the cells that TeX marked."""
+"""Builds a table's grid from the cells that TeX marked."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from pagefork.weak_labels.layout.lines import lines, split
 
 
 def read_grid(block: Block, marks: Marks, prose: Prose, tight: Callable[[Box], Box | None]) -> list[Slot]:
-    """Every place in the grid is in one slot. Rows and columns that hold nothing only make space, and are left out."""
+    """The table's slots, which cover its grid exactly. Empty rows and columns only make space, so they are left out."""
     if sum(len(cell.glyphs) for cell in block.cells.values()) < len(block.glyphs):
         prose.problems.append("a table's cells are not known")
         return []

@@ -1,4 +1,7 @@
-"""Writes simple mathematics from its glyphs, where the source does not show it: a class's macros, units, marks."""
+"""Writes LaTeX for simple mathematics from its glyphs alone.
+
+This is for what cannot be found in the source, such as the output of a class's macros, units and footnote marks.
+"""
 
 import re
 import unicodedata
@@ -51,20 +54,26 @@ _ALPHABETS = {
 
 
 def looks_like_math(glyphs: Sequence[Glyph]) -> bool:
-    """LaTeX sets more than formulas in math mode: URLs, underlined words and boxes too."""
+    """Whether glyphs set in math mode are really a formula.
+
+    LaTeX also uses that mode for URLs, underlines and boxes.
+    """
     has_scripts = len({round(glyph.size) for glyph in glyphs}) > 1 and len({round(g.baseline) for g in glyphs}) > 1
     has_signs = any("Α" <= glyph.char <= "ϵ" or "∀" <= glyph.char <= "⋿" for glyph in glyphs)
     return has_scripts or has_signs or any(glyph.char.isalpha() and _ITALIC.search(glyph.font) for glyph in glyphs)
 
 
 def script_of(glyph: Glyph, base: Glyph) -> str:
-    """`^`, `_`, or nothing."""
+    """`^` if the glyph is a superscript of `base`, `_` if it is a subscript, and otherwise the empty string."""
     rise = (base.baseline - glyph.baseline) / base.size
     return "" if glyph.size > 0.9 * base.size else "^" if 0.15 < rise < 0.8 else "_" if -0.5 < rise < -0.08 else ""
 
 
 def transcribe(glyphs: Sequence[Glyph], neighbours: Sequence[Glyph] = ()) -> str | None:
-    """One line with one level of scripts, and no accents or large signs. None for anything else."""
+    """The LaTeX of one line with at most one level of scripts, and no accents or large signs.
+
+    None for anything else.
+    """
     base = max(glyphs, key=lambda glyph: glyph.size)
     base = next((other for other in neighbours if all(script_of(glyph, other) for glyph in glyphs)), base)
     latex = ""
@@ -85,7 +94,7 @@ def _line(glyphs: list[Glyph]) -> str | None:
         for glyph in group:
             char = unicodedata.normalize("NFKC", glyph.char) if glyph.char > "\uffff" else glyph.char
             if glyph.start < end - 0.3 * glyph.size and glyph.start != start:
-                return None  # one sign printed over another
+                return None  # One sign is printed over another.
             if (symbol := _COMMANDS.get(char, char if char.isascii() and char not in '^~`"' else None)) is None:
                 return None
             is_spaced = (

@@ -18,9 +18,9 @@ _FIRST_MONTH_OF_FIVE_DIGITS = 1501
 
 class Exclusions:
     def __init__(self, lines: Iterable[str]) -> None:
-        self._typed = DiskDict()  # The words of the list as they stand.
+        self._typed = DiskDict()  # The entries as the user typed them.
         self._entries = DiskDict()  # For each entry, the keys of the papers that it may mean.
-        self._has_matched = DiskDict()  # For each of those keys.
+        self._has_matched = DiskDict()  # For each of those keys, whether a paper has matched it.
         for line in lines:
             text = re.sub(r"(^|\s)#.*", "", line).strip()
             words = {text, *re.split(r"[\s,;]+", text), *re.findall(r"(?<![\d.])\d{4}\.\d{4,5}(?!\d)", text)} - {""}
@@ -63,6 +63,6 @@ def _whole_id(month: str, number: str) -> str:
 
 
 def _keys_of_path(path: str) -> set[str]:
-    """Of its last part, without the suffix of a source or of a PDF."""
+    """The keys of a path's last part, without the suffix of a source or of a PDF."""
     name = PurePosixPath(path.replace("\\", "/")).name
     return {same_paper_key(without_suffix(name)), same_paper_key(re.sub(r"(?i)\.pdf$", "", name))}

@@ -38,7 +38,8 @@ class _Download(Output):
 class Fetcher:
     def __init__(self, folder: Path, server: str = SERVER, interval_s: float = INTERVAL_S) -> None:
         self._folder, self._interval_s, self._next_at = folder, interval_s, 0.0
-        hooks = {"request": [self._wait_for_turn]}  # a redirect is a request too
+        # The hook runs for redirects too, which also count towards the rate.
+        hooks = {"request": [self._wait_for_turn]}
         headers = {"User-Agent": "pagefork", "Accept-Encoding": "identity"}
         self._client = httpx.Client(
             base_url=server, headers=headers, timeout=60, follow_redirects=True, event_hooks=hooks
@@ -82,7 +83,8 @@ class Fetcher:
             if status != 200:
                 raise PageforkError("arXiv has no such paper" if status == 404 else f"the server answered {status}")
             with file.open("wb") as stream:
-                for chunk in response.iter_raw():  # arXiv calls its gzip an encoding, and we keep it
+                # arXiv declares its gzip as a content encoding, and we keep the file compressed.
+                for chunk in response.iter_raw():
                     stream.write(chunk)
                     check_size(stream.tell())
         with file.open("rb") as stream:

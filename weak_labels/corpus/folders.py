@@ -12,14 +12,14 @@ from pagefork.weak_labels.compiling.project import DOCUMENTS, USUAL_NAMES, has_c
 from pagefork.weak_labels.compiling.readme import README_NAMES
 from pagefork.weak_labels.corpus.inputs import PaperInput, as_unicode, matches, without_suffix
 
-_PEEK_BYTES = 1 << 20  # of a `.tex` file, in search of its class and of the files that it uses
+_PEEK_BYTES = 1 << 20  # How much of a `.tex` file is read to find its class and the files that it uses.
 _MOST_IN_A_PAPER = 3  # A paper's folder may also hold a draft, a template or its own archive. More make a collection.
 _ARCHIVE = re.compile(r"\.(tar\.gz|tgz|tar|gz|zip)$", re.IGNORECASE)
 _OTHER_GZIP = re.compile(r"\.(synctex|csv|tsv|txt|dat|json|jsonl|eps|ps|pdf|log)\.gz$", re.IGNORECASE)
 
 
 def find_inputs(locations: Iterable[str], skipped: Skipped | None = None) -> Iterator[PaperInput]:
-    """What is in a folder and is no part of any paper is counted in `skipped`."""
+    """Yields the papers at these locations. Files in a folder that belong to no paper are counted in `skipped`."""
     for location in locations:
         fs, paths = matches(location)
         for path in paths:
@@ -40,7 +40,7 @@ class _Folder:
                 self._count_other_papers(skipped)
             yield PaperInput(as_unicode(PurePosixPath(self.path).name), self.fs.unstrip_protocol(self.path))
             return
-        # A document that needs the files beside it gets all that are not papers themselves.
+        # A document that uses the files beside it gets all of them that are not papers themselves.
         needing = [main for main in self._mains if self._uses_other_files(main)]
         others = {*self._mains, *self._other_papers()} if needing else set()
         shared = tuple(name for name in self._entries if name not in others and name[0] != ".") if needing else ()
@@ -103,7 +103,7 @@ class _Folder:
 
     @cached_property
     def _entries(self) -> dict[str, bool]:
-        """Each name, and whether it is a folder's."""
+        """The name of each entry, and whether it is a folder."""
         listed = sorted(self.fs.ls(self.path, detail=True), key=lambda info: info["name"].rstrip("/"))
         return {
             PurePosixPath(info["name"]).name: info["type"] == "directory"
@@ -114,7 +114,7 @@ class _Folder:
 
     @cached_property
     def _stems(self) -> set[str]:
-        """Of the entries that a document could use."""
+        """The stems of the entries that a document could use."""
         mains = set(self._mains)
         return {_stem(name) for name in self._entries if name not in mains and not _is_archive(name)}
 

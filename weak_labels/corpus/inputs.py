@@ -1,4 +1,4 @@
-"""A paper or a bulk shard, here or at an fsspec URL, and its bytes."""
+"""Finds and reads a paper or one of arXiv's bulk shards, locally or at an fsspec URL."""
 
 import io
 import os
@@ -23,9 +23,9 @@ class PaperInput(NamedTuple):
 
     name: str
     url: str
-    span: tuple[int, int] | None = None  # the bytes of a paper in its shard
-    refusal: str | None = None  # why it is known not to be a paper's source
-    members: Sequence[str] = ()  # of a folder that holds other papers too: the entries that this one may use
+    span: tuple[int, int] | None = None  # The paper's range of bytes within its shard.
+    refusal: str | None = None  # The reason, if it is already known not to be a paper's source.
+    members: Sequence[str] = ()  # If its folder holds other papers too, the entries that this paper may use.
 
 
 def exists(location: str) -> bool:
@@ -34,7 +34,10 @@ def exists(location: str) -> bool:
 
 
 def papers_in(item: PaperInput) -> list[PaperInput]:
-    """A `.tar` that holds `.gz` files and no TeX is a shard. Only its headers are read."""
+    """The papers in an input.
+
+    A `.tar` that holds `.gz` files and no TeX is a bulk shard, and only its headers are read.
+    """
     if not item.url.lower().endswith(".tar"):
         return [item]
     fs, path = fsspec.url_to_fs(item.url)
@@ -86,7 +89,7 @@ def read_paper(paper: PaperInput) -> bytes:
 
 
 def matches(location: str) -> tuple[Any, list[str]]:
-    """No shell expands a `*` in a URL, so we do."""
+    """The file system and the paths that a location matches. No shell expands a `*` in a URL, so that is done here."""
     try:
         fs, path = fsspec.url_to_fs(location if "://" in location else os.path.abspath(Path(location).expanduser()))  # noqa: PTH100
     except ValueError as error:
@@ -95,7 +98,7 @@ def matches(location: str) -> tuple[Any, list[str]]:
 
 
 def _belongs(file: str, info: dict[str, Any], folder: str) -> bool:
-    """A link counts only if it leads to a file in the folder."""
+    """Whether a file is part of the paper's folder. A link counts only if it leads to a file in that folder."""
     if ".git" in PurePosixPath(file[len(folder) :]).parts or file.endswith("/"):
         return False
     if info.get("islink"):
@@ -108,4 +111,4 @@ def without_suffix(file_name: str) -> str:
 
 
 def as_unicode(name: str) -> str:
-    return name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+    return name.encode(errors="replace").decode()  # A file's name need not be valid Unicode.

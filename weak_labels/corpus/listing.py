@@ -1,4 +1,4 @@
-"""A job's papers as a stream."""
+"""Lists a job's papers as a stream, so that labelling starts before the listing ends."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from pagefork.weak_labels.corpus.folders import find_inputs
 from pagefork.weak_labels.corpus.inputs import PaperInput, exists, papers_in
 from pagefork.weak_labels.corpus.selection import Selection
 
-_AHEAD = 8  # shards whose headers are read at once, which hides an object store's latency
+_AHEAD = 8  # The headers of this many shards are read at once, which hides an object store's latency.
 
 
 class Listing:

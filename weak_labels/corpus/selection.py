@@ -35,7 +35,7 @@ class Filters:
 
 
 class _Record(NamedTuple):
-    licence: str | None  # a URL; arXiv's oldest papers have none
+    licence: str | None  # A URL. arXiv's oldest papers have none.
     subjects: str
     submitted: str
 
@@ -57,7 +57,7 @@ class Selection:
         self.exclusions = Exclusions(line for _, line in (_lines(filters.exclude) if filters.exclude else ()))
 
     def settings(self) -> dict[str, Any]:
-        """What decides a dataset's papers. A newer copy of the metadata is the same setting."""
+        """The settings that decide a dataset's papers. A newer copy of the metadata counts as the same setting."""
         filters = self._filters
         return {
             "metadata": bool(filters.metadata),
@@ -70,7 +70,10 @@ class Selection:
         }
 
     def choose(self, batches: Iterable[list[PaperInput]]) -> Iterable[list[PaperInput]]:
-        """A sample is one batch. It depends only on the papers' names, so a rerun draws the same one."""
+        """Yields the chosen papers in batches.
+
+        A sample depends only on the papers' names, so a rerun draws the same one.
+        """
         wanted = (list(filter(self._wants, batch)) for batch in batches)
         if self._filters.limit is None:
             return wanted
@@ -136,7 +139,7 @@ def _lines(location: str) -> Iterator[tuple[int, str]]:
 
 
 def _read_metadata(location: str) -> Iterator[tuple[str, _Record]]:
-    """arXiv's snapshot: a JSON object a line."""
+    """Reads arXiv's metadata snapshot, which has a JSON object on each line."""
     for number, line in tqdm(_lines(location), "Reading the metadata", unit=" papers", delay=2):
         try:
             row = json.loads(line)

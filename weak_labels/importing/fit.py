@@ -11,14 +11,14 @@ from pagefork.reading.strips import is_long
 
 _WHOLE_PAGE = Box(0, 0, 1, 1)
 _MIN_SIDE_PX = 2
-_CUT_SHARE = 0.12  # Of an edge that print crosses, above which the edge is not between lines or beside them.
+_CUT_SHARE = 0.12  # If print crosses more than this share of a box's edge, the box cuts through text.
 
 
 def fitted(page: Page, drawing: Drawing, exif_orientation: int = 1) -> Page:
-    """With only the regions that pagefork has a category for, and a problem if the labels do not suit the page.
+    """The page with only the regions that pagefork has categories for, and a problem if they do not fit its ink.
 
-    A camera stores its pixels turned, and says how in EXIF. Some labelling tools draw on the turned pixels and some
-    on the upright picture, so the ink decides between the two.
+    A camera stores its pixels rotated, and records the rotation in EXIF. Some labelling tools draw on the stored pixels
+    and some on the upright picture, so the ink decides between the two.
     """
     ink, size = Ink(drawing.image), drawing.size
     readings = [upright(sized(page, size), size)]

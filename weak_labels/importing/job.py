@@ -100,7 +100,7 @@ def _stem(file: Path) -> str:
 
 
 def _read(file: Path, labels: Pages, known: str | None) -> tuple[LabelledPaper | None, str, list[str]]:
-    """The paper, unless its digest is `known`; that digest; and the names of the pages that have no labels.
+    """Returns the paper, unless its digest is `known`, then that digest, and then the names of the unlabelled pages.
 
     Those pages are left out, since they are not known to be blank.
     """
@@ -134,7 +134,7 @@ def _exif_orientation(data: bytes) -> int:
 
 
 def _is_as_drawn(data: bytes, drawing: Drawing) -> bool:
-    """A photograph would be ten times its size as a PNG."""
+    """Whether the file can be stored as it is. A photograph would be ten times its size as a PNG."""
     image = Image.open(io.BytesIO(data))
     is_plain = image.format in ("PNG", "JPEG") and image.mode in ("L", "RGB") and not image.has_transparency_data
     return is_plain and image.convert("RGB").tobytes() == drawing.image.tobytes() and _exif_orientation(data) == 1

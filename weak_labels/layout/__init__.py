@@ -1,1 +1,1 @@
-"""From marked ink to blocks, and the containers that hold them."""
+"""Groups a page's marked ink into blocks, and finds the containers that hold them."""

@@ -13,18 +13,20 @@ from pagefork.weak_labels.layout.lines import lines, new_phrase
 from pagefork.weak_labels.layout.owners import Owners, first
 from pagefork.weak_labels.layout.signs import QED, with_drawn_glyphs
 
-_WHOLE = ("graphic", "tabular", "formula")  # their rules are ink, and distance never splits them
-_FLOWING = ("par", "item", "resumed", "code", "caption", "footnote", "heading")  # no gap in a line splits these
+# In blocks of these categories, rules count as content, and no gap splits the block.
+_WHOLE = ("graphic", "tabular", "formula")
+# A wide gap within a line does not split a step of these kinds.
+_FLOWING = ("par", "item", "resumed", "code", "caption", "footnote", "heading")
 _CAPTION = re.compile(r"\(?[a-z]\)|(fig|tab)[a-z]*\.?[A-Z]?[\dIVX]+", re.IGNORECASE)
 
 
 @dataclass(eq=False)
 class Block:
     category: str
-    mark: Mark  # a paragraph that is split gives several blocks with one mark
+    mark: Mark  # A paragraph that is split gives several blocks with the same mark.
     box: Box
     glyphs: list[Glyph] = field(default_factory=list)
-    cells: dict[Step, "Block"] = field(default_factory=dict)  # a tabular's, where they have ink
+    cells: dict[Step, "Block"] = field(default_factory=dict)  # For a table, the cells that have ink.
 
     @property
     def owner(self) -> Step:
@@ -36,7 +38,7 @@ class Block:
 
 
 def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> list[Block]:
-    """In reading order: headers, then the body and its floats as TeX shipped them, then footnotes and footers."""
+    """The page's blocks in reading order: headers, the body and floats as TeX output them, footnotes, and footers."""
     blocks = _gather(strokes, Owners(strokes, marks))
     margins = _margins([block for block in blocks if block.category == "margin"], page_height)
     blocks = [block for block in blocks if block.category != "margin"]
@@ -76,18 +78,21 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
         is_content = bool(glyphs) or is_icon or mark[-1].kind == "math" or kind == "arrow"
         if not (is_content or category in _WHOLE):
             continue
-        if category == "formula" and block:  # words between its lines end it, and so does its column
+        # A display ends where text comes between its lines, and at the end of its column.
+        if category == "formula" and block:
             last = next((other for other in reversed(blocks) if other.category != "formula_number"), None)
             block = block if block is last and not (box.y1 < block.box.y0 - 100 and box.x0 > block.box.x1) else None
         if block is None or (category not in _WHOLE and _breaks(block, glyphs)):
             block = latest[step] = Block(category, path, box)
-            blocks.insert(len(blocks) - bool(blocks and _is_number_after(blocks[-1], block)), block)
+            precedes_last = blocks and _is_number_after(blocks[-1], block)
+            blocks.insert(len(blocks) - 1 if precedes_last else len(blocks), block)
         block.add(box, glyphs)
         if category == "tabular" and (is_content or is_frame) and (cell := first(mark[len(path) :], "cell")):
             block.cells.setdefault(cell, Block("table_cell", (*path, cell), box)).add(box, glyphs)
     for block in blocks:
         frame = owners.frames.get(block.owner)
-        if frame and block.owner.kind == "image":  # its blank margin may overflow as far as the next graphic
+        # An image's blank margin may reach over the next graphic. Its frame is then the better box.
+        if frame and block.owner.kind == "image":
             neighbours = (other for step, other in owners.frames.items() if step != block.owner)
             block.box = frame if any((other & block.box).area > 1 for other in neighbours) else block.box
         elif frame and block.category == "graphic":
@@ -96,12 +101,12 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
 
 
 def _is_number_after(number: Block, formula: Block) -> bool:
-    """breqn prints a number on the right before its formula."""
+    """Whether the number belongs after the formula. The breqn package prints a number on the right first."""
     return number.category == "formula_number" and number.mark[:-1] == formula.mark and number.box.x0 > formula.box.x1
 
 
 def _runs_in(heading: Block) -> bool:
-    """Authors redefine the lower headings as a few bold words that open a paragraph."""
+    """Whether the heading is run in. Authors redefine lower headings as a few bold words that open a paragraph."""
     fonts = [glyph.font for glyph in heading.glyphs if glyph.char.isalpha() and not glyph.math]
     return len(fonts) > 250 or (int(heading.owner.detail) > 3 and bool(fonts) and fonts[-1] not in fonts[:3])
 
@@ -126,7 +131,7 @@ def _breaks(block: Block, glyphs: Sequence[Glyph]) -> bool:
 
 
 def _clear_of_floats(blocks: list[Block]) -> Iterator[Block]:
-    """A paragraph that wraps round a float is no rectangle, so it is cut where its lines change their length."""
+    """Splits a paragraph that wraps around a float, where its lines change length, so that each part is a rectangle."""
     floats: dict[Step, Box] = {}
     for block in blocks:
         if step := first(block.mark, "float"):

@@ -1,4 +1,4 @@
-"""The containers that hold each block, from the steps above it in TeX's tree and from the headings before it."""
+"""Finds the containers that hold each block, from the steps that enclose it and from the headings before it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _OUTSIDE_SECTIONS = {"title", "author", "affiliation", "date", "keywords", *FURN
 class _Container(NamedTuple):
     category: str
     step: Step
-    part: int = 0  # of a float with several captions
+    part: int = 0  # A float with several captions has a part for each.
 
 
 class Outline:
@@ -27,7 +27,7 @@ class Outline:
     def __init__(self, marks: Marks) -> None:
         self._marks = marks
         depths = [step.detail for steps in marks.children.values() for step in steps if step.kind == "heading"]
-        self._top = 0 if "0" in depths else 1  # under chapters, a section is the second level
+        self._top = 0 if "0" in depths else 1  # In a document with chapters, a section is at the second level.
         self._sections: list[tuple[int, _Container]] = []
         self._begun: set[_Container] = set()
         self._previous = ""
@@ -38,7 +38,10 @@ class Outline:
         return min(int(block.owner.detail) - self._top + 1, MAX_LEVEL) if block.owner.kind == "heading" else 1
 
     def nest(self, blocks: Sequence[Block], regions: list[Region]) -> list[Region]:
-        """`regions` opens with one for each block. Returns them with their parents, and then the containers."""
+        """Returns the regions with their parents set, and then the containers.
+
+        `regions` begins with one for each block.
+        """
         floats = _floats(blocks)
         nested, ids = list(regions), dict[_Container, int]()
         for index, block in enumerate(blocks):
@@ -63,7 +66,7 @@ class Outline:
         return nested
 
     def _sections_of(self, block: Block) -> list[_Container]:
-        """Floats and footnotes have left their section, and the front matter comes before any."""
+        """The sections that hold the block. Floats, footnotes and front matter are in none."""
         if block.category in _OUTSIDE_SECTIONS or first(block.mark, "float", "footnote", "margin", "abstract"):
             return []
         if level := self.level(block):
@@ -76,7 +79,7 @@ class Outline:
                 and self._previous != "reference"
                 and _Container("bibliography", bibliography) not in self._begun
             ):
-                self._sections = []  # it has no heading, and is no part of the last section
+                self._sections = []  # The bibliography has no heading, and is not part of the last section.
         self._previous = block.category
         return [section for _, section in self._sections]
 
@@ -88,9 +91,10 @@ class Outline:
             if (block, step) in floats:
                 yield floats[block, step]
             elif step.kind == "tabular" and _Container("table", step) in self._begun:
-                yield _Container("table", step)  # a long one, whose caption was on an earlier page
+                yield _Container("table", step)  # It is a long table, whose caption was on an earlier page.
             elif step == abstract:
-                yield _Container("abstract", Step("abstract", "", 0))  # one, however many pieces a class makes of it
+                # There is one abstract, even if the class sets it in several pieces.
+                yield _Container("abstract", Step("abstract", "", 0))
             elif step == bibliography and block.category != "heading":
                 yield _Container(step.kind, step)
             elif step.kind == "formula":
@@ -103,13 +107,16 @@ class Outline:
                 yield _Container("list", step)
 
     def _has_items(self, list_: Step, block: Block) -> bool:
-        """LaTeX also uses lists to indent quotations, abstracts and listings."""
+        """Whether it is a real list. LaTeX also uses lists to indent quotations, abstracts and listings."""
         is_real = block.category == "item" or block.owner.kind != "item"
         return is_real and any(child.kind == "item" for child in self._marks.children[list_.serial])
 
 
 def _floats(blocks: Sequence[Block]) -> dict[tuple[Block, Step], _Container]:
-    """A caption belongs to the smallest box or float that also holds something to describe."""
+    """The figure or table that each block is in, keyed by the block and the step that encloses it.
+
+    A caption belongs to the smallest box or float that also holds something for it to describe.
+    """
     _pair_lone_captions(blocks)
     held: dict[Step, list[Block]] = defaultdict(list)
     owners = {block.owner for block in blocks}
@@ -134,15 +141,17 @@ def _floats(blocks: Sequence[Block]) -> dict[tuple[Block, Step], _Container]:
         main = [block for block in own if block.glyphs[0].char != "("] or own[-1:]
         category = "table" if "table" in step.detail else "figure"
         opens, part = bool(main) and inside[0] is main[0], 0
-        for block in inside:  # of several captions, each opens its part or each closes it
-            part += opens and block in main[1:]
+        for block in inside:  # If there are several captions, either each one opens its part or each one closes it.
+            if opens and block in main[1:]:
+                part += 1
             found[block, step] = _Container(_CAPTIONS[main[part].category] if main else category, step, part)
-            part += not opens and block in main[:-1]
+            if not opens and block in main[:-1]:
+                part += 1
     return found
 
 
 def _pair_lone_captions(blocks: Sequence[Block]) -> None:
-    """A caption that shares no box with anything, as a listing's, describes what TeX set just after or before it."""
+    """Puts a caption that is in no float, such as a listing's, in one with the block just before or after it."""
     shared = {
         step for block in blocks if block.category not in _CAPTIONS for step in block.mark if step.kind in _HOLDERS
     }

@@ -1,4 +1,4 @@
-"""Names the blocks of the front matter. Every class sets it in its own way, so they are known by their words."""
+"""Gives categories to the blocks of the front matter. Each class sets it differently, so their words decide."""
 
 import re
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class FrontMatter:
         self._in_body = self._after_references = self._under_abstract_heading = False
 
     def name(self, blocks: list[Block], page_index: int) -> list[Block]:
-        """A title's pieces are joined."""
+        """Sets the categories of a page's front matter, and returns its blocks with the pieces of a title joined."""
         self._in_body |= page_index > 2
         front, named = [], list[Block]()
         for block in blocks:
@@ -44,7 +44,8 @@ class FrontMatter:
                 self._name_in_body(block)
             elif block.category in _PROSE:
                 self._name(block)
-                front += [] if self._in_body or "abstract" in self._seen else [block]
+                if not self._in_body and "abstract" not in self._seen:
+                    front.append(block)
         if page_index == 0:
             self._name_by_look(front, blocks)
         for block in blocks:
@@ -77,14 +78,15 @@ class FrontMatter:
             block.category = "author"
 
     def _name_in_body(self, block: Block) -> None:
-        if "abstract" in self._seen:  # a class may set its first page's notes from inside the abstract
+        if "abstract" in self._seen:  # A class may set the first page's footnotes from inside the abstract.
             block.mark = tuple(step for step in block.mark if step.kind != "abstract") or block.mark
-        if self._after_references and block.category == "text":  # mathematical journals print the addresses last
+        # Mathematical journals print the authors' addresses after the references.
+        if self._after_references and block.category == "text":
             score, category = self._likeliest(_printed(block))
             block.category = category if category == "affiliation" and score >= 80 else block.category
 
     def _name_by_look(self, front: list[Block], blocks: list[Block]) -> None:
-        """Where the author set the front matter by hand, the largest type is the title, and short lines follow it."""
+        """For front matter that the author set by hand: the largest type is the title, and the authors follow it."""
         usual = median(glyph.size for block in blocks for glyph in block.glyphs) if front else 0
         if front and not any(block.category == "title" for block in front):
             largest = max(front, key=_size)
@@ -118,6 +120,6 @@ def _size(block: Block) -> float:
 
 
 def _likeness(printed: str, typed: str, least: int = 8) -> float:
-    """A block may be a part of what was typed, or a little more."""
+    """A similarity from 0 to 100. The block may be only a part of what was typed, or have a little more."""
     is_part = least <= len(printed) <= len(typed)
     return max(fuzz.ratio(printed, typed), 0.9 * fuzz.partial_ratio(printed, typed) if is_part else 0)

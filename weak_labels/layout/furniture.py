@@ -1,4 +1,4 @@
-"""Running heads and feet, page numbers and line numbers. They have no structure that TeX knows of."""
+"""Finds running heads and feet, page numbers and line numbers. TeX gives them no structure, so gaps separate them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ Glyphs = Sequence[Glyph]
 
 
 def furniture(glyphs: Glyphs, line_numbers: Glyphs, page_height: float) -> Iterator[tuple[str, Glyphs]]:
-    """Each phrase with its category. The numbers of a column's lines are one phrase."""
+    """Yields each phrase in the margins with its category. All the line numbers of one column are one phrase."""
 
     def edge(phrase: Glyphs) -> str:
         return "header" if bounds_of(phrase).y0 < page_height / 2 else "footer"
@@ -31,7 +31,11 @@ def _is_number(glyphs: Glyphs) -> bool:
 
 
 def _number_apart(line: Glyphs) -> list[Glyphs]:
-    """A page's number may stand only a quad from the running head. A section's number opens a head as closely."""
+    """Splits a page number off a running head.
+
+    The gap may be as small as one quad. A section's number at the start of a head is that close too, so a leading
+    number needs a wider gap.
+    """
     opening, *rest = split(line, lambda before, after: after.start - before.end > 0.9 * after.size)
     if rest and _is_number(rest[-1]):
         return [line[: -len(rest[-1])], rest[-1]]

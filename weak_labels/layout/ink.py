@@ -13,36 +13,40 @@ from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Mark, Marks, is_framed
 from pagefork.weak_labels.layout.raster import Raster
 
-BIG = "\u2b1c"  # stands for a large operator or delimiter, whose fonts claim to hold ordinary letters
+BIG = "\u2b1c"  # This stands for a large operator or delimiter, since their fonts claim to hold ordinary letters.
 UNKNOWN = "\ufffd"
 
 _MIN_COVER_PT = 4  # A thinner shape is a rule, and hides no letter.
 _BIG_FONTS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint|MathEx|LargeSym|MTEX|MT2EX", re.IGNORECASE)
 _OVERPRINTED = {f"{UNKNOWN}l": "ł", f"{UNKNOWN}L": "Ł", "/0": "∅", "0/": "∅", "↦→": "↦"}
-_LINE_FONTS = re.compile(r"^(XY|LINEW?\d|LCIRCLE)", re.IGNORECASE)  # of `picture` and Xy-pic
+# The fonts with which the `picture` environment and Xy-pic draw lines.
+_LINE_FONTS = re.compile(r"^(XY|LINEW?\d|LCIRCLE)", re.IGNORECASE)
 
 
 class Glyph(NamedTuple):
     char: str
     font: str
     size: float
-    # Points along and across the direction of writing, so that turned text reads like any other.
+    # These three are in points, along and across the direction of writing, so that rotated text reads like any other.
     start: float
     end: float
     baseline: float
-    box: tuple[float, float, float, float]  # from the font's metrics, so not tight
-    math: int  # the serial of the formula that it belongs to, or 0
+    box: tuple[float, float, float, float]  # It comes from the font's metrics, so it is not tight.
+    math: int  # The serial of the formula that the glyph belongs to, or 0.
 
 
 class Stroke(NamedTuple):
+    """One thing that the PDF draws."""
+
     mark: Mark
-    kind: str  # `text` for glyphs that are close together, `path`, `arrow` for a diagram's font, or `ghost`
-    box: Box  # points on the unrotated page
+    # `text` for glyphs that are close together, `path`, `arrow` for a diagram's font, or `ghost` (see `marks.py`).
+    kind: str
+    box: Box  # In points on the unrotated page.
     glyphs: Sequence[Glyph] = ()
 
 
 def read_ink(page: pymupdf.Page, marks: Marks, raster: Raster) -> Iterator[Stroke]:
-    """Changes the page, and must see pages in order."""
+    """Yields all that the page draws. It modifies the page, and must be given the pages in order."""
     marks.replay(page)
     spans = defaultdict(list)
     for span in page.get_texttrace():
@@ -75,7 +79,7 @@ def read_ink(page: pymupdf.Page, marks: Marks, raster: Raster) -> Iterator[Strok
 
 
 def far_apart(before: Glyph, after: Glyph) -> bool:
-    """True across a column break, or across something that interrupts a paragraph."""
+    """Whether a column break, or something that interrupts a paragraph, lies between the two glyphs."""
     drop = after.baseline - before.baseline
     if not drop:
         return False
@@ -89,7 +93,7 @@ def bounds_of(glyphs: Sequence[Glyph]) -> Box:
 
 
 def _composed(glyphs: list[Glyph]) -> list[Glyph]:
-    """Some fonts make a sign by printing two glyphs in one place."""
+    """Merges two glyphs that some fonts print in one place to make a single sign."""
     whole = glyphs[:1]
     for glyph in glyphs[1:]:
         before = whole[-1]
@@ -102,7 +106,8 @@ def _composed(glyphs: list[Glyph]) -> list[Glyph]:
 
 def _pieces(mark: Mark, box: Box, glyphs: list[Glyph]) -> Iterator[Stroke]:
     cuts = [i for i in range(1, len(glyphs)) if far_apart(glyphs[i - 1], glyphs[i])]
-    if cuts and glyphs[0].math:  # whose parts may lie anywhere, but not far beyond all before them
+    # A formula's parts may lie anywhere, so it is cut only at a glyph that is far to the right of all before it.
+    if cuts and glyphs[0].math:
         cuts = [i for i in cuts if glyphs[i].start > max(glyph.end for glyph in glyphs[:i]) + 3 * glyphs[i].size]
         cuts = [] if any(glyph.char == BIG for glyph in glyphs) else cuts
     for start, end in zip([0, *cuts], [*cuts, len(glyphs)], strict=True):
@@ -111,7 +116,7 @@ def _pieces(mark: Mark, box: Box, glyphs: list[Glyph]) -> Iterator[Stroke]:
 
 
 def _math_serial(mark: Mark) -> int:
-    """The cells of an aligned display are one formula."""
+    """The serial of the formula that the mark is in, or 0. The cells of an aligned display are one formula."""
     if len(mark) > 1 and (mark[-2].kind, mark[-1].kind) == ("formula", "math"):
         return mark[-2].serial
     return mark[-1].serial if mark[-1].kind in ("math", "formula") else 0
@@ -122,25 +127,25 @@ def _char(font: str, code: int, glyph_id: int) -> str:
     if _BIG_FONTS.search(font):
         return BIG
     if code == 0xFFFD and re.match(r"Type3|F\d+$|Unnamed", font) and 32 < glyph_id < 127:
-        return chr(glyph_id)  # a bitmap font has no names for its glyphs, and keeps ASCII in its places
+        return chr(glyph_id)  # A bitmap font has no names for its glyphs, but keeps them at their ASCII positions.
     return chr(code) if 32 <= code < 0xD800 or 0xF900 <= code <= 0x10FFFF else UNKNOWN
 
 
 def _glyphs(span: dict[str, Any], math: int, raster: Raster, is_on_a_fill: bool) -> Iterator[Glyph]:
-    """Without those that do not show, as white on white or under a redaction box do not."""
+    """The span's visible glyphs. White text on white, and text under a redaction box, are left out."""
     (dx, dy), font, size = span["dir"], span["font"], span["size"]
     may_hide = min(span["color"], default=0) > 0.97 or span["opacity"] < 0.03
     start = end = 0.0
     shows = True
     for code, glyph_id, (x, y), box in span["chars"]:
-        if glyph_id >= 0:  # the later letters of a ligature have no glyph, and share its place
+        if glyph_id >= 0:  # The later letters of a ligature have no glyph of their own, and share its place.
             start = x * dx + y * dy
             end = start + abs(dx) * (box[2] - box[0]) + abs(dy) * (box[3] - box[1])
         char = _char(font, code, glyph_id)
         if glyph_id >= 0:
             shows = not (may_hide or is_on_a_fill) or raster.varies(Box(*box))
             if shows and is_on_a_fill and dx == 1 and char.isalnum():
-                # The font's box may reach past a cover's edge. Every letter has ink within the height of an x.
+                # The font's box may reach past the edge of what covers the glyph, so only the x-height is checked.
                 shows = raster.varies(Box(box[0] + 0.5, y - 0.35 * size, box[2] - 0.5, y - 0.1 * size))
         if shows and not char.isspace():
             yield Glyph(char, font, size, start, end, y * dx - x * dy, box, math)

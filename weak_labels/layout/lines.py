@@ -1,4 +1,4 @@
-"""TeX prints no spaces and no line ends, only gaps."""
+"""Finds spaces and line ends from the gaps between glyphs, since TeX prints neither as a character."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise

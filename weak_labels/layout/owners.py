@@ -1,4 +1,4 @@
-"""Says which step of a mark is a block, and of what category."""
+"""Decides which of the steps in a mark is the block that owns the ink, and gives that block its category."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from pagefork.weak_labels.layout.ink import Stroke
 GRAPHICS = ("image", "drawing")
 _INLINE = ("math", "qed")
 _PARAGRAPHS = ("par", "item", "heading", "loose", "resumed")
-_ICON_PT = 20  # a graphic no taller than this may sit in a line or a cell
+_ICON_PT = 20  # A graphic that is no taller than this is an icon, which belongs to its line or cell.
 
 
 class Owner(NamedTuple):
     category: str
-    mark: Mark  # ends with the step that is the block
+    mark: Mark  # It ends with the step that is the block.
 
 
 def first(mark: Mark, *kinds: str) -> Step | None:
@@ -26,8 +26,11 @@ def first(mark: Mark, *kinds: str) -> Step | None:
 
 
 class Owners:
-    """Authors use tables to arrange figures, drawings to frame text, and displays to centre anything. What a step
-    holds on this page tells which it is."""
+    """Decides what each step on a page is by what it holds.
+
+    The LaTeX alone would mislead: authors use tables to arrange figures, drawings to frame text, and displays to centre
+    anything.
+    """
 
     def __init__(self, strokes: Sequence[Stroke], marks: Marks) -> None:
         self._marks = marks
@@ -50,7 +53,8 @@ class Owners:
 
     def of(self, mark: Mark) -> Owner:
         if mark[-1] not in self._known:
-            self._known[mark[-1]] = Owner("text", mark)  # a box that is copied can be its own host
+            # This entry ends the recursion, since a box that TeX copies can be its own host.
+            self._known[mark[-1]] = Owner("text", mark)
             self._known[mark[-1]] = self._find(mark)
         return self._known[mark[-1]]
 
@@ -117,7 +121,10 @@ class Owners:
 
 
 def _frame(graphic: Step, strokes: list[Stroke]) -> Box:
-    """The room that TeX gave it, which bounds what is clipped. An overlay takes none, and `picture` has no ghost."""
+    """The space that TeX gave the graphic, which also bounds any part that is clipped.
+
+    An overlay takes no space and the `picture` environment has no ghost, so for those it is the bounds of the ink.
+    """
     own = strokes[0]
     if own.kind == "ghost" and own.mark[-1] == graphic and (own.box.area > 25 or graphic.kind == "image"):
         return reduce(or_, (stroke.box for stroke in strokes if stroke.kind == "ghost" and stroke.mark[-1] == graphic))

@@ -1,4 +1,4 @@
-"""A page as it shows: what decides where ink is, whatever the fonts and the PDF's operators claim."""
+"""A page's pixels. They decide where ink is, whatever the fonts and the PDF's operators claim."""
 
 import io
 
@@ -9,7 +9,7 @@ from PIL import Image
 from pagefork.page import Box
 from pagefork.reading.render import render_page
 
-_PAPER = 250  # lighter than this is no ink
+_PAPER = 250  # A pixel that is at least this light is not ink.
 
 
 class Raster:
@@ -18,11 +18,11 @@ class Raster:
         self.grey = np.asarray(self._image.convert("L"))
         self.ink = self.grey < _PAPER
         height, width = self.ink.shape
-        # From points on the unrotated page.
+        # This matrix maps points on the unrotated page to pixels.
         self.to_pixels = page.rotation_matrix * pymupdf.Matrix(width / page.rect.width, height / page.rect.height)
 
     def png(self) -> bytes:
-        """Most pages have no colour, and one channel is three times as quick to compress."""
+        """A page without colour is saved in grey, since one channel compresses three times as fast."""
         red, green, blue = (channel.tobytes() for channel in self._image.split())
         file = io.BytesIO()
         (Image.fromarray(self.grey) if red == green == blue else self._image).save(file, "PNG", compress_level=2)
@@ -33,7 +33,7 @@ class Raster:
         return bool(window.size and window.min() < window.max())
 
     def tight(self, box_pt: Box, without: tuple[Box, ...] = ()) -> Box | None:
-        """The ink that shows inside a box, as fractions of the page as displayed. None where none shows."""
+        """The tight box around the ink inside a box, as fractions of the page as displayed. None if it has no ink."""
         rows, columns = self._window(box_pt)
         window = self.ink[rows, columns].copy()
         for other in without:

@@ -1,4 +1,4 @@
-"""LaTeX draws two signs with rules: the underscore of its oldest fonts, and the square that ends a proof."""
+"""Makes glyphs of two signs that LaTeX draws with rules: the underscore of its oldest fonts, and the QED square."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce

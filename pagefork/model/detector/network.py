@@ -35,7 +35,8 @@ class Detector(nn.Module):
         self.rcnn = MaskRCNN(
             _Pyramid(spec.backbone, width, normalised=is_small),
             rpn_anchor_generator=_Anchors(spec),
-            rpn_fg_iou_thresh=0.5,  # no set of anchors comes closer to most lines of text
+            # The usual 0.7 is too strict, since no anchor overlaps most lines of text by that much.
+            rpn_fg_iou_thresh=0.5,
             rpn_pre_nms_top_n_train=(proposals := 400 if is_small else 2000),
             rpn_post_nms_top_n_train=proposals,
             box_head=TwoMLPHead(width * 7**2, hidden),
@@ -47,7 +48,7 @@ class Detector(nn.Module):
             mask_head=MaskRCNNHeads(width, (width,) * (1 if is_small else 4), 1),
             mask_predictor=MaskRCNNPredictor(width, width // 4 if is_small else width, classes),
         )
-        self.rcnn.transform.resize = lambda image, target: (image, target)  # `pixels` has done that
+        self.rcnn.transform.resize = lambda image, target: (image, target)  # `_pixels` has already resized the image.
 
     @classmethod
     def load(cls, spec: DetectorSpec, folder: Path) -> Self:
@@ -56,7 +57,7 @@ class Detector(nn.Module):
         return detector.eval()
 
     def losses(self, image: Image.Image, window: Box, regions: Sequence[Region]) -> dict[str, Tensor]:
-        """A region's mask is its whole box."""
+        """Mask R-CNN's losses for one window of a page. A region's mask is its whole box."""
         pixels_CHW = self._pixels(image, window)
         height, width = pixels_CHW.shape[1:]
         origin, scale = _mapping(window, width, height)
@@ -71,7 +72,7 @@ class Detector(nn.Module):
 
     @torch.no_grad()
     def detect(self, image: Image.Image, window: Box = WHOLE_PAGE) -> list[Region]:
-        """The surest first. Boxes are fractions of the whole image, and the masks are not computed."""
+        """The regions in a window, from the highest score down. Boxes are fractions of the whole image."""
         pixels_CHW, heads = self._pixels(image, window), self.rcnn.roi_heads
         pool, heads.mask_roi_pool = heads.mask_roi_pool, None
         try:
@@ -87,7 +88,7 @@ class Detector(nn.Module):
         ]
 
     def _pixels(self, image: Image.Image, window: Box) -> Tensor:
-        """At the page's scale, however small the window. What lies outside the page is white."""
+        """The window's pixels, at the same scale as a whole page's. Any part outside the page is white."""
         scale = self.spec.image_px / sheet_px(*image.size)
         sides = window.width * image.width * scale * self.spec.squeeze, window.height * image.height * scale
         width, height = (max(round(side / _STRIDE), 2) * _STRIDE for side in sides)
@@ -115,19 +116,20 @@ def _mapping(window: Box, width: int, height: int) -> tuple[Tensor, Tensor]:
 
 
 class _Pyramid(BackboneWithFPN):
-    """Each feature is also told where it lies, which is all that sets a header or a footnote apart from other text."""
+    """A ResNet with an FPN and a positional encoding, since only its position tells a header from other text."""
 
     def __init__(self, backbone: str, width: int, *, normalised: bool) -> None:
         resnet = torchvision.models.get_model(backbone, norm_layer=FrozenBatchNorm2d)
         channels = [resnet.inplanes // 2**level for level in (3, 2, 1, 0)]
         layers = {f"layer{level + 1}": str(level) for level in range(4)}
-        norm = (lambda count: nn.GroupNorm(8, count)) if normalised else None  # COCO's weights have none
+        # The weights from COCO have no normalisation in the FPN.
+        norm = (lambda count: nn.GroupNorm(8, count)) if normalised else None
         super().__init__(resnet, layers, channels, width, norm_layer=norm)
         self.place = nn.Parameter(torch.zeros(2, 2 * _WAVES, width))
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         levels = super().forward(pixels)
-        del levels["pool"]  # our sides are no multiples of its stride
+        del levels["pool"]  # The image's sides are not multiples of this level's stride.
         for name, features in levels.items():
             down, across = (_waves(n, features.device) @ w for n, w in zip(features.shape[2:], self.place, strict=True))
             levels[name] = features + down.T[:, :, None] + across.T[:, None]
@@ -140,12 +142,12 @@ def _waves(count: int, device: torch.device) -> Tensor:
 
 
 class _Anchors(AnchorGenerator):
-    """Narrow ones. A block's width says nothing of its height, and a row or a column runs through its whole table."""
+    """Anchors for document regions: wide and low for blocks, and as long as the table for its rows and columns."""
 
     def __init__(self, spec: DetectorSpec) -> None:
         super().__init__()
         self._is_table = spec.subject == "tables"
-        least = spec.image_px / (110 if self._is_table else 80)  # a line of text
+        least = spec.image_px / (110 if self._is_table else 80)  # About the height of a line of text.
         self._heights = [(least * 3**level, least * 3 ** (level + 0.5)) for level in range(4)]
 
     def num_anchors_per_location(self) -> list[int]:

@@ -11,7 +11,10 @@ from pagefork.storage.hub import find_model
 
 
 def initial_detector(model: str, spec: DetectorSpec) -> Detector:
-    """What the source lacks, such as a head for other categories, keeps its random weights."""
+    """A detector with the named model's weights.
+
+    A layer that those lack, such as a head for new categories, is random.
+    """
     detector, given = Detector(spec), _weights(model, spec)
     own = detector.state_dict()
     fitting = {name: weight for name, weight in given.items() if name in own and own[name].shape == weight.shape}
@@ -41,7 +44,10 @@ def _weights(model: str, spec: DetectorSpec) -> dict[str, Tensor]:
 
 
 def from_torchvision(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Its files have older names for some layers, which its own model translates."""
+    """Renames the weights of torchvision's file.
+
+    It has older names for some layers, which torchvision's model translates.
+    """
     from torchvision.models.detection import maskrcnn_resnet50_fpn
 
     model = maskrcnn_resnet50_fpn(weights=None, weights_backbone=None)

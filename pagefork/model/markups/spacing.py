@@ -1,6 +1,6 @@
-"""LaTeX as granite-docling spells it: a space between tokens, and braces around scripts.
+"""Respells LaTeX as granite-docling writes it, with a space between tokens and braces around scripts.
 
-Taught an author's own spelling, a short run leaves the model halfway between the two, where it writes neither well.
+A short run on the authors' own spelling leaves the model halfway between the two, where it writes neither well.
 """
 
 import re
@@ -10,10 +10,10 @@ from pagefork.formats.latex import COMMAND
 
 _UNSPLIT = (
     r"\\(?:begin|end)\s*\{[^{}]*\}",
-    r"\\\\\[[^\]]*\]",  # a line break with its height
+    r"\\\\\[[^\]]*\]",  # A line break with its height.
     r"\\verb(\W).*?\1",
     r"-?[\d.]+\s*(?:pt|em|ex|mu|cm|mm|in|bp|pc)(?![A-Za-z])",
-    r"'+\^?",  # a space after a prime ends its superscript
+    r"'+\^?",  # A space after a prime would end its superscript.
 )
 _TOKEN = re.compile("|".join([*_UNSPLIT, COMMAND.pattern, r"\\.", r"\S"]), re.DOTALL)
 # Spaces count in the first argument of these.
@@ -23,7 +23,7 @@ _SYMBOL = re.compile(rf"[^\\{{}}]|\\(var)?({_GREEK}|infty|prime|dagger|top|ast|s
 
 
 def spaced(latex: str) -> str:
-    """It prints as `latex` does. Any other command in a script stays bare, since it may take arguments."""
+    """The respelled formula, which prints the same. A command that may take arguments gets no braces in a script."""
     tokens = list(_tokens(latex))
     return " ".join(
         f"{{ {token} }}" if before in ("^", "_") and _SYMBOL.fullmatch(token) else token

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.decoding.repairs.repair import BlockContext, Repair
 
-_MAX_MARKS_A_CHARACTER = 4  # Prose has about two marks of ink for each character, and a drawing has many more.
+_MAX_CORNERS_A_CHARACTER = 4  # Prose has about two corners of ink for each character, and a drawing has many more.
 
 
 class FramedProse(Repair):
@@ -19,8 +19,8 @@ class FramedProse(Repair):
         fork, trunk = self._markup.fork_after(context.trunk, text)
         as_text = await self._writer.write(fork._replace(region=text), trunk[: fork.visible])
         self.tried += 1
-        most_marks = _MAX_MARKS_A_CHARACTER * len(as_text.region.content or "")
-        if not as_text.is_whole or self._ink.marks(region.bbox) >= most_marks:
+        most_corners = _MAX_CORNERS_A_CHARACTER * len(as_text.region.content or "")
+        if not as_text.is_whole or self._ink.count_corners(region.bbox) >= most_corners:
             return block
         self.helped += 1
         return as_text

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from pagefork.model.tree import Tokens
 from pagefork.page import FURNITURE, Box, Region
-from pagefork.reading.ink import MIN_LOOSE_MARKS
+from pagefork.reading.ink import MIN_LOOSE_CORNERS
 from pagefork.serving.decoding.repairs.repair import Gap, Repair
 
 _JUST_BELOW = 0.05  # As a share of the page's height.
@@ -21,8 +21,8 @@ class GapAfterWords(Repair):
         loose = self._ink.loose([region.bbox for region in regions])
         for place, box in enumerate((region.bbox for region in regions), 1):
             below = Box(box.x0, box.y1, box.x1, box.y1 + _JUST_BELOW)
-            marks = loose if place == len(regions) else loose[self._ink.window(below)]
-            if box not in tried and marks.sum() >= MIN_LOOSE_MARKS:
+            corners = loose if place == len(regions) else loose[self._ink.window(below)]
+            if box not in tried and corners.sum() >= MIN_LOOSE_CORNERS:
                 return Gap(place, self._markup.sequence_prefix(regions[:place]), box)
         return None
 

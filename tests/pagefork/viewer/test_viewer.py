@@ -123,7 +123,7 @@ def test_a_result_has_its_timeline_and_the_worst_page_comes_first(browser, tmp_p
     for name, pages in (("truth", truth), ("parsed", parsed)):
         (tmp_path / f"{name}.json").write_text(Document(tuple(pages)).to_json())
     view(browser, tmp_path, tmp_path / "parsed.json", "--files", tmp_path / "a.pdf")
-    trunk, first, *_, last = (bar.rect for bar in browser.all(".lane i"))
+    trunk, first, *_, last = (bar.rect for bar in browser.all(".track i"))
     assert trunk["x"] == first["x"] and last["x"] == pytest.approx(trunk["x"] + trunk["width"], abs=1)
     assert browser.all(".page img")[0].get_property("naturalWidth") == 400
     view(browser, tmp_path, tmp_path / "parsed.json", "--truth", tmp_path / "truth.json")

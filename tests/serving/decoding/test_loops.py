@@ -75,14 +75,14 @@ def test_real_repeats_survive(request, printed, name):
 def test_endless_empty_cells_are_stopped_by_the_tables_area_whatever_its_ink(compact, row):
     endless = replace(BLOCKS[4], content=f"<table>{f'<tr>{row}</tr>' * 400}</table>")
     _, branch = compact.markup.tree((), [endless]).paths()
-    loops = LoopDetector(compact.markup.grammar.spell, marks=3000, cells=500)
+    loops = LoopDetector(compact.markup.grammar.spell, corners=3000, cells=500)
     assert 500 < next(count for count in range(1, len(branch)) if loops.check(branch[:count])) < 700
 
 
 @pytest.mark.parametrize("again", [r"$\text{", r"$\mathcal{S}\to[0,\infty]$."])
 def test_endless_latex_is_stopped_early_in_a_long_paragraph(compact, again):
     _, branch = looping(compact, BLOCKS[1], "So ", again)
-    loops = LoopDetector(compact.markup.grammar.spell, marks=3000)
+    loops = LoopDetector(compact.markup.grammar.spell, corners=3000)
     assert 256 < next(count for count in range(1, len(branch)) if loops.check(branch[:count])) < 300
 
 
