@@ -15,6 +15,7 @@ from pagefork.api.options import Options
 from pagefork.dataset import Dataset
 from pagefork.formats.table import from_html
 from pagefork.model.card import Detectors, DetectorSpec
+from pagefork.model.detector import weights
 from pagefork.model.detector.network import Detector
 from pagefork.page import BLOCKS, PARTS, Box, Region
 from pagefork.pipelines.cli import main
@@ -23,7 +24,7 @@ from pagefork.reading.render import open_pages
 from pagefork.serving.engines.detections import tidied
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.training.config import read_config
-from pagefork.training.detector import arm, task, weights
+from pagefork.training.detector import arm, task
 from tests.support.workers import assert_same, train
 
 SMALL = {"image_px": 128, "sampled": 16, "frozen_until": 1, "partly_frozen_until": 2, "warmup_steps": 0}
