@@ -38,4 +38,4 @@ def as_content(region: Region, layer: str) -> str:
             plain = re.sub(r"[{}$%#&_]", r"\\\g<0>", " ".join(re.sub(r"[\\^~]", " ", layer).split()))
             return rf"\text{{{plain}}}"
     lines = [" ".join(line.split()) for line in layer.splitlines() if line.strip()]
-    return reduce(join, lines).replace("$", r"\$")
+    return reduce(join, lines).replace("$", r"\$") if lines else ""
