@@ -1,4 +1,4 @@
-"""What test_scale.py checks, run under two_nodes.sh. Each part writes what it saw to a JSON file."""
+"""What test_serving_at_scale.py checks, run under two_nodes.sh. Each part writes what it saw to a JSON file."""
 
 import asyncio
 import json
@@ -107,6 +107,12 @@ def metric(name):
     return list(map(float, re.findall(rf"^{name}\S* (\S+)$", text, re.MULTILINE)))
 
 
+def answers(url):
+    with suppress(httpx.ConnectError):
+        return httpx.get(f"{url}/health").is_success
+    return False
+
+
 def service():
     command = ["pagefork", "serve", "--model", "s3://test/model", "--replicas", "1:2", "--queue", QUEUE]
     run(*command, "--host", "0.0.0.0", env={"PAGEFORK_API_KEY": KEY})
@@ -114,9 +120,10 @@ def service():
 
     # One long file is reason enough for a second replica, and is spread over both.
     Path("long.pdf").write_bytes(strip_pdf(*WORDS * 3000))
-    with closing(Client(URLS[1], api_key=KEY).stream("long.pdf")) as events:
+    with closing(Client(URLS[0], api_key=KEY).stream("long.pdf")) as events:
         any(number % 50 == 0 and len(metric("pagefork_node_pages_total")) == 2 for number, _ in enumerate(events))
     seen["nodes"] = len(metric("pagefork_node_pages_total"))
+    wait_until(lambda: answers(URLS[1]))  # Ray Serve listens on a worker node only once that node has a replica.
 
     asyncio.run(load(40))
     wait_until(lambda: metric("pagefork_open_requests") == [0])

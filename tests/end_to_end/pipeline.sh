@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What a user types, from papers to a served model. test_pipeline.py runs it in a new network namespace.
+# What a user types, from papers to a served model. test_label_train_serve.py runs it in a network namespace.
 set -euo pipefail
 trap 'kill $(jobs -p) 2>/dev/null || true' EXIT # strace would wait for a server that a failure leaves running
 

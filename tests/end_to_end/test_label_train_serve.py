@@ -18,6 +18,7 @@ from pagefork.dataset import Dataset
 from tests.support.samples import BIN, NAMESPACES, ROOT, document, run
 
 pytestmark = [
+    pytest.mark.long,
     pytest.mark.timeout(900),
     pytest.mark.skipif(
         subprocess.run([*NAMESPACES, "true"], capture_output=True).returncode != 0,
