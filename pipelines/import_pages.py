@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         required=True,
-        help="a file or a folder: pagefork's results, OmniDocBench's JSON, DoclingDocument, COCO, "
-        "DocParser's annotations or ICDAR's XML",
+        help="a file or a folder: pagefork's results, OmniDocBench's JSON, DP-Bench's reference.json, "
+        "DoclingDocument, COCO, DocParser's annotations or ICDAR's XML",
     )
     parser.add_argument("--credit", metavar="TEXT", help="who or what made the labels, for the dataset's card")
     parser.add_argument("-o", "--output", required=True, metavar="DATASET", help="a folder or a URL")

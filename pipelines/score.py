@@ -14,17 +14,21 @@ if TYPE_CHECKING:
 _KINDS = {
     "layout": "PaDoc's PageIoU",
     "text": "OmniDocBench's end-to-end scores",
+    "markdown": "DP-Bench's scores of whole Markdown files",
     "structure": "DocParser's mAP and relation F1",
     "tables": "ICDAR 2013's adjacency F1",
 }
+_TRUTH = "a dataset, OmniDocBench's or DP-Bench's JSON, DocParser's annotations or ICDAR's XML"
+_PREDICTED = "parse results, a folder of Markdown, or OmniDocBench's detections"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
     for kind, meaning in _KINDS.items():
         add = kinds.add_parser(kind, help=meaning, description=meaning).add_argument
-        add("--truth", required=True, help="a dataset, OmniDocBench's JSON, DocParser's annotations or ICDAR's XML")
-        add("--predicted", required=True, help="parse results, a folder of Markdown, or OmniDocBench's detections")
+        truth, predicted = ("a folder of Markdown",) * 2 if kind == "markdown" else (_TRUTH, _PREDICTED)
+        add("--truth", required=True, help=truth)
+        add("--predicted", required=True, help=predicted)
         add("--baseline", metavar="OTHER", help="other predictions to compare with, page by page")
         add("--json", action="store_true", help="print one object")
         add("--workers", type=int, metavar="N", help="processes (default: one for each core)")
@@ -46,15 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.dataset.labels import read
     from pagefork.evaluation.report import as_json, as_table
     from pagefork.evaluation.scores import compare
 
     if args.workers is not None and args.workers < 1:
         raise PageforkError("--workers must be at least 1")
-    truth = read(args.truth, is_truth=True)
-    for line in truth.complaints():
-        print(line, file=sys.stderr)
+    truth = _read(args.kind, args.truth, is_truth=True)
     scores, counts = _score(args, truth, args.predicted)
     differences = {}
     if args.baseline:
@@ -74,14 +75,21 @@ def run(args: argparse.Namespace) -> None:
     print(as_table(scores, differences))
 
 
-def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Scores", dict[str, int]]:
+def _read(kind: str, location: str, *, is_truth: bool) -> "Pages":
     from pagefork.dataset.labels import read
-    from pagefork.evaluation import layout, pairs, structure, tables
+    from pagefork.evaluation.markdown import read_texts
+
+    pages = read_texts(location, is_truth=is_truth) if kind == "markdown" else read(location, is_truth=is_truth)
+    for line in pages.complaints():
+        print(line, file=sys.stderr)
+    return pages
+
+
+def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Scores", dict[str, int]]:
+    from pagefork.evaluation import layout, markdown, pairs, structure, tables
     from pagefork.evaluation.text.score import score_text
 
-    predicted = read(location, is_truth=False)
-    for line in predicted.complaints():
-        print(line, file=sys.stderr)
+    predicted = _read(args.kind, location, is_truth=False)
     _require_what_is_scored(args.kind, truth, predicted)
     if args.kind == "tables":
         truth, predicted = pairs.as_documents(truth, predicted)
@@ -94,6 +102,8 @@ def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Sc
             if not args.no_cdm and any(block.category == "formula" for pair in paired for block in pair.truth.blocks):
                 _require_tex()
             scores = score_text(paired, with_cdm=not args.no_cdm, workers=args.workers)
+        case "markdown":
+            scores = markdown.score_markdown(paired, args.workers)
         case "structure":
             scores = structure.score_structure(paired, args.workers)
         case _:

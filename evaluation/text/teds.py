@@ -10,16 +10,18 @@ from pagefork.evaluation.text.matching import distances
 from pagefork.formats.table import Rows
 
 
-def teds(truth: Rows, predicted: Rows, *, with_text: bool = True) -> float:
+def teds(truth: Rows, predicted: Rows, *, with_text: bool = True, counts_root: bool = False) -> float:
+    """DP-Bench counts the table itself among the nodes, and OmniDocBench does not."""
     if not (truth and predicted):
         return float(not truth and not predicted)
     ours, theirs = ([cell for row in rows for cell in row] for rows in (truth, predicted))
-    spans = [np.array([cell[1:] for cell in cells]).reshape(-1, 2) for cells in (ours, theirs)]
+    spans = [np.array([(cell.rowspan, cell.colspan) for cell in cells]).reshape(-1, 2) for cells in (ours, theirs)]
     rename = (spans[0][:, None] != spans[1][None]).any(axis=2).astype(float)
     if with_text:
         rename = np.maximum(rename, distances([cell.text for cell in ours], [cell.text for cell in theirs]))
     widths = [np.array([len(row) for row in rows]) for rows in (truth, predicted)]
-    return 1 - _tree_distance(rename, *widths) / max(len(ours) + len(truth), len(theirs) + len(predicted))
+    nodes = max(len(ours) + len(truth), len(theirs) + len(predicted)) + counts_root
+    return 1 - _tree_distance(rename, *widths) / nodes
 
 
 def _tree_distance(rename: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> float:
@@ -37,9 +39,9 @@ def _tree_distance(rename: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> 
         above, mapped = line, size.astype(float)
         for costs in cells:
             mapped[is_cell] = costs
-            line = _next_line(line, line[before] + mapped)
+            line = next_line(line, line[before] + mapped)
         mapped[is_cell], mapped[row_at] = 1 + len(cells), _row_distances(cells, theirs)
-        line = _next_line(line, above[before] + mapped)
+        line = next_line(line, above[before] + mapped)
     return float(line[-1])
 
 
@@ -49,11 +51,11 @@ def _row_distances(cells: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     line, costs = np.tile(np.arange(theirs.max() + 1.0), (len(theirs), 1)), np.ones(is_cell.shape)
     for rename in cells:
         costs[is_cell] = rename
-        line = _next_line(line, line[:, :-1] + costs)
+        line = next_line(line, line[:, :-1] + costs)
     return line[np.arange(len(theirs)), theirs]
 
 
-def _next_line(line: np.ndarray, by_mapping: np.ndarray) -> np.ndarray:
+def next_line(line: np.ndarray, by_mapping: np.ndarray) -> np.ndarray:
     """Extends the matrix by one of our nodes. It is deleted or mapped, and then any number of theirs are inserted."""
     best, steps = line + 1, np.arange(line.shape[-1])
     best[..., 1:] = np.minimum(best[..., 1:], by_mapping)

@@ -12,14 +12,14 @@ from xml.etree.ElementTree import ParseError
 from pagefork.api.document import Document
 from pagefork.dataset.reader import Dataset
 from pagefork.errors import PageforkError
-from pagefork.formats import coco, docling, docparser, icdar, omnidocbench
+from pagefork.formats import coco, docling, docparser, dpbench, icdar, omnidocbench
 from pagefork.formats.markdown_reader import read_markdown
 from pagefork.page import Box, Page
 from pagefork.reading.render import DPI
 from pagefork.reading.skipped import Skipped
 from pagefork.storage.parquet import shards_in
 
-_MARKDOWN = (".md", ".mmd", ".markdown")
+MARKDOWN_SUFFIXES = (".md", ".mmd", ".markdown")
 _DAMAGED = (
     PageforkError,
     OSError,
@@ -100,7 +100,7 @@ def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) 
         else [path]
     )
     # The richer kind of file is preferred.
-    for endings in ((".json", "-str.xml") if path.is_dir() else (".json", ".xml"), _MARKDOWN):
+    for endings in ((".json", "-str.xml") if path.is_dir() else (".json", ".xml"), MARKDOWN_SUFFIXES):
         for file in (file for file in files if file.name.lower().endswith(endings)):
             try:
                 found, sha256 = _read_file(file)
@@ -113,20 +113,22 @@ def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) 
             for page in found:
                 pages.add(page, sha256)
         if pages.by_key:
-            pages.has_boxes = endings != _MARKDOWN
+            pages.has_boxes = endings != MARKDOWN_SUFFIXES
             break
     if pages.unreadable and (is_truth or not pages.by_key):
         raise PageforkError("{} cannot be read: {}".format(*next(iter(pages.unreadable.items()))))
     if not pages.by_key:
         raise PageforkError(
             f"{location} has no pages: expected a dataset, parse results, Markdown, OmniDocBench's JSON, "
-            "a DoclingDocument, COCO, DocParser's annotations or ICDAR's NAME-str.xml"
+            "DP-Bench's reference.json, a DoclingDocument, COCO, DocParser's annotations or ICDAR's NAME-str.xml"
         )
     return pages
 
 
 def sized(page: Page, size: tuple[float, float]) -> Page:
-    """Gives a size to a page that has none, whose boxes are in pixels, and turns those boxes into fractions."""
+    """Gives a size to a page that has none: a unit square, or one of size 0, whose boxes are still in pixels."""
+    if (page.width, page.height) == (1, 1):
+        return replace(page, width=size[0], height=size[1])
     if page.width:
         return page
     width, height = size
@@ -149,7 +151,7 @@ def upright(page: Page, size: tuple[float, float]) -> Page:
 
 def _read_file(file: Path) -> tuple[list[Page], str | None]:
     """The file's pages, and the hash of the document that they were parsed from, if the file records it."""
-    if file.suffix.lower() in _MARKDOWN:
+    if file.suffix.lower() in MARKDOWN_SUFFIXES:
         return [read_markdown(file.read_text("utf-8-sig"), file.stem)], None
     if file.suffix.lower() == ".xml":
         return list(icdar.read_structure(file)), None
@@ -174,4 +176,6 @@ def _pages_in(data: Any, file: Path) -> Iterable[Page]:
             return omnidocbench.read_truth(data)
         case [{"id": _, "category": _}, *_]:
             return docparser.read_annotations(data, file)
+        case dict() if dpbench.is_truth(data):
+            return dpbench.read_truth(data)
     return ()
