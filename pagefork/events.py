@@ -39,6 +39,7 @@ class PageDone(NamedTuple):
     failed: bool = False  # The reader or the engine failed, so another try may go better.
     usage: Usage = Usage()
     repairs: tuple[RepairCount, ...] = ()  # Those that acted. A long page has a count for each of its strips.
+    turns: int = 0  # The quarter turns, clockwise, that set the page upright. Its boxes are on the page as displayed.
 
 
 Event = RegionDone | PageDone
@@ -50,7 +51,7 @@ def to_line(event: Event) -> str:
     else:
         figures = {number: b64encode(png).decode() for number, png in event.figures.items()}
         data = {"type": "page", "page": event.page.to_dict(), "figures": figures, "failed": event.failed}
-        data["usage"] = event.usage._asdict()
+        data |= {"usage": event.usage._asdict(), "turns": event.turns}
         data["repairs"] = [repair._asdict() for repair in event.repairs]
     return json.dumps(data) + "\n"
 
@@ -60,4 +61,5 @@ def from_dict(data: Mapping[str, Any]) -> Event:
         return RegionDone(data["page_index"], Region.from_dict(data["region"]))
     figures = {int(number): b64decode(png) for number, png in data["figures"].items()}
     repairs = tuple(RepairCount(**repair) for repair in data.get("repairs", ()))
-    return PageDone(Page.from_dict(data["page"]), figures, data["failed"], Usage(**data.get("usage", {})), repairs)
+    usage = Usage(**data.get("usage", {}))
+    return PageDone(Page.from_dict(data["page"]), figures, data["failed"], usage, repairs, data.get("turns", 0))

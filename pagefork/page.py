@@ -1,8 +1,8 @@
 """`Page` and `Region`, the one representation of labels, predictions and other projects' truth."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
 
 # Everything that is printed on a page is in exactly one block.
 BLOCKS = (
@@ -16,6 +16,8 @@ PARTS = ("table_row", "table_column", "table_cell")  # The parts of a `tabular` 
 CAPTIONS = {"graphic": "figure_caption", "tabular": "table_caption"}
 FURNITURE = {"header", "footer", "page_number"}  # The blocks that belong to the page, and not to the document's text.
 MAX_LEVEL = 6
+ASCENT = 0.8
+OCR_FONT = "(unpainted)"  # Text that is never painted is an OCR program's reading of a scan.
 
 
 class Box(NamedTuple):
@@ -52,6 +54,27 @@ class Box(NamedTuple):
         shared = (self & other).area
         return shared / (self.area + other.area - shared) if shared else 0.0
 
+    def scaled(self, across: float, down: float) -> "Box":
+        return Box(self.x0 * across, self.y0 * down, self.x1 * across, self.y1 * down)
+
+    def turned(self, turns: int) -> "Box":
+        """This box, in fractions of a page, after that many quarter turns of the page clockwise."""
+        box = self
+        for _ in range(turns % 4):
+            box = Box(1 - box.y1, box.x0, 1 - box.y0, box.x1)
+        return box
+
+
+class Span(NamedTuple):
+    """The part of a word that is set in one font, at one size, on one baseline."""
+
+    text: str
+    bbox: Box  # Its em box, which begins `ASCENT` of its size above the baseline, whatever the font's metrics say.
+    font: str = ""  # For an OCR layer this is `OCR_FONT`.
+    is_bold: bool = False
+    is_italic: bool = False
+    link: str | None = None
+
 
 class Word(NamedTuple):
     """A word of a PDF's text layer."""
@@ -60,6 +83,15 @@ class Word(NamedTuple):
     bbox: Box  # In fractions of the page as displayed.
     height_pt: float  # The line height of its font, which does not depend on its letters.
     ends_line: bool
+    spans: tuple[Span, ...] = ()  # In the order in which they were typed.
+    turns: int = 0  # The quarter turns of the page, clockwise, that set the word upright.
+    is_field: bool = False  # Whether it is part of the value of a form's field.
+
+    def turned(self, turns: int) -> "Word":
+        if not turns:
+            return self
+        spans = tuple(span._replace(bbox=span.bbox.turned(turns)) for span in self.spans)
+        return self._replace(bbox=self.bbox.turned(turns), spans=spans, turns=(self.turns - turns) % 4)
 
     def is_in(self, box: Box) -> bool:
         return (self.bbox & box).area > 0.4 * self.bbox.area
@@ -81,6 +113,16 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """A stretch of a block's content that is emphasised or is a link. Marks of one kind do not overlap."""
+
+    start: int
+    end: int
+    kind: Literal["bold", "italic", "link"]
+    url: str | None = None
+
+
+@dataclass(frozen=True)
 class Region:
     id: int
     category: str
@@ -95,6 +137,9 @@ class Region:
     source: Source | None = None
     score: float | None = None
     timing: Timing | None = None
+    marks: tuple[Mark, ...] = ()
+    words_from: Literal["text_layer", "model", "both"] | None = None
+    alt_text: str | None = None  # The words within a graphic, such as a chart's labels, where the PDF has them.
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -104,6 +149,7 @@ class Region:
         fields |= {
             name: kind(**fields[name]) for name, kind in (("source", Source), ("timing", Timing)) if name in fields
         }
+        fields["marks"] = tuple(Mark(**mark) for mark in fields.get("marks", ()))
         return cls(**fields)
 
 
@@ -120,6 +166,12 @@ class Page:
     def blocks(self) -> list[Region]:
         """The regions that have a place in reading order, in that order."""
         return sorted((region for region in self.regions if region.order is not None), key=lambda r: r.order or 0)
+
+    def turned(self, turns: int) -> Self:
+        """The page after that many quarter turns clockwise."""
+        width, height = (self.height, self.width) if turns % 2 else (self.width, self.height)
+        regions = tuple(replace(region, bbox=region.bbox.turned(turns)) for region in self.regions)
+        return replace(self, width=width, height=height, regions=regions)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

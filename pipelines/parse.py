@@ -41,6 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sequential", action="store_true", help="the baseline: one token a step")
     parser.add_argument("--layout-only", action="store_true", help="boxes and categories, and no content")
     parser.add_argument("--categories", default="", metavar="A,B", help="the blocks whose content is wanted")
+    parser.add_argument("--no-text-layer", action="store_true", help="read a PDF as images, with the model alone")
+    parser.add_argument(
+        "--furniture", action="store_true", help="keep headers, footers and page numbers in Markdown and HTML"
+    )
     parser.add_argument(
         "--disable-repair",
         action="append",
@@ -60,7 +64,14 @@ def run(args: argparse.Namespace) -> None:
         raise PageforkError("--server uses the server's model; leave out --model, --engine and --replicas")
     is_parquet = bool(args.parquet or args.manifest)
     options = Options(
-        args.pages, args.sequential, args.layout_only, (args.categories,), not is_parquet, tuple(args.disable_repair)
+        args.pages,
+        args.sequential,
+        args.layout_only,
+        (args.categories,),
+        not is_parquet,
+        tuple(args.disable_repair),
+        no_text_layer=args.no_text_layer,
+        furniture=args.furniture,
     )
     output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
     named = [search(_absolute_input(location), skipped) for location in args.files]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pagefork.page import Page, Region
 
-_FORMULA_NUMBER = re.compile(r"\((?:[A-Z]+[.-]?)?\d{1,3}(?:[.-]\d{1,3})*[a-z]?\)")
+FORMULA_NUMBER = re.compile(r"\((?:[A-Z]+[.-]?)?\d{1,3}(?:[.-]\d{1,3})*[a-z]?\)")
 _PAGE_NUMBER = re.compile(r"\d{1,4}")
 _CAPTIONS = {"fig": "figure_caption", "tab": "table_caption"}
 
@@ -21,7 +21,7 @@ def _category(region: Region, formulas: list[Region]) -> str:
         return _CAPTIONS.get(text[:3].lower(), region.category)
     if region.category in ("header", "footer") and _PAGE_NUMBER.fullmatch(text):
         return "page_number"
-    is_number = region.category == "text" and _FORMULA_NUMBER.fullmatch(text)
+    is_number = region.category == "text" and FORMULA_NUMBER.fullmatch(text)
     # The number of a long formula is set on the line below it.
     if is_number and any(box.y0 - (box.y1 - box.y0) < each.bbox.y1 and box.y1 > each.bbox.y0 for each in formulas):
         return "formula_number"

@@ -2,11 +2,8 @@
 
 import asyncio
 import io
-from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
 from dataclasses import replace
-from itertools import count
 from logging import getLogger
 from pathlib import Path
 
@@ -15,17 +12,21 @@ from PIL import Image
 from transformers.utils.logging import disable_progress_bar
 
 from pagefork.api.options import Options
-from pagefork.events import Event, PageDone, RegionDone, RepairCount, Usage
+from pagefork.events import Event, PageDone, RegionDone
 from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
-from pagefork.page import Box, Region
+from pagefork.page import Box, Page, Region, Word
 from pagefork.reading.ink import Ink
-from pagefork.reading.strips import Strip, strips
+from pagefork.reading.orientation import turned, turns_of_ink, turns_of_words
 from pagefork.serving.checks import check_page
-from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
+from pagefork.serving.decoding.branch import DecodedBlock
+from pagefork.serving.decoding.image import ImageDecoder
+from pagefork.serving.decoding.scheduler import DecodedPage, in_order
 from pagefork.serving.engines.detector import DetectorEngine
-from pagefork.serving.engines.interface import Engine, OpenPage, Request, choose_engine
+from pagefork.serving.engines.interface import Engine, choose_engine
 from pagefork.serving.reader import RenderedPage
+from pagefork.serving.text_layer.merge import merge_layer
+from pagefork.serving.upright import Upright, decode_upright, with_tables_upright
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
@@ -73,72 +74,44 @@ class PageParser:
         ink = await asyncio.to_thread(Ink, image)
         if ink.is_blank(Box(0, 0, 1, 1)):
             return PageDone(drawn.page)
-        repairs: Sequence[RepairCount] = ()
+        words = drawn.words
+        known = turns_of_words(words)
+        candidates = await asyncio.to_thread(turns_of_ink, ink.mask) if known is None else [known]
         if isinstance(self.engine, DetectorEngine):
-            page, usage = await self.engine.parse(drawn.page, image, ink, drawn.words, options), Usage()
-            for block in page.blocks:
+            done = await self.engine.parse(drawn.page, image, words, candidates[0], options)
+            for block in done.page.blocks:
                 on_region(block)
         else:
-            decoded, usage = await self._decode(self.engine, image, ink, options, on_region)
-            page = await asyncio.to_thread(check_page, drawn.page, decoded, ink, drawn.words)
-            repairs = decoded.repairs
-        graphics = [region for region in page.regions if region.category == "graphic" and options.figures]
-        figures = {region.id: await asyncio.to_thread(_crop, image, region.bbox) for region in graphics}
-        return PageDone(page, figures, usage=usage, repairs=tuple(repairs))
-
-    async def _decode(
-        self, engine: Engine, image: Image.Image, ink: Ink, options: Options, on_region: Callable[[Region], None]
-    ) -> tuple[DecodedPage, Usage]:
-        """The strips of a long page decode at once, each as a page of its own."""
-        parts, ids, tokens = await asyncio.to_thread(strips, image), count(), Counter[str]()
-
-        async def decode(strip: Strip) -> DecodedPage:
-            own_ink = ink if len(parts) == 1 else await asyncio.to_thread(Ink, strip.image)
-            if own_ink.is_blank(Box(0, 0, 1, 1)):
-                return DecodedPage()
-
-            def on_page(region: Region) -> Region:
-                return replace(region, bbox=strip.on_page(region.bbox))
-
-            async with self._room, engine.open(strip.image) as streams:
-                decoded = await Scheduler(
-                    engine.codec.markup,
-                    engine.codec.repairs,
-                    _CountedPage(streams, tokens),
-                    own_ink,
-                    options,
-                    on_region=lambda region: on_region(on_page(region)),
-                    ids=ids,
-                ).decode()
-            return decoded._replace(blocks=[block._replace(region=on_page(block.region)) for block in decoded.blocks])
-
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(decode(strip)) for strip in parts]
-        results = [task.result() for task in tasks]
-        blocks = in_order([block for result in results for block in result.blocks])
-        problems = dict.fromkeys(problem for result in results for problem in result.problems)
-        repairs = [repair for result in results for repair in result.repairs]
-        return DecodedPage(blocks, list(problems), repairs), Usage(**tokens)
+            decoder = ImageDecoder(self.engine, self._room, options)
+            upright = await decode_upright(decoder, image, ink, candidates, on_region)
+            decoded = await _completed(upright, drawn.page, words, decoder)
+            page = await asyncio.to_thread(check_page, drawn.page, decoded, upright.ink, upright.turns)
+            done = PageDone(page, usage=decoder.usage, repairs=tuple(decoder.repairs), turns=upright.turns)
+        graphics = [region for region in done.page.regions if region.category == "graphic" and options.figures]
+        crops = {region.id: await asyncio.to_thread(_crop, image, region.bbox, done.turns) for region in graphics}
+        return done._replace(figures=crops)
 
 
-class _CountedPage:
-    """An open page that adds what the model reads and writes to `tokens`."""
-
-    def __init__(self, page: OpenPage, tokens: Counter[str]) -> None:
-        self._page, self._tokens = page, tokens
-        self.room, self.prompt_tokens = page.room, page.prompt_tokens
-        tokens["prompt_tokens"] += page.prompt_tokens
-
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
-        async with aclosing(self._page.generate(request)) as stream:
-            async for token in stream:
-                self._tokens["completion_tokens"] += 1
-                yield token
+async def _completed(upright: Upright, page: Page, words: Sequence[Word], decoder: ImageDecoder) -> DecodedPage:
+    """The model's reading, with the text layer's words, and with its sideways tables read upright."""
+    blocks, options = upright.decoded.blocks, decoder.options
+    if options.layout_only:
+        return upright.decoded
+    if words:
+        size, words = page.turned(upright.turns), [word.turned(upright.turns) for word in words]
+        blocks = await asyncio.to_thread(merge_layer, size, blocks, words, upright.image, upright.ink)
+    blocks = await with_tables_upright(decoder, upright, blocks)
+    wanted = (block if options.wants(block.region.category) else _without_content(block) for block in blocks)
+    return upright.decoded._replace(blocks=in_order(list(wanted)))
 
 
-def _crop(image: Image.Image, box: Box) -> bytes:
+def _without_content(block: DecodedBlock) -> DecodedBlock:
+    return DecodedBlock(replace(block.region, content=None, marks=(), words_from=None, alt_text=None))
+
+
+def _crop(image: Image.Image, box: Box, turns: int) -> bytes:
     width, height = image.size
     left, top = min(int(box.x0 * width), width - 1), min(int(box.y0 * height), height - 1)
     crop = image.crop((left, top, min(int(box.x1 * width) + 1, width), min(int(box.y1 * height) + 1, height)))
-    crop.save(png := io.BytesIO(), "PNG")
+    turned(crop, turns).save(png := io.BytesIO(), "PNG")
     return png.getvalue()

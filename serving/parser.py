@@ -17,6 +17,7 @@ from pagefork.hierarchy.tree import Hierarchy
 from pagefork.page import Page, Word
 from pagefork.serving.captions import order_captions
 from pagefork.serving.categories import refine_categories
+from pagefork.serving.checks import with_block_numbers
 from pagefork.serving.flow import Flow
 from pagefork.serving.reader import Readers, RenderedPage
 
@@ -53,6 +54,8 @@ class Parser:
                     if is_one_image or lost_readers >= _MAX_LOST_READERS:
                         raise
                     return PageDone(Page(name, index, 0, 0, problems=(str(error),)), failed=is_lost), ()
+                if options.no_text_layer:
+                    drawn = drawn._replace(words=())
                 on_drawn(drawn)
                 async with aclosing(self._parse_page(drawn, options)) as events:
                     async for event in events:
@@ -72,8 +75,9 @@ class Parser:
                     tasks[-1].add_done_callback(lambda _: news.put_nowait(None))
                 if news.empty() and tasks[0].done():
                     done, words = tasks.popleft().result()
-                    page = order_captions(refine_categories(done.page))
-                    yield done._replace(page=hierarchy.add(flow.add(page, words)))
+                    upright = order_captions(refine_categories(done.page.turned(done.turns)))
+                    page = hierarchy.add(flow.add(upright, [word.turned(done.turns) for word in words]))
+                    yield done._replace(page=with_block_numbers(page.turned(-done.turns)))
                 elif event := await news.get():
                     yield event
         finally:

@@ -35,12 +35,14 @@ class Client:
         layout_only: bool = False,
         categories: Sequence[str] | str = (),
         disabled_repairs: Sequence[str] | str = (),
+        no_text_layer: bool = False,
     ) -> Document:
         """Parses a PDF or an image. `pages` counts from 1, as in `"1,5-10"`."""
         names, repairs = (
             (typed,) if isinstance(typed, str) else tuple(typed) for typed in (categories, disabled_repairs)
         )
-        found = self.stream(path, Options(pages, sequential, layout_only, names, disabled_repairs=repairs))
+        options = Options(pages, sequential, layout_only, names, disabled_repairs=repairs, no_text_layer=no_text_layer)
+        found = self.stream(path, options)
         return Document(tuple(event.page for event in found if isinstance(event, events.PageDone)))
 
     def stream(self, path: str | Path, options: Options | None = None, name: str = "") -> Iterator[events.Event]:

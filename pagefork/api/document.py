@@ -26,11 +26,12 @@ FORMAT_VERSION = 1
 class Document:
     pages: tuple[Page, ...]
 
-    def to_markdown(self, figures: Figures | None = None) -> str:
-        return to_markdown(passages(self.pages, figures or {}))
+    def to_markdown(self, figures: Figures | None = None, *, furniture: bool = False) -> str:
+        """With `furniture`, headers, footers and page numbers are kept."""
+        return to_markdown(passages(self.pages, figures or {}, furniture=furniture))
 
-    def to_html(self, figures: Figures | None = None) -> str:
-        return to_html(passages(self.pages, figures or {}))
+    def to_html(self, figures: Figures | None = None, *, furniture: bool = False) -> str:
+        return to_html(passages(self.pages, figures or {}, furniture=furniture))
 
     @cached_property
     def tree(self) -> Entity:

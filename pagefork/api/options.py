@@ -7,7 +7,7 @@ from pagefork.errors import PageforkError
 from pagefork.page import BLOCKS
 
 # The scheduler's repairs. They are named here too, so that a client can check a name without the serving code.
-REPAIR_NAMES = ("forced-captions", "framed-prose", "gap-after-words", "gap-at-corner", "rejoin")
+REPAIR_NAMES = ("forced-captions", "framed-prose", "gap-after-words", "gap-at-corner", "ink-paragraphs", "rejoin")
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Options:
     categories: tuple[str, ...] = ()  # The blocks whose content is wanted. With none, all are.
     figures: bool = False  # Crop each graphic.
     disabled_repairs: tuple[str, ...] = ()
+    no_text_layer: bool = False  # Read a PDF's pages as images, with the model alone.
+    furniture: bool = False  # Keep headers, footers and page numbers in Markdown and HTML. JSON always has them.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", _names(self.categories, "category", BLOCKS))

@@ -141,7 +141,7 @@ def _fields(entity: Entity, pages: dict[int, Page]) -> Item:
 
 def _table_data(html: str) -> Item:
     cells: list[Item] = [
-        {"text": cell.text, "row_span": cell.rowspan, "col_span": cell.colspan}
+        {"text": cell.text, "row_span": cell.rowspan, "col_span": cell.colspan, "column_header": cell.is_header}
         | {"start_row_offset_idx": row, "end_row_offset_idx": row + cell.rowspan}
         | {"start_col_offset_idx": column, "end_col_offset_idx": column + cell.colspan}
         for (row, column), cell in to_places(from_html(html)).items()

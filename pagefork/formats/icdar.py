@@ -51,9 +51,8 @@ def _tabular(
             row, column = (int(cell.attrib[f"start-{axis}"]) for axis in ("row", "col"))
             spans = int(cell.get("end-row", row)) - row + 1, int(cell.get("end-col", column)) - column + 1
             place = row + int(part.get("row-increment", 0)), column + int(part.get("col-increment", 0))
-            places[place] = Cell(
-                " ".join(cell.findtext("content", "").split()).replace("$", r"\$"), *(max(span, 1) for span in spans)
-            )
+            text = " ".join(cell.findtext("content", "").split()).replace("$", r"\$")
+            places[place] = Cell(text, max(spans[0], 1), max(spans[1], 1))
             for box in cell.iter("bounding-box"):
                 # One published file has a stray letter in a number.
                 x0, y0, x1, y1 = (float(re.sub(r"[^-\d.]", "", box.attrib[edge])) for edge in ("x1", "y1", "x2", "y2"))

@@ -1,17 +1,31 @@
 """Writes passages as Markdown. A document's text is escaped, so it never becomes a tag, a link or a heading."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
 
 from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.marks import Inline, nested, shows_its_target
 from pagefork.formats.passages import BULLET, NUMBER, Passage
 
-_MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?=\S)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)")
+_MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?!\s)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)")
+_MARKUP_IN_A_LINK = re.compile(rf"[][]|{_MARKUP.pattern}")
+_OPENS_A_DISPLAY = re.compile(r"[-+*#] |[>`~]|#+ |\d+[.)] |[-=*_ ]+$")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
+_FENCES = {"bold": "**", "italic": "*"}
 
 
 def to_markdown(passages: Iterable[Passage]) -> str:
-    parts = list(map(_render, passages))
+    parts = []
+    indents: list[int] = []  # The width of the marker of the last item at each depth.
+    for passage in passages:
+        text = _render(passage)
+        if passage.category == "item":
+            del indents[passage.depth :]
+            text, indents = " " * sum(indents) + text, [*indents, text.index(" ") + 1]
+        else:
+            indents = []
+        parts.append(text)
     return "\n\n".join(parts) + "\n" if parts else ""
 
 
@@ -19,30 +33,57 @@ def _render(passage: Passage) -> str:
     content = passage.content
     match passage.category:
         case "title" | "heading":
-            return f"{'#' * passage.rank} {_prose(content)}"
+            return f"{'#' * passage.rank} {_marked(nested(content, passage.marks))}"
         case "graphic":
-            return f"![]({content})"
+            alt_text = _MARKUP_IN_A_LINK.sub(r"\\\g<0>", " ".join(passage.alt_text.split())).replace("$", r"\$")
+            return f"![{alt_text}]({content})"
         case "item":
-            if number := NUMBER.match(content):
-                return number[0] + _paragraph(content[number.end() :])
-            return "- " + _paragraph(BULLET.sub("", content))
+            marker = NUMBER.match(content) or BULLET.match(content)
+            rest = _paragraph(nested(content, passage.marks, marker.end() if marker else 0))
+            return (marker[0] if marker and marker.re is NUMBER else "- ") + rest
         case "formula":
-            return f"$$\n{_math(content)}\n$$"
+            latex = _math(content)
+            # A viewer that knows no mathematics would take some first characters for a list, a quote or a heading.
+            return f"$$\n{'{}' * bool(_OPENS_A_DISPLAY.match(latex))}{latex}\n$$"
         case "code":
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
             return f"{fence}\n{content}\n{fence}"
         case "tabular":
             return content
-    return _paragraph(content)
+    return _paragraph(nested(content, passage.marks))
 
 
-def _paragraph(content: str) -> str:
-    return _OPENS_A_BLOCK.sub(r"\1\\\2", _prose(content))
+def _paragraph(inlines: Sequence[Inline]) -> str:
+    return _OPENS_A_BLOCK.sub(r"\1\\\2", _marked(inlines))
 
 
-def _prose(content: str) -> str:
-    pieces = INLINE_MATH.split(" ".join(content.split()))
-    return "".join(_math(f"${piece}$") if i % 2 else _MARKUP.sub(r"\\\g<0>", piece) for i, piece in enumerate(pieces))
+def _marked(inlines: Sequence[Inline]) -> str:
+    return " ".join(_inlines(inlines, is_in_link=False).split())
+
+
+def _inlines(inlines: Sequence[Inline], *, is_in_link: bool) -> str:
+    text = ""
+    for inline in inlines:
+        if isinstance(inline, str):
+            text += _prose(inline, is_in_link=is_in_link)
+        elif inline.mark.kind != "link":
+            fence = _FENCES[inline.mark.kind]
+            text += fence + _inlines(inline.inside, is_in_link=is_in_link) + fence
+        elif inline.mark.url and shows_its_target(inline):
+            text += _inlines(inline.inside, is_in_link=is_in_link)
+        else:
+            target = quote(inline.mark.url or "", safe="/:?#@!&=+,;%~*'")
+            text = re.sub("!$", r"\\!", text) + f"[{_inlines(inline.inside, is_in_link=True)}]({target})"
+    return text
+
+
+def _prose(content: str, *, is_in_link: bool) -> str:
+    def escaped(text: str) -> str:
+        return (_MARKUP_IN_A_LINK if is_in_link else _MARKUP).sub(r"\\\g<0>", text)
+
+    return "".join(
+        _math(f"${piece}$") if i % 2 else escaped(piece) for i, piece in enumerate(INLINE_MATH.split(content))
+    )
 
 
 def _math(latex: str) -> str:

@@ -9,7 +9,9 @@ from pagefork.formats.table import Cell, to_html
 from pagefork.page import Box, Page, Region
 
 _BLOCKS_ONLY = MarkdownIt("zero").enable("table").disable("inline")
-_WRAPPING = re.compile(r"!\[[^]\n]*\]\([^)\n]*\)|</?(?:html|body)>|^```(?:markdown|html|latex)\n?|```$", re.MULTILINE)
+_WRAPPING = re.compile(
+    r"!\[(?:[^]\\\n]|\\.)*\]\([^)\n]*\)|</?(?:html|body)>|^```(?:markdown|html|latex)\n?|```$", re.MULTILINE
+)
 _TABLE_TAG = re.compile(r"<(/?)table\b[^<>]*>", re.IGNORECASE)
 # Inline mathematics is matched too, so that its dollar signs do not pair with those of a display.
 _MATH = re.compile(r"\$\$(?P<a>.+?)\$\$|\\\[(?P<b>.{1,20000}?)\\\]|\\\$|\$[^$]*\$", re.DOTALL)

@@ -6,6 +6,7 @@ from itertools import product
 from pagefork.formats.table import Cell, Rows
 
 FULL, EMPTY, LEFT, UP, BOTH, NEWLINE = TAGS = ("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>")
+_HEADERS = ("<ched>", "<rhed>")  # A DocTags model writes these in place of FULL, for a column's or a row's header.
 
 Slot = tuple[str, str]  # A tag, and the text after it.
 
@@ -48,5 +49,6 @@ def from_otsl(slots: Iterable[Slot]) -> Rows:
             rowspan += 1
         for down, right in product(range(rowspan), range(colspan)):
             tags.pop((top + down, left + right), None)
-        rows[top].append(Cell(grid[top][left][1].strip(), rowspan, colspan))
+        tag, text = grid[top][left]
+        rows[top].append(Cell(text.strip(), rowspan, colspan, tag in _HEADERS))
     return rows

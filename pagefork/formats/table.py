@@ -13,6 +13,7 @@ class Cell(NamedTuple):
     text: str
     rowspan: int = 1
     colspan: int = 1
+    is_header: bool = False
 
 
 Rows = Sequence[Sequence[Cell]]  # As in HTML, a cell appears once, in the row where it starts.
@@ -22,7 +23,8 @@ def to_html(rows: Iterable[Iterable[Cell]]) -> str:
     def td(cell: Cell) -> str:
         spans = {"rowspan": cell.rowspan, "colspan": cell.colspan}
         attributes = "".join(f' {name}="{span}"' for name, span in spans.items() if span > 1)
-        return f"<td{attributes}>{html.escape(cell.text, quote=False)}</td>"
+        tag = "th" if cell.is_header else "td"
+        return f"<{tag}{attributes}>{html.escape(cell.text, quote=False)}</{tag}>"
 
     return "<table>" + "".join(f"<tr>{''.join(map(td, row))}</tr>" for row in rows) + "</table>"
 
@@ -59,7 +61,7 @@ def from_places(places: Mapping[tuple[int, int], Cell]) -> Rows:
                 cell = places.get((r, c), Cell(""))
                 own = [i for i in down if r <= i < r + cell.rowspan], [j for j in across if c <= j < c + cell.colspan]
                 covered |= {(i, j) for i in own[0] for j in own[1]}
-                rows[-1].append(Cell(cell.text, *map(len, own)))
+                rows[-1].append(Cell(cell.text, len(own[0]), len(own[1]), cell.is_header))
     return rows
 
 
@@ -75,7 +77,7 @@ class _Reader(HTMLParser):
             self._in_cell = False
         elif tag in ("td", "th") and self.rows:
             spans = dict(attrs)
-            self.rows[-1].append(Cell("", _span(spans.get("rowspan")), _span(spans.get("colspan"))))
+            self.rows[-1].append(Cell("", _span(spans.get("rowspan")), _span(spans.get("colspan")), tag == "th"))
             self._in_cell = True
 
     def handle_endtag(self, tag: str) -> None:

@@ -54,11 +54,11 @@ class Ink:
         """The corners in the box. There are about as many as it has glyphs, or a few times more."""
         return int(self.corners[self.window(box)].sum())
 
-    def loose(self, boxes: Iterable[Box]) -> Mask:
+    def loose(self, boxes: Iterable[Box], margin_px: int = 12) -> Mask:
         """The corners that no box covers or nearly covers."""
         corners = self.corners & self._solid
         for box in boxes:
-            corners[self.window(box, 12)] = False
+            corners[self.window(box, margin_px)] = False
         return corners
 
     def patches(self, boxes: Iterable[Box]) -> Iterator[Box]:

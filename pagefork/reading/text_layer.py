@@ -6,7 +6,6 @@ the scan has print.
 """
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from PIL import Image
 from scipy import ndimage
 
 from pagefork.page import Box, Word
+from pagefork.reading.words import read_words
 
 _MAX_CHARACTERS = 150_000  # A page with more characters than this cannot be legible.
 _CONTRAST = 24  # Of 255. Less than that is a scanner's noise.
@@ -30,18 +30,7 @@ def shown_words(page: pymupdf.Page, image: Image.Image, scale: float) -> tuple[W
     if not 0 < sum(len(span["chars"]) for line in lines for span in line["spans"]) <= _MAX_CHARACTERS:
         return ()
     characters = _Characters(page, image, scale, lines)
-    shows = iter(~characters.hidden() & ~characters.is_space)
-    to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
-    words = []
-    for line in lines:
-        own = (character for span in line["spans"] for character in span["chars"])
-        runs = [list(run) for is_shown, run in groupby(own, lambda _: next(shows)) if is_shown]
-        for run in runs:
-            x0, y0, x1, y1 = zip(*(character["bbox"] for character in run), strict=True)
-            box = Box(*(pymupdf.Rect(min(x0), min(y0), max(x1), max(y1)) * to_fractions))
-            text = "".join(character["c"] for character in run)
-            words.append(Word(text, box, box.height * page.rect.height, run is runs[-1]))
-    return tuple(words)
+    return read_words(page, lines, iter(~characters.hidden() & ~characters.is_space))
 
 
 class _Characters:
@@ -55,7 +44,6 @@ class _Characters:
         listed = [(line, span, each) for line in lines for span in line["spans"] for each in span["chars"]]
         self._letters = [each["c"] for _, _, each in listed]
         self._origins_N2 = np.array([each["origin"] for _, _, each in listed])
-        self.is_space: Mask = np.array([letter.isspace() or letter < " " for letter in self._letters])
         self._is_unpainted: Mask = np.array([not span["alpha"] for _, span, _ in listed])
         self._cores_N4 = _cores(
             self._origins_N2,
@@ -65,6 +53,14 @@ class _Characters:
             np.array([letter.isalnum() for letter in self._letters]),
         )
         self._windows_N4 = self._in_pixels(self._cores_N4)
+        patches = (self._grey[y0:y1, x0:x1] for x0, y0, x1, y1 in self._windows_N4.tolist())
+        darkest, self._lightest_N = np.array(
+            [(patch.min(initial=255), patch.max(initial=0)) for patch in patches], int
+        ).T
+        self._is_plain: Mask = self._lightest_N - darkest < _CONTRAST
+        # A control code stands for a tab in one font, and for a printed sign in another.
+        is_control = np.array([letter < " " for letter in self._letters])
+        self.is_space: Mask = np.where(is_control, self._is_plain, [letter.isspace() for letter in self._letters])
         starts_line = np.diff([id(line) for line, _, _ in listed], prepend=0) != 0
         # The later letters of a ligature, and accents, have no width. They go with the character before them.
         has_width = np.array([Box(*each["bbox"]).area > 0 for _, _, each in listed]) | starts_line
@@ -90,11 +86,9 @@ class _Characters:
         A thin letter or a loosely placed OCR layer may miss the print here and there. So a character counts only if
         most of its word does, or if it is one of three in a row on black.
         """
-        patches = (self._grey[y0:y1, x0:x1] for x0, y0, x1, y1 in self._windows_N4.tolist())
-        darkest, lightest = np.array([(patch.min(initial=255), patch.max(initial=0)) for patch in patches], int).T
-        is_plain, words = (lightest - darkest < _CONTRAST) & ~self.is_space, self._word_N
+        is_plain, words = self._is_plain & ~self.is_space, self._word_N
         is_word_plain = np.bincount(words, is_plain) > 0.5 * np.bincount(words, ~self.is_space)
-        return (is_plain & is_word_plain[words]) | ndimage.binary_opening(is_plain & (lightest < 128))
+        return (is_plain & is_word_plain[words]) | ndimage.binary_opening(is_plain & (self._lightest_N < 128))
 
     def _has_the_colour_behind_it(self) -> Mask:
         """Which characters are white on white or black on black, even where other print crosses them."""

@@ -40,7 +40,11 @@ def rendered(region: Region) -> list[Node]:
 
 
 def _cell(cell: table.Cell) -> Node:
-    return ["td", {"rowspan": cell.rowspan, "colspan": cell.colspan}, list(_prose(cell.text))]
+    return [
+        "th" if cell.is_header else "td",
+        {"rowspan": cell.rowspan, "colspan": cell.colspan},
+        list(_prose(cell.text)),
+    ]
 
 
 def _prose(content: str) -> Iterator[Node]:

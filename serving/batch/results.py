@@ -104,7 +104,7 @@ class ResultFiles(Output):
         """Writes the result. One that lacks pages does not replace a complete result of the same file."""
         if not complete and self._source.get("complete") and self._source["sha256"] == self._sha256:
             return
-        texts = _texts(document, self._figures)
+        texts = _texts(document, self._figures, furniture=self._settings.options.furniture)
         written = {suffix: hashlib.sha256(text).hexdigest() for suffix, text in texts.items()}
         source = {
             "location": self._item.tag,
@@ -137,7 +137,7 @@ class ResultFiles(Output):
             return True
         found = ((_FIGURE.fullmatch(PurePosixPath(name).name), name) for name in self._figure_files())
         figures = {(int(figure[1]), int(figure[2])): name for figure, name in found if figure}
-        return files.read(text) == _texts(Document.from_dict(self._stored), figures)[suffix]
+        return files.read(text) == _texts(Document.from_dict(self._stored), figures, furniture=False)[suffix]
 
     def _figure_files(self) -> list[str]:
         return [name for name in self.names_in(self._stem + FIGURES) if _FIGURE.fullmatch(PurePosixPath(name).name)]
@@ -155,9 +155,10 @@ class ResultFiles(Output):
         return None
 
 
-def _texts(document: Document, figures: Figures) -> dict[str, bytes]:
+def _texts(document: Document, figures: Figures, *, furniture: bool) -> dict[str, bytes]:
     links = {place: quote("/".join(PurePosixPath(name).parts[-2:])) for place, name in figures.items()}
-    return {".md": document.to_markdown(links).encode(), ".html": document.to_html(links).encode()}
+    markdown, html = document.to_markdown(links, furniture=furniture), document.to_html(links, furniture=furniture)
+    return {".md": markdown.encode(), ".html": html.encode()}
 
 
 def _hash_of_pages(pages: object) -> str:

@@ -1,7 +1,7 @@
 """What a result depends on beside its input, as a batch records it and compares it on a rerun."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from pagefork.api.options import Options
@@ -20,7 +20,8 @@ class ParseSettings:
 
     def differences(self, recorded: Mapping[str, Any]) -> list[str]:
         """The names of the settings in which an earlier record differs."""
-        now, recorded = self.record(), {"disabled_repairs": [], **recorded}  # The first release could disable none.
+        # A record lacks the options that were added after it was written. They then had their defaults.
+        now, recorded = self.record(), replace(self, options=Options()).record() | {"model": None, **recorded}
         if recorded.get("model") == self.weights.stamp:  # The first release recorded a model by its stamp.
             del now["model"]
         return [name for name, value in now.items() if recorded.get(name) != value]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pagefork.api.client import Client
 from pagefork.api.document import Document
+from pagefork.api.options import Options
 from pagefork.errors import FullDiskError, MachineError, PageforkError, naming_a_full_disk
 from pagefork.events import Event, PageDone
 from pagefork.serving.batch.inputs import InputFile
@@ -85,7 +86,9 @@ class Worker:
                     with naming_a_full_disk(self._job.output):
                         return await self._parse_into_files(item, path, sha256, stack), {}
                 outcome, document = await self._parse(item, path, None)
-                return outcome, await asyncio.to_thread(_row, outcome, document, sha256=sha256, stamp=stamp)
+                return outcome, await asyncio.to_thread(
+                    _row, outcome, document, self._job.settings.options, sha256=sha256, stamp=stamp
+                )
         except UnfitModelError as error:
             raise PageforkError(f"the model cannot be loaded: {error}") from error
         except FullDiskError:
@@ -174,5 +177,6 @@ def _failure(item: InputFile, cause: str) -> tuple[FileOutcome, dict[str, Any]]:
     return outcome, outcome._asdict()
 
 
-def _row(outcome: FileOutcome, document: Document, **columns: str | None) -> dict[str, Any]:
-    return {**outcome._asdict(), **columns, "markdown": document.to_markdown(), "result": document.to_json()}
+def _row(outcome: FileOutcome, document: Document, options: Options, **columns: str | None) -> dict[str, Any]:
+    markdown = document.to_markdown(furniture=options.furniture)
+    return {**outcome._asdict(), **columns, "markdown": markdown, "result": document.to_json()}

@@ -20,6 +20,8 @@ class DecodedBlock(NamedTuple):
     path: Tokens = ()  # All that the model saw and wrote after the prompt, with the stop token.
     fault: str | None = None  # Why the first try was stopped, if it was.
     is_whole: bool = True  # False if the content was cut off, since no try ended by itself.
+    doubt: str | None = None  # Why content that is whole may be wrong all the same.
+    is_from_ink: bool = False  # Whether the box came from the ink, so that the category is only a guess.
 
 
 class BranchWriter:

@@ -12,14 +12,16 @@ from pagefork.model.markups.grammar import Fork
 from pagefork.model.markups.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
-from pagefork.reading.ink import MIN_LOOSE_CORNERS, Ink
+from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock
 from pagefork.serving.decoding.repairs import REPAIRS
 from pagefork.serving.decoding.repairs.repair import BlockContext, Gap, Repair
 from pagefork.serving.decoding.sequence import write_sequence
 from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
 from pagefork.serving.engines.interface import OpenPage
+from pagefork.serving.placing import insert_blocks
 
+_SHORT = 20  # In characters.
 _MAX_EMPTY_GAPS = 2  # After this many gaps in which the model found no block, the page is left as it is.
 
 
@@ -32,6 +34,11 @@ class DecodedPage(NamedTuple):
 def in_order(blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
     """Sets each block's reading order to its place in the list."""
     return [block._replace(region=replace(block.region, order=order)) for order, block in enumerate(blocks)]
+
+
+def _repeats(new: Region, old: Region) -> bool:
+    """A branch on a box that holds nothing legible may write another block's text. Short texts do recur in print."""
+    return len(new.content or "") > _SHORT and (new.content or "") in (old.content or "")
 
 
 class Scheduler:
@@ -66,11 +73,7 @@ class Scheduler:
     async def _decode_sequence(self) -> DecodedPage:
         blocks, problems = [], list[str]()
         async for block in write_sequence(self._markup, self._writer, self._streams, self._ink, problems):
-            region = self._relabel(replace(block.region, id=next(self._ids)))
-            if self._options.wants(region.category):
-                blocks.append(block._replace(region=region))
-            else:
-                blocks.append(DecodedBlock(replace(region, content=None)))
+            blocks.append(self._as_wanted(block._replace(region=replace(block.region, id=next(self._ids)))))
             self._on_region(blocks[-1].region)
         return DecodedPage(blocks, problems)
 
@@ -78,10 +81,42 @@ class Scheduler:
         layout = Layout()
         blocks = await self._grow(self._markup.grammar.trunk_opening, layout)
         if self._options.wants("text"):
-            await self._fill_gaps(blocks)
-        # A trunk that looped is no problem if its blocks cover the page all the same.
-        has_loose_ink = self._ink.loose([block.region.bbox for block in blocks]).sum() >= MIN_LOOSE_CORNERS
-        return DecodedPage(in_order(blocks), [layout.problem] if layout.problem and has_loose_ink else [])
+            # A model that has looped on this page would loop in another trunk too.
+            sound = await self._sound_blocks(blocks, layout)
+            if sound is None:
+                await self._fill_gaps(blocks)
+            else:
+                blocks = sound
+            await self._read_the_rest(blocks)
+        return DecodedPage(in_order(blocks), [layout.problem] if layout.problem else [])
+
+    async def _sound_blocks(self, blocks: list[DecodedBlock], layout: Layout) -> list[DecodedBlock] | None:
+        """The blocks to keep from a trunk that looped. None if it did not, or if no repair can tell."""
+        # Boxes that are new each time hide a loop, but their branches then write the same paragraphs again.
+        texts = [text for block in blocks if len(text := block.region.content or "") > 4 * _SHORT]
+        has_looped = layout.problem or len(set(texts)) < len(texts)
+        for repair in self._repairs.values() if has_looped else ():
+            if (sound := await repair.sound_blocks(blocks)) is not None:
+                return sound
+        return None
+
+    async def _read_the_rest(self, blocks: list[DecodedBlock]) -> None:
+        """Opens a branch on each box that a repair finds, and inserts those that give new text."""
+        for repair in self._repairs.values():
+            async with asyncio.TaskGroup() as group:
+                regions = await repair.unread([block.region for block in blocks])
+                tasks = [group.create_task(self._branch_on(region)) for region in regions]
+            for block in (task.result() for task in tasks):
+                repair.tried += 1
+                if block.region.content and not any(_repeats(block.region, other.region) for other in blocks):
+                    repair.helped += 1
+                    insert_blocks(blocks, block._replace(is_from_ink=True))
+                    self._on_region(block.region)
+
+    async def _branch_on(self, region: Region) -> DecodedBlock:
+        region = replace(region, id=(number := next(self._ids)), order=number)
+        fork, trunk = self._markup.fork_after(self._markup.grammar.trunk_opening, region)
+        return await self._writer.write(fork._replace(region=region), trunk[: fork.visible])
 
     async def _fill_gaps(self, blocks: list[DecodedBlock]) -> None:
         """Grows another trunk at each gap that a repair finds, and inserts its blocks."""
@@ -93,7 +128,9 @@ class Scheduler:
                 return
             repair, gap = found
             tried.add(gap.key)
-            new_blocks = await self._grow(gap.start, Layout(regions))
+            new_blocks = await self._grow(gap.start, layout := Layout(regions))
+            if (sound := await self._sound_blocks(new_blocks, layout)) is not None:
+                new_blocks = sound
             blocks[gap.place : gap.place] = new_blocks
             repair.tried += 1
             if new_blocks:
@@ -129,14 +166,18 @@ class Scheduler:
             block = DecodedBlock(fork.region)
         for repair in self._repairs.values():
             block = await repair.review(block, context)
-        block = block._replace(region=self._relabel(block.region))
+        block = self._as_wanted(block)
         self._on_region(block.region)
         return block
 
     def _force_after(self, fork: Fork) -> Tokens:
         return tuple(token for repair in self._repairs.values() for token in repair.force_after(fork))
 
-    def _relabel(self, region: Region) -> Region:
+    def _as_wanted(self, block: DecodedBlock) -> DecodedBlock:
+        """The block with its final category, and with content only if that category's is wanted."""
+        region = block.region
         for repair in self._repairs.values():
             region = repair.relabel(region)
-        return region
+        if self._options.wants(region.category):
+            return block._replace(region=region)
+        return DecodedBlock(replace(region, content=None))

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from pagefork.api.options import Options
+from pagefork.events import PageDone
 from pagefork.formats.grid import grid_html, table_parts
 from pagefork.hierarchy.cells import find_cells
 from pagefork.hierarchy.tree import Hierarchy
@@ -17,10 +18,11 @@ from pagefork.model.card import Detectors
 from pagefork.model.detector.network import WHOLE_PAGE, Detector, around
 from pagefork.page import BLOCKS, CONTAINERS, Page, Region, Word
 from pagefork.reading.ink import Ink
+from pagefork.reading.orientation import turned
 from pagefork.reading.strips import strips
-from pagefork.serving.checks import page_problems
+from pagefork.serving.checks import unread_ink
 from pagefork.serving.engines.detections import tidied
-from pagefork.serving.text_layer import as_content, usable_text
+from pagefork.serving.engines.detector_text import as_content, usable_text
 
 _SURE = 0.3
 
@@ -33,10 +35,16 @@ class DetectorEngine:
         self._pages, self._tables = (spec and Detector.load(spec, folder).to(device) for spec in specs)
         self._thread = ThreadPoolExecutor(1, "detector")
 
-    async def parse(self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], options: Options) -> Page:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._thread, self.read, page, image, ink, words, options
-        )
+    async def parse(
+        self, page: Page, image: Image.Image, words: Sequence[Word], turns: int, options: Options
+    ) -> PageDone:
+        """Reads the page after `turns` quarter turns, which set it upright."""
+
+        def read_upright() -> Page:
+            upright, own = turned(image, turns), [word.turned(turns) for word in words]
+            return self.read(page.turned(turns), upright, Ink(upright), own, options, turns).turned(-turns)
+
+        return PageDone(await asyncio.get_running_loop().run_in_executor(self._thread, read_upright), turns=turns)
 
     async def check_health(self) -> None:
         if torch.cuda.is_available():
@@ -45,7 +53,9 @@ class DetectorEngine:
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
-    def read(self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], options: Options) -> Page:
+    def read(
+        self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], options: Options, turns: int = 0
+    ) -> Page:
         """Parses one page. If there is only a detector of tables, the whole page is taken for one table."""
         found = _detect(self._pages, image) if self._pages else [Region(0, "tabular", WHOLE_PAGE)]
         sure = [region for region in found if (region.score or 1) >= _SURE]
@@ -57,11 +67,13 @@ class DetectorEngine:
             text = usable_text(block.bbox, shares[block.id], ink) if is_wanted else None
             if is_wanted and text is None:
                 unread.append(block.id)
-            regions.append(replace(block, content=text and as_content(block, text)))
+            regions.append(
+                replace(block, content=text and as_content(block, text), words_from="text_layer" if text else None)
+            )
             if block.category == "tabular":
                 first_id = max(region.id for region in (*found, *regions)) + 1
                 regions += self.read_table(regions.pop(), image, shares[block.id] if text else (), first_id)
-        problems = page_problems(ink, [block.bbox for block in blocks])
+        problems = unread_ink(ink, [block.bbox for block in blocks], turns)
         if unread and not words:
             problems.append("the page has no text layer, so the detector gives its boxes and no content")
         else:

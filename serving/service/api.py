@@ -112,18 +112,30 @@ def build_api(
         categories: Annotated[list[str] | None, Form(description="the blocks whose content is wanted")] = None,
         figures: Annotated[bool, Form(description="crop each graphic")] = False,
         disabled_repairs: Annotated[list[str] | None, Form(description="the repairs to turn off")] = None,
+        no_text_layer: Annotated[bool, Form(description="read a PDF as images, with the model alone")] = False,
+        furniture: Annotated[
+            bool, Form(description="keep headers, footers and page numbers in Markdown and HTML")
+        ] = False,
     ) -> Response:
         """Parses a PDF or an image."""
         if stream and format != "json":
             raise PageforkError("a stream is JSON; /v1/chat/completions streams Markdown")
         options = Options(
-            pages, sequential, layout_only, tuple(categories or ()), figures, tuple(disabled_repairs or ())
+            pages,
+            sequential,
+            layout_only,
+            tuple(categories or ()),
+            figures,
+            tuple(disabled_repairs or ()),
+            no_text_layer,
+            furniture,
         )
         name = (file.filename or "page").replace("%22", '"')  # A multipart form escapes quotes in a file's name.
         events = await start(stack, file.file, name, options)
         if stream:
             return StreamingResponse(_lines(events, _plain), media_type="application/x-ndjson")
-        return await asyncio.to_thread(_whole, [e async for e in events if isinstance(e, PageDone)], format)
+        done = [event async for event in events if isinstance(event, PageDone)]
+        return await asyncio.to_thread(_whole, done, format, furniture=furniture)
 
     @api.post("/v1/chat/completions", response_model=None)
     async def complete(stack: Stack, request: chat.ChatRequest) -> Response | dict[str, Any]:
@@ -176,7 +188,7 @@ async def _lines(events: AsyncIterator[Event], spell: Callable[[Event], Awaitabl
         yield json.dumps({"type": "done"}) + "\n"
 
 
-def _whole(pages: list[PageDone], format: str) -> Response:
+def _whole(pages: list[PageDone], format: str, *, furniture: bool) -> Response:
     document = Document(tuple(done.page for done in pages))
     figures = {
         (done.page.page_index, number): f"data:image/png;base64,{b64encode(png).decode()}"
@@ -188,5 +200,5 @@ def _whole(pages: list[PageDone], format: str) -> Response:
         return Response(document.to_json(**{"figures": listed} if listed else {}), media_type="application/json")
     doubtful = {"Pagefork-Pages-With-Problems": str(sum(bool(page.problems) for page in document.pages))}
     if format == "html":
-        return HTMLResponse(document.to_html(figures), headers=doubtful)
-    return Response(document.to_markdown(figures), headers=doubtful, media_type="text/markdown")
+        return HTMLResponse(document.to_html(figures, furniture=furniture), headers=doubtful)
+    return Response(document.to_markdown(figures, furniture=furniture), headers=doubtful, media_type="text/markdown")

@@ -111,7 +111,7 @@ class Tables(Config):
         return int(isinstance(a, Cell) or isinstance(b, Cell) or a[0] != b[0])
 
 
-cells = st.builds(Cell, st.text("abc", max_size=3), st.integers(1, 2), st.just(1))
+cells = st.builds(Cell, st.text("abc", max_size=3), st.integers(1, 2), st.just(1), st.just(False))
 tables = st.lists(st.lists(cells, max_size=4), min_size=1, max_size=4)
 
 

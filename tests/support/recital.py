@@ -61,9 +61,10 @@ def decode(model, streams, ink, seen=None, **options):
     return asyncio.run(Scheduler(model.markup, model.repairs, streams, ink, Options(**options), on_region).decode())
 
 
-def parse(model, streams, image=None, words=(), seen=None, **options):
-    ink = Ink(image or inked(BLOCKS))
-    return check_page(Page("page", 0, 200, 200), decode(model, streams, ink, seen, **options), ink, words)
+def parse(model, streams, image=None, seen=None, **options):
+    return check_page(
+        Page("page", 0, 200, 200), decode(model, streams, ink := Ink(image or inked(BLOCKS)), seen, **options), ink
+    )
 
 
 def untimed(page):

@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "tests/stored"
 EXAMPLES = ROOT / "examples/papers"
 CORPUS, OMNIDOCBENCH, ICDAR = (ROOT.parent / "shared/data" / name for name in ("papers", "omnidocbench", "icdar2013"))
+DPBENCH = CORPUS.with_name("dpbench")
 BIN = Path(sys.executable).parent
 NAMESPACES = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
 NAMESPACES += ["--map-root-user"] if os.geteuid() else []
@@ -158,3 +159,11 @@ def on_two_nodes(folder, *command, **variables):
         return run(
             *NAMESPACES, "bash", ROOT / "tests/support/two_nodes.sh", *command, cwd=folder, env=environment | variables
         )
+
+
+def latex_pdf(folder, body, preamble=""):
+    """The PDF that pdfLaTeX makes of this body."""
+    source = rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}"
+    (folder / "sample.tex").write_text(source)
+    subprocess.run(["pdflatex", "-interaction=batchmode", "sample.tex"], cwd=folder, check=True, capture_output=True)
+    return folder / "sample.pdf"

@@ -3,6 +3,7 @@
 from pagefork.serving.decoding.repairs.forced_captions import ForcedCaptions
 from pagefork.serving.decoding.repairs.framed_prose import FramedProse
 from pagefork.serving.decoding.repairs.gaps import GapAfterWords, GapAtCorner
+from pagefork.serving.decoding.repairs.ink_paragraphs import InkParagraphs
 from pagefork.serving.decoding.repairs.rejoin import Rejoin
 from pagefork.serving.decoding.repairs.repair import Repair
 
@@ -11,5 +12,6 @@ REPAIRS: dict[str, type[Repair]] = {
     "framed-prose": FramedProse,
     "gap-after-words": GapAfterWords,
     "gap-at-corner": GapAtCorner,
+    "ink-paragraphs": InkParagraphs,
     "rejoin": Rejoin,
 }

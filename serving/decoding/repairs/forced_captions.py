@@ -9,7 +9,11 @@ from pagefork.page import Region
 from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.decoding.repairs.repair import BlockContext, Repair
 
-_NUMBERED = re.compile(r".{0,12}(\d|\b[IVXL]+\b|表)|tab", re.IGNORECASE)  # How a table's caption begins.
+# How a table's caption begins: with the word for a table, or with a short label whose number ends in a mark.
+_NUMBERED = re.compile(
+    r"(?i:\W*(\w{5,}\.? )?(tab(le|\.|ell|ul|la|el)|cuadro|quadro|exhibit|табл|جدول))|.{0,3}[表표]"
+    r"|\S{2,12} [A-Z]?(\d{1,3}|[IVXL]+)([.-]\d+)*(:|\. | [–—|-] |$)"
+)
 
 
 class ForcedCaptions(Repair):
@@ -25,6 +29,9 @@ class ForcedCaptions(Repair):
         return self._markup.grammar.caption_opening
 
     async def review(self, block: DecodedBlock, context: BlockContext) -> DecodedBlock:
+        fork, wants = context.fork, self._options.wants
+        if fork.region.category == "table_caption" and wants("text") and not wants("table_caption"):
+            block = await self._writer.write(fork, context.trunk[: fork.visible])  # Only its words tell which it is.
         if self.relabel(block.region).category == "table_caption":
             self.helped += 1
         return block

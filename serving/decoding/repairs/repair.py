@@ -51,3 +51,11 @@ class Repair:
     def find_gap(self, regions: Sequence[Region], tried: Container[Box]) -> Gap | None:
         """Called when the trunk and its branches have ended. The scheduler counts these tries itself."""
         return None
+
+    async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock] | None:
+        """Called with the blocks of a trunk that looped. It may return the ones to keep."""
+        return None
+
+    async def unread(self, regions: Sequence[Region]) -> list[Region]:
+        """Called when no gap is left. The scheduler opens a branch on each box returned, and counts the tries."""
+        return []

@@ -20,24 +20,20 @@ def looping(model, block, start, again):
 
 
 def test_a_loop_is_stopped_early_and_tried_again(compact, printed):
-    block, image, words = printed("Tides rise and, later, fall.")
+    block, image, _ = printed("Tides rise and, later, fall.")
     _, right = compact.markup.tree((), [block]).paths()
     streams = Recital([*looping(compact, block, "Tides ", "rise and "), right])
-    page = parse(compact, streams, image, words)
+    page = parse(compact, streams, image)
     assert (untimed(page), page.problems) == ((block,), ("block 0 looped, and was written again",))
     assert len(streams.log) < 150
 
 
-@pytest.mark.parametrize(
-    ("has_layer", "content", "problem"),
-    [(True, "Tides rise and fall for \\$5.", "has the text layer's text"), (False, "Tides rise and", "is incomplete")],
-)
-def test_a_branch_that_fails_twice(compact, printed, has_layer, content, problem):
-    block, image, words = printed("Tides rise and fall for $5.")
+def test_a_branch_that_fails_twice_keeps_what_came_before_the_loop(compact, printed):
+    block, image, _ = printed("Tides rise and fall for $5.")
     _, second = looping(compact, block, "Tides rise and,", " fall")
     streams = Recital([*looping(compact, block, "Tides ", "rise and "), second])
-    page = parse(compact, streams, image, words * has_layer)
-    assert (page.regions[0].content, page.problems) == (content, (f"block 0 looped, and {problem}",))
+    page = parse(compact, streams, image)
+    assert (page.regions[0].content, page.problems) == ("Tides rise and", ("block 0 looped, and is incomplete",))
 
 
 def test_a_branch_that_counts_for_ever_is_stopped_and_the_others_stand(compact, printed):

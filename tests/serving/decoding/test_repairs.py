@@ -1,6 +1,7 @@
 """Each repair mends the mistake that it is for, is counted, and can be turned off."""
 
 from dataclasses import replace
+from itertools import product
 
 import pymupdf
 import pytest
@@ -10,7 +11,7 @@ from pagefork.api.options import REPAIR_NAMES
 from pagefork.model.families import FAMILIES, family_named
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
-from pagefork.reading.render import open_pages
+from pagefork.reading.render import open_pages, render_page
 from pagefork.serving.decoding.repairs import REPAIRS
 from tests.support.recital import BLOCKS, PROSE, Recital, decode, inked, model_with, parse, untimed
 from tests.support.samples import noise
@@ -84,8 +85,44 @@ def test_an_untrained_trunk_that_stalls_goes_on_from_the_words_so_far(zero_shot)
     rest, *_ = zero_shot.markup.tree((), blocks[2:]).paths()
     _, *branches = zero_shot.markup.tree((), blocks).paths()
     streams = Recital([stalled, zero_shot.markup.sequence_prefix(blocks[:2]) + rest[1:], *branches], trunks=2)
-    page = parse(zero_shot, streams, inked(blocks))
+    page = parse(zero_shot, streams, inked(blocks), disabled_repairs="ink-paragraphs")
     assert (untimed(page), page.problems) == (blocks, ())
+
+
+class Reader(Recital):
+    """Recites a trunk, and answers a branch on any box with the text that is printed at its middle."""
+
+    def __init__(self, model, trunk, printed):
+        super().__init__([trunk])
+        self._markup, self._printed = model.markup, printed
+
+    def generate(self, request):
+        if not request.urgent:
+            asked = self._markup.advance(request.tokens).fork.region
+            content = next(
+                (each.content for each in self._printed if asked.bbox.iou(each.bbox) > 0.3), f"x{len(self.paths)}"
+            )
+            self.paths.append(request.tokens + self._markup.grammar.branch_tokens(replace(asked, content=content)))
+        return super().generate(request)
+
+
+def test_after_a_trunk_that_loops_the_ink_gives_the_paragraphs_and_the_tables(zero_shot):
+    page = pymupdf.open().new_page(width=500, height=700)
+    printed = []
+    for number, (left, top) in enumerate([(50, 70), (50, 210), (270, 70), (270, 210)]):
+        page.insert_textbox((left, top, left + 180, top + 110), text := f"{number} {PROSE * 2}".strip(), fontsize=9)
+        printed.append(
+            Region(0, "text", Box(left - 4, top - 4, left + 184, top + 110).scaled(1 / 500, 1 / 700), 0, text)
+        )
+    for left, top in product((50, 250), (400, 430)):
+        page.draw_rect((left, top, left + 200, top + 30))
+        page.insert_text((left + 5, top + 20), "High water at noon")
+    table = "<table>" + "<tr><td>High water at noon</td><td>High water at noon</td></tr>" * 2 + "</table>"
+    printed.append(Region(0, "tabular", Box(0.08, 0.55, 0.92, 0.68), 0, table))
+    by_habit = [Region(0, "text", Box(0.1, top, 0.16, top + 0.02), 0, "x") for top in (0.1, 0.12, 0.3)]
+    trunk, *_ = zero_shot.markup.tree((), by_habit * 5).paths()
+    found = parse(zero_shot, Reader(zero_shot, trunk, printed), render_page(page))
+    assert ([block.content for block in found.blocks], found.problems) == ([each.content for each in printed], ())
 
 
 @pytest.mark.parametrize(("read", "category"), [(PROSE * 4, "text"), ("0.5", "graphic")])
@@ -107,7 +144,17 @@ def test_a_blind_branch_that_repeats_its_neighbour_starts_over_after_it(blind):
     assert_counted_and_optional(blind, streams, inked(BLOCKS[:2]), "rejoin")
 
 
-@pytest.mark.parametrize(("text", "category"), [("Table 1: Sizes.", "table_caption"), ("As we saw", "text")])
+@pytest.mark.parametrize(
+    ("text", "category"),
+    [
+        ("Table 1: Sizes.", "table_caption"),
+        ("Supplementary Table S2 Sizes", "table_caption"),
+        ("Taulukko 3. Koot", "table_caption"),
+        ("As we saw", "text"),
+        ("In 2019 the quay was rebuilt.", "text"),
+        ("The table shows 3 sizes.", "text"),
+    ],
+)
 def test_a_caption_is_forced_after_a_table_and_is_text_unless_it_has_a_number(zero_shot, text, category):
     table, below = BLOCKS[4], replace(BLOCKS[5], content=text)
     markup, grammar = zero_shot.markup, zero_shot.markup.grammar
@@ -117,8 +164,12 @@ def test_a_caption_is_forced_after_a_table_and_is_text_unless_it_has_a_number(ze
     streams = Recital([without_caption, (*with_caption, grammar.trunk_end), table_branch, caption_branch], trunks=2)
     on, off = (
         decode(zero_shot, streams, Ink(inked([table, below])), disabled_repairs=disabled)
-        for disabled in ((), "forced-captions,gap-after-words")
+        for disabled in ((), "forced-captions,gap-after-words,ink-paragraphs")
     )
     assert [block.region.category for block in on.blocks] == ["tabular", category]
     assert on.repairs == [("forced-captions", 1, int(category == "table_caption"))]
     assert ([block.region.category for block in off.blocks], off.repairs) == (["tabular"], [])
+    only_text = decode(
+        zero_shot, streams, Ink(inked([table, below])), categories="text", disabled_repairs="gap-after-words"
+    )
+    assert [block.region.content for block in only_text.blocks] == [None, text if category == "text" else None]

@@ -67,6 +67,12 @@ def test_a_repair_is_counted_unless_the_request_turns_it_off(service, pdf, monke
     assert 'pagefork_repairs_helped_total{repair="rejoin"} 0.0' in service.http.get("/metrics").text
 
 
+def test_the_text_layer_can_be_left_out(service):
+    data = strip_pdf("Ebb")
+    blocks = [post(service, data, no_text_layer=alone).json()["pages"][0]["regions"][0] for alone in (False, True)]
+    assert [block["words_from"] for block in blocks] == ["text_layer", "model"]
+
+
 def test_whole_answers_in_each_format(service):
     data = strip_pdf("Ebb", "Neap")
     assert post(service, data, format="markdown").text == "Ebb\n\nNeap\n"

@@ -3,7 +3,7 @@
 import pytest
 
 from pagefork.page import Box, Region
-from pagefork.serving.text_layer import as_content
+from pagefork.serving.engines.detector_text import as_content
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Turns the words of a PDF's text layer into a block's content."""
+"""Turns the words of a PDF's text layer into the plain content of a block that the detector found."""
 
 import re
 import unicodedata

@@ -1,0 +1,82 @@
+"""Decodes images for one page: the page itself, the strips of a long one, and any second look at a part of it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from itertools import count
+
+from PIL import Image
+
+from pagefork.api.options import Options
+from pagefork.events import RepairCount, Usage
+from pagefork.page import Box, Region
+from pagefork.reading.ink import Ink
+from pagefork.reading.strips import Strip, strips
+from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
+from pagefork.serving.engines.interface import Engine, OpenPage, Request
+from pagefork.serving.model_text import tidied
+
+OnRegion = Callable[[Region], None]
+
+
+class ImageDecoder:
+    """It numbers the blocks of all its images together, and adds up their tokens and their repairs."""
+
+    def __init__(self, engine: Engine, room: asyncio.Semaphore, options: Options) -> None:
+        self._engine, self._room, self.options = engine, room, options
+        self._ids, self._tokens = count(), Counter[str]()
+        self.repairs: list[RepairCount] = []
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(**self._tokens)
+
+    async def decode(self, image: Image.Image, ink: Ink, on_region: OnRegion = lambda _: None) -> DecodedPage:
+        """The strips of a long image decode at once, each as a page of its own."""
+        parts = await asyncio.to_thread(strips, image)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._strip(strip, None if parts[1:] else ink, on_region)) for strip in parts]
+        results = [task.result() for task in tasks]
+        problems = dict.fromkeys(problem for result in results for problem in result.problems)
+        return DecodedPage(in_order([block for result in results for block in result.blocks]), list(problems))
+
+    async def _strip(self, strip: Strip, ink: Ink | None, on_region: OnRegion) -> DecodedPage:
+        ink = ink or await asyncio.to_thread(Ink, strip.image)
+        if ink.is_blank(Box(0, 0, 1, 1)):
+            return DecodedPage()
+
+        def on_page(region: Region) -> Region:
+            return tidied(replace(region, bbox=strip.on_page(region.bbox)))
+
+        codec = self._engine.codec
+        async with self._room, self._engine.open(strip.image) as streams:
+            counted = _CountedPage(streams, self._tokens)
+            scheduler = Scheduler(
+                codec.markup,
+                codec.repairs,
+                counted,
+                ink,
+                self.options,
+                lambda region: on_region(on_page(region)),
+                self._ids,
+            )
+            decoded = await scheduler.decode()
+        self.repairs += decoded.repairs
+        return decoded._replace(blocks=[block._replace(region=on_page(block.region)) for block in decoded.blocks])
+
+
+class _CountedPage:
+    """An open page that adds what the model reads and writes to `tokens`."""
+
+    def __init__(self, page: OpenPage, tokens: Counter[str]) -> None:
+        self._page, self._tokens = page, tokens
+        self.room, self.prompt_tokens = page.room, page.prompt_tokens
+        tokens["prompt_tokens"] += page.prompt_tokens
+
+    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
+        async with aclosing(self._page.generate(request)) as stream:
+            async for token in stream:
+                self._tokens["completion_tokens"] += 1
+                yield token
