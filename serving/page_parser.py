@@ -17,7 +17,7 @@ from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
 from pagefork.page import Box, Page, Region, Word
 from pagefork.reading.ink import Ink
-from pagefork.reading.orientation import turned, turns_of_ink, turns_of_words
+from pagefork.reading.orientation import likely_turns, turned
 from pagefork.serving.checks import check_page
 from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.decoding.image import ImageDecoder
@@ -75,8 +75,7 @@ class PageParser:
         if ink.is_blank(Box(0, 0, 1, 1)):
             return PageDone(drawn.page)
         words = drawn.words
-        known = turns_of_words(words)
-        candidates = await asyncio.to_thread(turns_of_ink, ink.mask) if known is None else [known]
+        candidates = await asyncio.to_thread(likely_turns, words, ink)
         if isinstance(self.engine, DetectorEngine):
             done = await self.engine.parse(drawn.page, image, words, candidates[0], options)
             for block in done.page.blocks:

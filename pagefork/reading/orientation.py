@@ -14,10 +14,10 @@ from PIL import Image
 from scipy import ndimage
 
 from pagefork.page import OCR_FONT, Word
-from pagefork.reading.ink import Mask
+from pagefork.reading.ink import Ink, Mask
 from pagefork.reading.paragraphs import MAX_GLYPH_PX, edges_of
 
-_MIN_LETTERS = 30  # A layer with fewer may be only a stamp on a scan.
+_MIN_LETTERS = 30  # A layer with fewer shows nothing of the rest of the page.
 _WORD_GAP_PX = 13
 _CLEAR = 3.5  # In standard deviations.
 
@@ -27,7 +27,16 @@ def turned(image: Image.Image, turns: int) -> Image.Image:
     return image.rotate(-90 * turns, expand=True) if turns % 4 else image
 
 
-def turns_of_words(words: Sequence[Word]) -> int | None:
+def likely_turns(words: Sequence[Word], ink: Ink) -> list[int]:
+    """The quarter turns that may set the page upright, with the likeliest first."""
+    known = _turns_of_words(words)
+    if known is None:
+        return turns_of_ink(ink.mask)
+    is_stamp = sum(ink.count_corners(word.bbox) for word in words) < 0.1 * ink.corners.sum()
+    return list(dict.fromkeys([known, *turns_of_ink(ink.mask)])) if is_stamp else [known]
+
+
+def _turns_of_words(words: Sequence[Word]) -> int | None:
     """The quarter turns that set most of the words upright. None if the layer cannot tell."""
     letters = Counter[int]()
     for word in words:

@@ -19,8 +19,8 @@ from pagefork.serving.text_layer.tables import Grid
 from pagefork.serving.text_layer.trust import Trust, folded, lacks_unicode
 
 _MAX_UNLISTED = 0.25  # The share of a block's ink that may lie outside the layer's words, as underlines and frames do.
-_MIN_AGREEMENT = 0.85
-_MIN_SHARE_READ = 0.7
+_MIN_AGREEMENT = 0.85  # Two readings of a scan with fewer letters in common disagree.
+_MIN_SHARE_READ = 0.7  # A reading that is shorter than this share of the OCR layer has skipped words.
 
 
 class ContentWriter:
@@ -67,7 +67,7 @@ class ContentWriter:
         if self.is_sound(draft):
             return self._from_layer(draft, region)
         is_ocr = any(word.spans[0].font == OCR_FONT for word in draft.words)
-        if 2 * sum(map(self.trust.is_garbled, draft.words)) > len(draft.words) or self._model_has_more(draft):
+        if self.trust.is_mostly_garbled(draft.words) or self._model_has_more(draft):
             return decoded._replace(region=region)
         if is_ocr:
             return self._beside_ocr(draft, region)

@@ -56,7 +56,10 @@ def _owners(part: Line, drafts: Sequence[Draft]) -> list[tuple[Line, Draft | Non
     """A phrase stays whole unless it runs through two blocks that lie side by side."""
     near = [draft for draft in drafts if _cover(part.bbox, draft)]
     labels = [word for word in part.words if not word.is_field] or list(part.words)
-    if not (owners := [_best(word.bbox, near) for word in labels]) or not any(owners):
+    # A formula or a graphic does not give its words as text, so it must not take a line that it only touches.
+    near = [draft for draft in near if draft.category not in ("formula", "graphic") or _cover(part.bbox, draft) > 0.7]
+    owners = [_best(word.bbox, near) for word in labels]
+    if not any(owners):
         return [(part, None)]
     found = list(dict.fromkeys(filter(None, owners)))
     if len(labels) < len(part.words) or not any(gap_across(found[0].bbox, other.bbox) > 0 for other in found):

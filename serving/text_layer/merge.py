@@ -79,7 +79,7 @@ def _merge_level(
         words, [(draft.reading, draft.words) for draft in drafts if draft.reading and draft.category != "formula"]
     )
     writer = ContentWriter(size, words, rules, trust, ink, unlisted)
-    return [writer.write(draft) for draft in layout.completed(drafts, loose, writer, size)]
+    return [writer.write(draft) for draft in layout.completed(drafts, loose, writer, page.height)]
 
 
 def _turns(region: Region, words: Sequence[Word]) -> int:

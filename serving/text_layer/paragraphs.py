@@ -57,6 +57,11 @@ def is_under(line: Line, above: Line) -> bool:
     return is_near and gap_across(line.bbox, above.bbox) < 0 and _same_size(line, above)
 
 
+def runs_on(above: Line, line: Line) -> bool:
+    """Whether the line goes on with the sentence of the one above."""
+    return is_under(line, above) and line.text[0].islower() and not line.has_marker
+
+
 def _same_size(a: Line, b: Line) -> bool:
     return abs(a.size - b.size) < 0.12 * max(a.size, b.size)
 

@@ -27,7 +27,7 @@ def _adjoins(a: Draft, b: Draft) -> bool:
 
 class Roles:
     def __init__(self, drafts: Sequence[Draft], height: float) -> None:
-        self._drafts, self._height = drafts, height
+        self._body, self._height = [draft for draft in drafts if draft.category not in FURNITURE], height
         # A model that has lost its way calls every line a heading.
         has_many_headings = sum(draft.category == "heading" for draft in drafts) > 8
         prose = [
@@ -73,10 +73,7 @@ class Roles:
         return draft.category
 
     def _is_in_margin(self, draft: Draft) -> bool:
-        box, others = (
-            draft.bbox,
-            [each.bbox for each in self._drafts if each is not draft and each.parts and each.category not in FURNITURE],
-        )
+        box, others = draft.bbox, [other.bbox for other in self._body if other is not draft and other.parts]
         size = draft.lines[0].size
         if (size > 1.15 * self._size and len(draft.text) > 4) or len(draft.lines) > 2:
             return False
@@ -107,7 +104,7 @@ class Roles:
     def _may_be_heading(self, draft: Draft) -> bool:
         """A sentence in the type of the text is no heading, whatever the model says."""
         is_plain = all(line.share(self._is_body_font) > 0.5 and line.size < 1.05 * self._size for line in draft.lines)
-        stands_alone = not any(other.parts and _adjoins(draft, other) for other in self._drafts if other is not draft)
+        stands_alone = not any(other.parts and _adjoins(draft, other) for other in self._body if other is not draft)
         is_title = draft.text.isupper() or (stands_alone and draft.text[-1] not in ".:" and not draft.is_piece)
         return not is_plain or is_title
 
@@ -115,7 +112,7 @@ class Roles:
         return _family(span) == self._font
 
     def _is_followed(self, draft: Draft) -> bool:
-        return any(other.category not in FURNITURE and other.bbox.y0 > draft.bbox.y0 + 1 for other in self._drafts)
+        return any(other.bbox.y0 > draft.bbox.y0 + 1 for other in self._body)
 
     def _is_footnote(self, draft: Draft) -> bool:
         """Whether it is small print that begins with a mark, with only more of the same below it."""
@@ -123,12 +120,8 @@ class Roles:
         def is_small(lines: Sequence[Line]) -> bool:
             return all(line.size < 0.93 * self._size for line in lines)
 
-        below = [
-            other
-            for other in self._drafts
-            if other.bbox.y0 > draft.bbox.y0
-            and gap_across(other.bbox, draft.bbox) < 0
-            and other.category not in FURNITURE
-        ]
-        is_low = draft.bbox.y0 > self._height / 2 and all(other.parts and is_small(other.lines) for other in below)
-        return is_low and is_small(draft.lines) and bool(_NOTE_MARK.match(draft.text)) and len(draft.words) > 2
+        box = draft.bbox
+        if box.y0 < self._height / 2 or len(draft.words) < 3 or not _NOTE_MARK.match(draft.text):
+            return False
+        below = [other for other in self._body if other.bbox.y0 > box.y0 and gap_across(other.bbox, box) < 0]
+        return all(each.parts and is_small(each.lines) for each in (draft, *below))

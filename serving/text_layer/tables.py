@@ -43,6 +43,12 @@ class Grid:
         """Whether rules part both its columns and its rows."""
         return bool(self._ruled_xs and self._ruled_ys)
 
+    @property
+    def is_full(self) -> bool:
+        """Whether most of its places have words."""
+        filled = {(r, c) for r, row in enumerate(self._rows) for part in row for c in self._span(part)}
+        return len(filled) > 0.6 * self.shape[0] * self.shape[1]
+
     def cells(self, write: Callable[[Sequence[Line]], str], header_rows: int = 0) -> Rows:
         """The first rows are headers if they alone are bold. Otherwise `header_rows` says how many are."""
         held: dict[Place, list[Line]] = {(r, c): [] for r, c in np.ndindex(self.shape)}
@@ -50,8 +56,7 @@ class Grid:
             for part in row:
                 held[r, self._span(part).start].append(part)
         is_bold = [
-            all(part.is_bold or not any(map(str.isalpha, part.text)) for part in row)
-            and all(span.is_bold for span in row[0].spans[:1])
+            all(span.is_bold for part in row for span in part.spans if re.search(r"\w", span.text))
             for row in self._rows
         ]
         header_rows = (is_bold.index(False) if not all(is_bold) else 0) or header_rows

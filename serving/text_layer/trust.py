@@ -74,6 +74,9 @@ class Trust:
     def is_garbled(self, word: Word) -> bool:
         return lacks_unicode(word.text) or any(map(self.is_misnamed, word.spans))
 
+    def is_mostly_garbled(self, words: Sequence[Word]) -> bool:
+        return 2 * sum(map(self.is_garbled, words)) > len(words)
+
     def is_trusted(self, word: Word) -> bool:
         """An OCR layer is only another program's reading, and may be of an earlier version of the page."""
         return not self.is_garbled(word) and word.spans[0].font != OCR_FONT

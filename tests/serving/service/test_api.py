@@ -67,10 +67,16 @@ def test_a_repair_is_counted_unless_the_request_turns_it_off(service, pdf, monke
     assert 'pagefork_repairs_helped_total{repair="rejoin"} 0.0' in service.http.get("/metrics").text
 
 
-def test_the_text_layer_can_be_left_out(service):
-    data = strip_pdf("Ebb")
-    blocks = [post(service, data, no_text_layer=alone).json()["pages"][0]["regions"][0] for alone in (False, True)]
-    assert [block["words_from"] for block in blocks] == ["text_layer", "model"]
+def test_the_text_layer_can_be_left_out_and_the_furniture_kept(service):
+    pdf = pymupdf.open(stream=strip_pdf("Ebb"))
+    pdf[0].insert_text((192, 5), "7", fontsize=4, rotate=90)
+    pdf[0].insert_text((150, 12), "tide", fontsize=4)
+
+    def printed(**fields):
+        return {"tide", "7"} & set(post(service, pdf.tobytes(), format="markdown", **fields).text.split())
+
+    assert (printed(), printed(furniture=True)) == ({"tide"}, {"tide", "7"})
+    assert printed(no_text_layer=True, furniture=True) == set()
 
 
 def test_whole_answers_in_each_format(service):

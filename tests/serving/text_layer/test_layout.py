@@ -121,6 +121,14 @@ def test_framed_text_is_no_graphic_and_a_charts_labels_are_no_text(tmp_path):
     assert document.to_markdown({(0, 1): "chart.png"}).endswith("![Tides \\[40%\\]](chart.png)\n")
 
 
+@pytest.mark.parametrize("kind", ["formula", "graphic"])
+def test_a_box_that_only_touches_a_line_does_not_swallow_it(tmp_path, kind):
+    document = parsed(
+        page_of(CREWS[:70]), tmp_path, [block(kind, (50, 75, 150, 140), "x" if kind == "formula" else None)]
+    )
+    assert ("text", CREWS[:70]) in contents(document)
+
+
 def test_only_the_wanted_categories_have_content(tmp_path):
     document = parsed(columns(), tmp_path, [], categories="heading")
     assert [content for _, content in contents(document) if content] == ["Water and cranes"]

@@ -91,3 +91,5 @@ def test_a_table_of_contents_is_its_lines(tmp_path):
     page = draw_table(page_of(), is_ruled=False, rows=rows, font="tiro")
     document = parsed(page, tmp_path, [block("tabular", (100, 200, 430, 280), MISREAD)])
     assert contents(document) == [("text", " ".join(row)) for row in rows]
+    page = draw_table(page_of(), is_ruled=False, rows=[["Topic", "Staff"], *rows])
+    assert texts(table_of(parsed(page, tmp_path, [block("tabular", (100, 200, 430, 300), MISREAD)])))[1:] == rows

@@ -11,7 +11,7 @@ def remap(page, font, names):
     """Gives the font a map to Unicode in which these characters have other names."""
     pdf, codes = page.parent, {chr(code): chr(code) for code in range(32, 127)} | names
     pairs = "\n".join(f"<{ord(old):02x}> <{ord(new):04x}>" for old, new in codes.items())
-    cmap = f"begincmap 1 begincodespacerange <00> <ff> endcodespacerange "
+    cmap = "begincmap 1 begincodespacerange <00> <ff> endcodespacerange "
     cmap += f"{len(codes)} beginbfchar {pairs} endbfchar endcmap"
     pdf.update_object(xref := pdf.get_new_xref(), "<<>>")
     pdf.update_stream(xref, cmap.encode())

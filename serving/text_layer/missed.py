@@ -1,0 +1,94 @@
+"""Finds a home for the words that the model put in no block: a ruled table, a neighbouring block, or a new one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pagefork.hierarchy.ordering import by_columns
+from pagefork.page import Box, Region
+from pagefork.serving.categories import FORMULA_NUMBER
+from pagefork.serving.placing import place_of
+from pagefork.serving.text_layer import paragraphs
+from pagefork.serving.text_layer.content import ContentWriter
+from pagefork.serving.text_layer.drafts import Draft
+from pagefork.serving.text_layer.lines import Line, gap_across
+from pagefork.serving.text_layer.tables import Grid
+
+_MOST = 0.6  # The share of a box that must lie in another for the two to be one table.
+_MAX_PLACED = 40  # Where the model missed more blocks than this, its order is worth less than that of the columns.
+
+
+def add_ruled_tables(drafts: list[Draft], loose: list[Line], writer: ContentWriter) -> None:
+    """Makes each lattice of rules that is full of words one table, whatever the model took its parts for."""
+    for box in writer.rules.lattices():
+        touched = [draft for draft in drafts if _is_part_of(draft, box)]
+        tables = [draft for draft in touched if draft.category == "tabular"]
+        nearby = [*loose, *(part for draft in touched for part in draft.parts)]
+        whole = Draft("tabular", box, [part for part in nearby if part.bbox.cover(box) > 0.5])
+        is_in_larger_table = any(table.bbox.cover(box) < _MOST for table in tables)
+        if is_in_larger_table or len(whole.parts) < 4 or not writer.is_sound(whole) or writer.lacks_words(box):
+            continue
+        grid = Grid(whole.words, writer.rules)
+        if not grid.is_ruled or not (tables or grid.is_full):  # A chart has crossing lines too.
+            continue
+        taken = set(whole.parts)
+        loose[:] = [part for part in nearby if part not in taken]
+        place = drafts.index((tables or touched)[0]) if touched else _place_of(box, drafts, writer)
+        drafts.insert(place, replace(whole, decoded=tables[0].decoded if tables else None))
+        drafts[:] = [draft for draft in drafts if draft not in touched]
+
+
+def add_paragraphs(drafts: list[Draft], loose: Sequence[Line], writer: ContentWriter) -> None:
+    given, missed = list(drafts), list[Draft]()
+    for new in paragraphs.from_loose(loose):
+        if formula := _numbered_formula(new, given):
+            drafts.insert(drafts.index(formula) + 1, replace(new, category="formula_number"))
+        elif home := next((draft for draft in given if _belongs_to(new, draft) and writer.is_sound(draft)), None):
+            home.parts += new.parts
+            home.bbox |= new.bbox
+        else:
+            missed.append(new)
+    if len(missed) > _MAX_PLACED:
+        drafts += missed
+        drafts[:] = [drafts[region.id] for region in by_columns(_regions(drafts, writer))]
+        return
+    for new in missed:
+        drafts.insert(_place_of(new.bbox, drafts, writer), new)
+
+
+def _is_part_of(draft: Draft, lattice: Box) -> bool:
+    holds_it = draft.category in ("tabular", "graphic") and lattice.cover(draft.bbox) > _MOST
+    return holds_it or draft.bbox.cover(lattice) > _MOST
+
+
+def _numbered_formula(number: Draft, drafts: Sequence[Draft]) -> Draft | None:
+    """The formula that this is the number of. A long formula has its number on the line below."""
+    if not FORMULA_NUMBER.fullmatch(number.text):
+        return None
+    box = number.bbox
+
+    def distance(formula: Draft) -> tuple[bool, bool, float]:
+        is_above, is_at_right = formula.bbox.y1 < box.y0 + box.height / 2, formula.bbox.x0 > box.x0
+        return is_above, is_at_right, gap_across(formula.bbox, box)
+
+    formulas = [draft for draft in drafts if draft.category == "formula"]
+    level = [each for each in formulas if each.bbox.y0 < box.y1 and box.y0 < each.bbox.y1 + box.height]
+    return min(level, key=distance, default=None)
+
+
+def _belongs_to(new: Draft, draft: Draft) -> bool:
+    """Whether the missed lines are the block's marker, or its first or last lines."""
+    is_near = max(new.bbox.y0 - draft.bbox.y1, draft.bbox.y0 - new.bbox.y1) < 3 * new.parts[0].size
+    if not is_near or not draft.parts or draft.category in ("tabular", "graphic", "formula"):
+        return False
+    own, lines = new.lines, draft.lines
+    size, gap = own[0].size, lines[0].bbox.x0 - new.bbox.x1
+    is_marker = len(new.words) == 1 and abs(own[0].baseline - lines[0].baseline) < 0.6 * size and 0 < gap < 3 * size
+    return is_marker or paragraphs.runs_on(lines[-1], own[0]) or paragraphs.runs_on(own[-1], lines[0])
+
+
+def _place_of(box: Box, drafts: Sequence[Draft], writer: ContentWriter) -> int:
+    return place_of(writer.in_fractions(box), _regions(drafts, writer))
+
+
+def _regions(drafts: Sequence[Draft], writer: ContentWriter) -> list[Region]:
+    return [Region(index, draft.category, writer.in_fractions(draft.bbox)) for index, draft in enumerate(drafts)]
