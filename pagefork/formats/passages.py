@@ -11,6 +11,7 @@ from pagefork.page import FURNITURE, MAX_LEVEL, Mark, Page, Region
 
 BULLET, NUMBER = re.compile(r"^[•◦▪·∙–*-]\s+"), re.compile(r"(\d{1,9})[.)] ")
 _WEB_LINK = re.compile(r"(https?|ftp)://|mailto:|tel:", re.IGNORECASE)  # Any other kind might run a script.
+_ICON = 0.07  # As a share of the page's longer side.
 _MAX_DEPTH = 9
 
 Figures = Mapping[tuple[int, int], str]  # The URL of each graphic's image, by its page's index and its id.
@@ -38,7 +39,7 @@ class Passages:
         for block in page.blocks:
             category = block.category
             content = self._figures.get((page.page_index, block.id)) if category == "graphic" else block.content
-            if (category in FURNITURE and not self._keeps_furniture) or not content:
+            if (category in FURNITURE and not self._keeps_furniture) or not content or _is_icon(block, page):
                 continue
             rank = min((block.level or 1) + 1, MAX_LEVEL) if category == "heading" else 1
             content = _plain_table(content) if category == "tabular" else content
@@ -57,6 +58,13 @@ class Passages:
 def passages(pages: Iterable[Page], figures: Figures, *, furniture: bool = False) -> list[Passage]:
     reader = Passages(figures, furniture=furniture)
     return [passage for page in pages for passage in reader.add(page)] + reader.open
+
+
+def _is_icon(block: Region, page: Page) -> bool:
+    """Whether it is a graphic as small as a bullet or a badge, and so no figure. A very long page has no such scale."""
+    box, (short, long) = block.bbox.scaled(page.width, page.height), sorted((page.width, page.height))
+    is_small = max(box.width, box.height) < _ICON * long and long < 2 * short
+    return block.category == "graphic" and is_small and not block.alt_text
 
 
 def _marks(block: Region) -> tuple[Mark, ...]:

@@ -53,6 +53,8 @@ def paragraphs(ink: Ink, covered: Iterable[Box] = ()) -> list[Box]:
     stacks: list[list[Box]] = []
     for line in _lines(ink, covered):
         above = [stack for stack in stacks[-60:] if _is_under(line, stack[-1])]
+        lowest = max((stack[-1].y1 for stack in above), default=0)
+        above = [stack for stack in above if lowest - stack[-1].y1 < _MIN_LINE_PX]  # Close type has two lines in reach.
         if len(above) == 1 and not _opens_paragraph(line, above[0]):
             above[0].append(line)
         else:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby
 from operator import or_
+from statistics import median
 from typing import Any, NamedTuple
 
 import pymupdf
@@ -37,7 +39,23 @@ def read_words(page: pymupdf.Page, lines: Sequence[dict[str, Any]], shows: Itera
         own = (_character(each, span, line["dir"]) for span in line["spans"] for each in span["chars"])
         runs = [list(run) for is_shown, run in groupby(own, lambda _: next(shows)) if is_shown]
         words += [builder.word(run, line, ends_line=run is runs[-1]) for run in runs]
-    return tuple(builder.with_fields(words))
+    misplaced = _misplaced_fonts(words, page.rect.width / page.rect.height)
+    return tuple(builder.with_fields([word for word in words if word.spans[0].font not in misplaced]))
+
+
+def _misplaced_fonts(words: Sequence[Word], aspect: float) -> set[str]:
+    """The fonts whose stated size is far from that of their letters, as in some old bitmap fonts.
+
+    Their boxes are of no use, so their words are left for the model to read.
+    """
+    widths = defaultdict[str, list[float]](list)
+    for word in words:
+        for span in word.spans:
+            across, down = span.bbox.width * aspect, span.bbox.height
+            length, size = (down, across) if word.turns % 2 else (across, down)
+            if size and len(span.text) > 2:
+                widths[span.font].append(length / size / len(span.text))
+    return {font for font, own in widths.items() if not 0.12 < median(own) < 3}
 
 
 def _character(character: dict[str, Any], span: dict[str, Any], direction: tuple[float, float]) -> _Character:

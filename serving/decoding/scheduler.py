@@ -21,7 +21,7 @@ from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
 from pagefork.serving.engines.interface import OpenPage
 from pagefork.serving.placing import insert_blocks
 
-_SHORT = 20  # In characters.
+_LONG = 80  # A page does not print a text of this many characters twice.
 _MAX_EMPTY_GAPS = 2  # After this many gaps in which the model found no block, the page is left as it is.
 
 
@@ -34,11 +34,6 @@ class DecodedPage(NamedTuple):
 def in_order(blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
     """Sets each block's reading order to its place in the list."""
     return [block._replace(region=replace(block.region, order=order)) for order, block in enumerate(blocks)]
-
-
-def _repeats(new: Region, old: Region) -> bool:
-    """A branch on a box that holds nothing legible may write another block's text. Short texts do recur in print."""
-    return len(new.content or "") > _SHORT and (new.content or "") in (old.content or "")
 
 
 class Scheduler:
@@ -93,7 +88,7 @@ class Scheduler:
     async def _sound_blocks(self, blocks: list[DecodedBlock], layout: Layout) -> list[DecodedBlock] | None:
         """The blocks to keep from a trunk that looped. None if it did not, or if no repair can tell."""
         # Boxes that are new each time hide a loop, but their branches then write the same paragraphs again.
-        texts = [text for block in blocks if len(text := block.region.content or "") > 4 * _SHORT]
+        texts = [text for block in blocks if len(text := block.region.content or "") > _LONG]
         has_looped = layout.problem or len(set(texts)) < len(texts)
         for repair in self._repairs.values() if has_looped else ():
             if (sound := await repair.sound_blocks(blocks)) is not None:
@@ -101,22 +96,11 @@ class Scheduler:
         return None
 
     async def _read_the_rest(self, blocks: list[DecodedBlock]) -> None:
-        """Opens a branch on each box that a repair finds, and inserts those that give new text."""
         for repair in self._repairs.values():
-            async with asyncio.TaskGroup() as group:
-                regions = await repair.unread([block.region for block in blocks])
-                tasks = [group.create_task(self._branch_on(region)) for region in regions]
-            for block in (task.result() for task in tasks):
-                repair.tried += 1
-                if block.region.content and not any(_repeats(block.region, other.region) for other in blocks):
-                    repair.helped += 1
-                    insert_blocks(blocks, block._replace(is_from_ink=True))
-                    self._on_region(block.region)
-
-    async def _branch_on(self, region: Region) -> DecodedBlock:
-        region = replace(region, id=(number := next(self._ids)), order=number)
-        fork, trunk = self._markup.fork_after(self._markup.grammar.trunk_opening, region)
-        return await self._writer.write(fork._replace(region=region), trunk[: fork.visible])
+            for block in await repair.read_the_rest(blocks):
+                region = replace(block.region, id=(number := next(self._ids)), order=number)
+                insert_blocks(blocks, block._replace(region=region))
+                self._on_region(region)
 
     async def _fill_gaps(self, blocks: list[DecodedBlock]) -> None:
         """Grows another trunk at each gap that a repair finds, and inserts its blocks."""

@@ -26,7 +26,9 @@ def completed(drafts: list[Draft], loose: list[Line], writer: ContentWriter, hei
     missed.add_ruled_tables(drafts, loose, writer)
     undone = [draft for draft in drafts if _is_guessed(draft, writer) or _is_framed_prose(draft, writer)]
     drafts = [draft for draft in drafts if draft not in undone]
-    missed.add_paragraphs(drafts, [*loose, *(part for draft in undone for part in draft.parts)], writer)
+    loose += [part for draft in undone for part in draft.parts]
+    missed.add_unruled_tables(drafts, loose, writer)
+    missed.add_paragraphs(drafts, loose, writer)
     drafts = [piece for draft in _rejoined(drafts, writer) for piece in _pieces(draft, writer)]
     roles = Roles(drafts, height)
     categories = {draft: roles.category(draft) for draft in drafts if writer.is_sound(draft)}

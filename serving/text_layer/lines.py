@@ -116,7 +116,11 @@ def _goes_on(group: Sequence[Word], box: Box, word: Word, max_gap: float) -> boo
 
 
 def as_lines(parts: Iterable[Line]) -> list[Line]:
-    """Joins the phrases that share a baseline, and sorts the lines from the top down."""
+    return [Line(tuple(word for part in row for word in part.words)) for row in rows_of(parts)]
+
+
+def rows_of(parts: Iterable[Line]) -> list[list[Line]]:
+    """Groups the phrases that share a baseline. Rows go down the page, and each is sorted from the left."""
     rows: list[list[Line]] = []
     for part in sorted(parts, key=lambda each: each.baseline):
         main = max(rows[-1], key=lambda each: each.bbox.width) if rows else part
@@ -126,6 +130,4 @@ def as_lines(parts: Iterable[Line]) -> list[Line]:
             rows[-1].append(part)
         else:
             rows.append([part])
-    return [
-        Line(tuple(word for part in sorted(row, key=lambda each: each.bbox.x0) for word in part.words)) for row in rows
-    ]
+    return [sorted(row, key=lambda part: part.bbox.x0) for row in rows]

@@ -1,4 +1,4 @@
-"""Finds a home for the words that the model put in no block: a ruled table, a neighbouring block, or a new one."""
+"""Finds a home for the words that the model put in no block: a table, a neighbouring block, or a new one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +10,8 @@ from pagefork.serving.placing import place_of
 from pagefork.serving.text_layer import paragraphs
 from pagefork.serving.text_layer.content import ContentWriter
 from pagefork.serving.text_layer.drafts import Draft
-from pagefork.serving.text_layer.lines import Line, gap_across
-from pagefork.serving.text_layer.tables import Grid
+from pagefork.serving.text_layer.lines import Line, bounds, gap_across, rows_of
+from pagefork.serving.text_layer.tables import NUMBER, Grid
 
 _MOST = 0.6  # The share of a box that must lie in another for the two to be one table.
 _MAX_PLACED = 40  # Where the model missed more blocks than this, its order is worth less than that of the columns.
@@ -30,11 +30,41 @@ def add_ruled_tables(drafts: list[Draft], loose: list[Line], writer: ContentWrit
         grid = Grid(whole.words, writer.rules)
         if not grid.is_ruled or not (tables or grid.is_full):  # A chart has crossing lines too.
             continue
-        taken = set(whole.parts)
-        loose[:] = [part for part in nearby if part not in taken]
+        loose[:] = nearby
+        _take(whole.parts, loose)
         place = drafts.index((tables or touched)[0]) if touched else _place_of(box, drafts, writer)
         drafts.insert(place, replace(whole, decoded=tables[0].decoded if tables else None))
         drafts[:] = [draft for draft in drafts if draft not in touched]
+
+
+def add_unruled_tables(drafts: list[Draft], loose: list[Line], writer: ContentWriter) -> None:
+    """Makes a table of each run of missed rows of figures, and gives every table a missed row of headings above it."""
+    runs: list[list[list[Line]]] = []
+    for row in rows_of(loose):
+        numbers = [index for index, part in enumerate(row) if NUMBER.fullmatch(part.text)]
+        if len(numbers) > 1:
+            record = row[max(numbers[0] - 1, 0) : numbers[-1] + 1]
+            if not runs or record[0].baseline - runs[-1][-1][0].baseline > 4 * record[0].size:
+                runs.append([])
+            runs[-1].append(record)
+    for box in (bounds(part.bbox for record in run for part in record) for run in runs if len(run) > 2):
+        table = Draft("tabular", box, [part for part in loose if part.bbox.cover(box) > 0.5])
+        if table.parts and writer.is_sound(table) and not writer.lacks_words(box):  # A chart has rows of numbers too.
+            drafts.insert(_place_of(box, drafts, writer), table)
+            _take(table.parts, loose)
+    for table in (draft for draft in drafts if draft.category == "tabular" and writer.is_sound(draft)):
+        box = table.bbox
+        above = [
+            part for part in loose if -1 < (box.y0 - part.bbox.y1) / part.size < 2.5 and gap_across(part.bbox, box) < 0
+        ]
+        if above and len(headings := rows_of(above)[-1]) > 1 and not headings[0].text.lower().startswith("tab"):
+            table.parts[:0] = headings
+            _take(headings, loose)
+
+
+def _take(parts: Sequence[Line], loose: list[Line]) -> None:
+    taken = set(parts)
+    loose[:] = [part for part in loose if part not in taken]
 
 
 def add_paragraphs(drafts: list[Draft], loose: Sequence[Line], writer: ContentWriter) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from pagefork.serving.text_layer.drafts import Draft
-from pagefork.serving.text_layer.lines import BULLET, Line, as_lines, bounds, gap_across
+from pagefork.serving.text_layer.lines import BULLET, Line, as_lines, bounds, gap_across, rows_of
 
 _MAX_LEADING = 2.3  # The distance between baselines in double-spaced text, in ems.
 
@@ -29,24 +29,20 @@ def _stacks(parts: Sequence[Line]) -> list[list[Line]]:
 
 def _in_lines(parts: Sequence[Line]) -> list[Line]:
     lines: list[Line] = []
-    for part in parts:
-        last = lines[-1] if lines else None
-        if (
-            last
-            and abs(last.baseline - part.baseline) < 0.5 * part.size
-            and 0 < part.bbox.x0 - last.bbox.x1 < 2.5 * part.size
-            and not _is_gutter(last, part, parts)
-        ):
-            lines[-1] = Line(last.words + part.words)
-        else:
-            lines.append(part)
-    return sorted(lines, key=lambda line: line.baseline)
+    for row in rows_of(parts):
+        lines.append(row[0])
+        for left, right in pairwise(row):
+            is_marker = len(lines[-1].words) == 1  # A footnote's number may hang far to the left of its text.
+            gap = (right.bbox.x0 - left.bbox.x1) / right.size
+            if gap < 3.5 if is_marker else gap < 2.5 and not _is_gutter(left, right, parts):
+                lines[-1] = Line(lines[-1].words + right.words)
+            else:
+                lines.append(right)
+    return lines
 
 
 def _is_gutter(left: Line, right: Line, parts: Sequence[Line]) -> bool:
     """Whether the gap between two phrases goes on through the lines near them."""
-    if len(left.words) == 1:
-        return False
     near = [part for part in parts if 0.5 * right.size < abs(part.baseline - right.baseline) < 3 * right.size]
     x = (left.bbox.x1 + right.bbox.x0) / 2
     return bool(near) and not any(part.bbox.x0 < x < part.bbox.x1 for part in near)

@@ -77,6 +77,8 @@ class Roles:
         size = draft.lines[0].size
         if (size > 1.15 * self._size and len(draft.text) > 4) or len(draft.lines) > 2:
             return False
+        if len(draft.words) > 3 and draft.text[-1] in ".:,;" and size > 0.95 * self._size:
+            return False  # It is a sentence of the text.
         if box.y1 < _MARGIN * self._height:
             return all(other.y0 > box.y1 + size or other.y1 < box.y1 + size / 2 for other in others)
         return box.y0 > (1 - _MARGIN) * self._height and all(
@@ -87,8 +89,11 @@ class Roles:
         """Whether it is a short phrase in type that stands out, with text to follow."""
         lines, text = draft.lines, draft.text
         size = min(line.size for line in lines)
-        is_phrase = len(lines) <= 3 and len(draft.words) <= 16 and text[-1] not in '.,;”"' and not text[0].islower()
-        if not is_phrase or sum(map(str.isalpha, text)) < max(3, 0.5 * len(text)) or not self._is_followed(draft):
+        if len(lines) > 3 or text[0].islower() or sum(map(str.isalpha, text)) < max(3, 0.5 * len(text)):
+            return False
+        is_phrase = len(draft.words) <= 16 and text[-1] not in '.,;”"'
+        is_title = size > 1.35 * self._size and len(lines) < 3 and text[-1] not in ',;”"'
+        if not (is_phrase or is_title) or not self._is_followed(draft):
             return False
         if size > 1.19 * self._size:
             return True

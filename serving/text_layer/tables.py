@@ -13,7 +13,7 @@ from pagefork.serving.text_layer.lines import BULLET, Line, as_lines, bounds, ph
 from pagefork.serving.text_layer.rules import Rules
 
 _SPACE = 0.6  # A gap between words that is narrower than this, in ems, is never a gutter.
-_NUMBER = re.compile(r"[-−–+(<>~$€£¥ ]*\.?\d[\d., ]*[%)*]*")
+NUMBER = re.compile(r"[-−–+(<>~$€£¥ ]*\.?\d[\d., ]*[%)*]*")
 _LEADER = re.compile(r"[.·…_-]{4,}|[.·…]")
 
 Place = tuple[int, int]
@@ -128,11 +128,11 @@ class Grid:
     def _is_record(self, strip: Sequence[Line]) -> bool:
         """Whether the strip has a number beside something else, as a row of data has and a wrapped line has not."""
         columns = {self._span(part).start for part in strip}
-        return 2 * len(columns) > len(self._xs) + 1 and any(_NUMBER.fullmatch(part.text) for part in strip)
+        return 2 * len(columns) > len(self._xs) + 1 and any(NUMBER.fullmatch(part.text) for part in strip)
 
     def _opens_row(self, strip: Sequence[Line], row: Sequence[Line], strips: Sequence[Sequence[Line]]) -> bool:
         own, above = ({self._span(part).start: part for part in parts[::-1]} for parts in (strip, row))
-        if any(_NUMBER.fullmatch(part.text) and column in above for column, part in own.items()):
+        if any(NUMBER.fullmatch(part.text) and column in above for column, part in own.items()):
             return True
         gaps = [_gap_down(upper, lower) for upper, lower in pairwise(strips)]
         gap, size = _gap_down(row, strip), strip[0].size
@@ -194,7 +194,7 @@ def _with_signs(parts: Sequence[Line]) -> list[Line]:
     """Joins a currency's sign to its amount. Accountants set it at the far left of the column."""
     joined: list[Line] = []
     for part in parts:
-        is_after_sign = joined and joined[-1].text in ("$", "€", "£", "¥") and _NUMBER.fullmatch(part.text)
+        is_after_sign = joined and joined[-1].text in ("$", "€", "£", "¥") and NUMBER.fullmatch(part.text)
         if is_after_sign and abs(joined[-1].baseline - part.baseline) < 1:
             joined[-1] = Line(joined[-1].words + part.words)
         else:

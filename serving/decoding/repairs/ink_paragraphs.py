@@ -1,8 +1,12 @@
 """The repair for a trunk that loops or skips. A branch needs only a box, and the ink can give one."""
 
 import asyncio
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 
+from pagefork.formats.paragraphs import UNSPACED, join
 from pagefork.hierarchy.ordering import by_columns
 from pagefork.page import Box, Region
 from pagefork.reading.ink import MIN_LOOSE_CORNERS
@@ -13,6 +17,8 @@ from pagefork.serving.decoding.trunk import MAX_BLOCKS
 
 _NOT_PROSE = ("graphic", "tabular", "formula", "code")
 _MAX_UNFIT = 0.3
+_MIN_FILL = 1.4  # A line holds about two letters for each length of its own height.
+_SHORT = 20  # Texts of fewer characters do recur in print.
 _MIN_CORNERS = 12  # A paragraph with fewer is a speck, or a letter in a drawing.
 
 
@@ -31,16 +37,64 @@ class InkParagraphs(Repair):
         dropped = prose if len(unfit) > _MAX_UNFIT * len(prose) else unfit
         return [block for block in blocks if block not in dropped]
 
-    async def unread(self, regions: Sequence[Region]) -> list[Region]:
-        boxes = [region.bbox for region in regions]
+    async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
+        regions = await asyncio.to_thread(self._unread, [block.region.bbox for block in blocks])
+        if not regions:
+            return []
+        lines = await asyncio.to_thread(printed_lines, self._ink)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._read(region, lines)) for region in regions]
+        found = [task.result() for task in tasks]
+        # A branch on a part of a paragraph may write the whole of it, or write another block's text.
+        kept, texts = set[int](), [block.region.content or "" for block in blocks]
+        for index in sorted(range(len(found)), key=lambda index: -len(found[index].region.content or "")):
+            text = found[index].region.content or ""
+            if text and (len(text) < _SHORT or not any(text in other for other in texts)):
+                kept.add(index)
+                texts.append(text)
+        self.tried, self.helped = len(found), len(kept)
+        return [found[index]._replace(is_from_ink=True) for index in sorted(kept)]
+
+    def _unread(self, boxes: list[Box]) -> list[Region]:
         if not any(self._ink.patches(boxes)) and self._ink.loose(boxes).sum() < 3 * MIN_LOOSE_CORNERS:
             return []
-        tables = await asyncio.to_thread(ruled_tables, self._ink)
-        tables = [table for table in tables if sum(table.cover(box) for box in boxes) < 0.2]
-        found = await asyncio.to_thread(paragraphs, self._ink, boxes + tables)
-        new = [Region(0, "tabular", box) for box in tables]
-        new += [Region(0, "text", box) for box in found if self._ink.count_corners(box) >= _MIN_CORNERS]
-        return by_columns(new[: max(MAX_BLOCKS - len(regions), 0)])
+        tables = [table for table in ruled_tables(self._ink) if sum(table.cover(box) for box in boxes) < 0.2]
+        texts = [box for box in paragraphs(self._ink, boxes + tables) if self._ink.count_corners(box) >= _MIN_CORNERS]
+        regions = [*(Region(0, "tabular", box) for box in tables), *(Region(0, "text", box) for box in texts)]
+        return by_columns(regions[: max(MAX_BLOCKS - len(boxes), 0)])
+
+    async def _read(self, region: Region, lines: Sequence[Box]) -> DecodedBlock:
+        """A paragraph whose reading is too short for its lines is read again, a line to a branch."""
+        block = await self._branch(region)
+        own = [line for line in lines if line.cover(region.bbox) > 0.8]
+        height, width = self._ink.mask.shape
+        room = sum(line.width * width / (line.height * height) for line in own)
+        is_full = block.is_whole and _length(block) > _MIN_FILL * room
+        if is_full or region.category != "text" or len(own) < 2:
+            return block
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._branch(replace(region, bbox=line))) for line in own]
+        texts = list(dict.fromkeys(task.result().region.content for task in tasks if task.result().is_whole))
+        by_lines = DecodedBlock(replace(block.region, content=reduce(_appended, filter(None, texts), "")))
+        return max(block, by_lines, key=_length)
+
+    async def _branch(self, region: Region) -> DecodedBlock:
+        fork, trunk = self._markup.fork_after(self._markup.grammar.trunk_opening, region)
+        return await self._writer.write(fork._replace(region=region), trunk[: fork.visible])
+
+
+def _length(block: DecodedBlock) -> int:
+    """In Latin letters, of which a Chinese character is as wide as two."""
+    text = block.region.content or ""
+    return len(text) + len(re.findall(UNSPACED, text))
+
+
+def _appended(text: str, line: str) -> str:
+    """A line's branch may begin in the line above or run on into the next. What the two share is kept once."""
+    if not text or line in text:
+        return text or line
+    shared = next((count for count in range(min(len(text), len(line)), 5, -1) if text.endswith(line[:count])), 0)
+    return text + line[shared:] if shared else join(text, line)
 
 
 def _fits(box: Box, lines: Sequence[Box]) -> bool:

@@ -56,6 +56,6 @@ class Repair:
         """Called with the blocks of a trunk that looped. It may return the ones to keep."""
         return None
 
-    async def unread(self, regions: Sequence[Region]) -> list[Region]:
-        """Called when no gap is left. The scheduler opens a branch on each box returned, and counts the tries."""
+    async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
+        """Called when no gap is left. It returns new blocks, which the scheduler numbers and puts in their places."""
         return []

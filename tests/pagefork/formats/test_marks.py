@@ -55,3 +55,9 @@ def test_a_models_header_cells_are_kept():
 def test_the_rest_of_a_display_after_intertext_is_a_display():
     pieces = document(("formula", "a = b", ()), ("text", "so that", ()), ("formula", "c = d", ()))
     assert pieces.to_markdown() == "$$\na = b\n$$\n\nso that\n\n$$\nc = d\n$$\n"
+
+
+def test_an_icon_is_no_figure():
+    boxes = Box(0.1, 0.1, 0.15, 0.14), Box(0.1, 0.2, 0.5, 0.4)
+    page = Page("p", 0, 600, 800, tuple(Region(i, "graphic", box, i) for i, box in enumerate(boxes)))
+    assert Document((page,)).to_markdown({(0, 0): "icon.png", (0, 1): "chart.png"}) == "![](chart.png)\n"

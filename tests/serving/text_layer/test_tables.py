@@ -74,6 +74,11 @@ def test_a_turned_table_is_read_upright_and_keeps_its_box(tmp_path, degrees, is_
     assert document.pages[0].blocks[-1].bbox.scaled(600, 800) == pytest.approx(target, abs=7)
 
 
+def test_rows_of_figures_that_the_model_missed_are_a_table(tmp_path):
+    rows = [["Place", "Boats", "Fees"], *([f"Berth {name}", "12", "3.50"] for name in "ABCD")]
+    assert texts(table_of(parsed(draw_table(page_of(CREWS), is_ruled=False, rows=rows), tmp_path, []))) == rows
+
+
 def test_spans_and_wrapped_cells(tmp_path):
     source = r"""\begin{tabular}{|l|p{2.2cm}|r|}\hline Place & \multicolumn{2}{c|}{Use} \\\hline
         North & Water for crews and for cleaning & 3 \\\cline{2-3} & Fuel & 4 \\\hline\end{tabular}"""
