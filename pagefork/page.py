@@ -1,7 +1,7 @@
 """`Page` and `Region`, the one representation of labels, predictions and other projects' truth."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 # Everything that is printed on a page is in exactly one block.
@@ -137,9 +137,10 @@ class Region:
     source: Source | None = None
     score: float | None = None
     timing: Timing | None = None
-    marks: tuple[Mark, ...] = ()
-    words_from: Literal["text_layer", "model", "both"] | None = None
-    alt_text: str | None = None  # The words within a graphic, such as a chart's labels, where the PDF has them.
+    # Only parse results have the rest. They are not in the repr, whose hash identifies an imported dataset's labels.
+    marks: tuple[Mark, ...] = field(default=(), repr=False)
+    words_from: Literal["text_layer", "model", "both"] | None = field(default=None, repr=False)
+    alt_text: str | None = field(default=None, repr=False)  # The words within a graphic, where the PDF has them.
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

@@ -77,7 +77,9 @@ class PageParser:
         words = drawn.words
         candidates = await asyncio.to_thread(likely_turns, words, ink)
         if isinstance(self.engine, DetectorEngine):
-            done = await self.engine.parse(drawn.page, image, words, candidates[0], options)
+            # A detector has no reading by which to tell an upright scan in Arabic from one that is upside down.
+            turns = 0 if candidates == [2, 0] else candidates[0]
+            done = await self.engine.parse(drawn.page, image, words, turns, options)
             for block in done.page.blocks:
                 on_region(block)
         else:

@@ -33,7 +33,7 @@ async def decode_upright(
 ) -> Upright:
     """Tries the `candidates`, which are quarter turns, until a reading accounts for most of the ink."""
 
-    async def attempt(turns: int, on_region: OnRegion) -> Upright:
+    async def attempt(decoder: ImageDecoder, turns: int, on_region: OnRegion = lambda _: None) -> Upright:
         def on_upright_region(region: Region) -> None:
             on_region(replace(region, bbox=region.bbox.turned(-turns)))
 
@@ -41,7 +41,7 @@ async def decode_upright(
         own_ink = await asyncio.to_thread(Ink, own) if turns else ink
         return Upright(turns, own, own_ink, await decoder.decode(own, own_ink, on_upright_region))
 
-    best = await attempt(candidates[0], on_region)
+    best = await attempt(decoder, candidates[0], on_region)
     if decoder.options.layout_only or decoder.options.categories:
         return best  # Without all the content, a poor reading cannot be told from a good one.
     for turns in candidates[1:]:
@@ -49,8 +49,10 @@ async def decode_upright(
             break
         # Where no reading is good, as in a script that the model does not know, the page stays as it is.
         margin = _BETTER if turns else -_BETTER
-        if _share_read(other := await attempt(turns, lambda _: None)) > share + margin:
-            best = other
+        # Most such tries are of a page upside down, whose every line is not worth a branch.
+        other = await attempt(decoder.without("ink-paragraphs"), turns)
+        if _share_read(other) > share + margin:
+            best = await attempt(decoder, turns) if other.decoded.problems else other
     return best
 
 

@@ -39,7 +39,9 @@ def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *
         cache.mkdir(exist_ok=True)
         with closing(_MeteredEngine.load(model)) as engine, closing(Readers(1)) as readers:
             engine.prepare(cache)
-            asyncio.run(_read(engine, readers, waiting, output, Options(sequential=sequential)))
+            # This repair replaces a model's layout with the ink's, and the models' own are what is compared.
+            options = Options(sequential=sequential, disabled_repairs=("ink-paragraphs",))
+            asyncio.run(_read(engine, readers, waiting, output, options))
 
 
 async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], output: Path, options: Options) -> None:

@@ -4,8 +4,10 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from copy import copy
 from dataclasses import replace
 from itertools import count
+from typing import Self
 
 from PIL import Image
 
@@ -28,6 +30,12 @@ class ImageDecoder:
         self._engine, self._room, self.options = engine, room, options
         self._ids, self._tokens = count(), Counter[str]()
         self.repairs: list[RepairCount] = []
+
+    def without(self, repair: str) -> Self:
+        """A decoder with one repair fewer, which shares this one's counts."""
+        other = copy(self)
+        other.options = replace(self.options, disabled_repairs=(*self.options.disabled_repairs, repair))
+        return other
 
     @property
     def usage(self) -> Usage:

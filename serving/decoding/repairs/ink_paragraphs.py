@@ -17,6 +17,7 @@ from pagefork.serving.decoding.trunk import MAX_BLOCKS
 
 _NOT_PROSE = ("graphic", "tabular", "formula", "code")
 _MAX_UNFIT = 0.3
+_AT_ONCE, _MAX_RUNAWAYS = 12, 5
 _MIN_FILL = 1.4  # A line holds about two letters for each length of its own height.
 _SHORT = 20  # Texts of fewer characters do recur in print.
 _MIN_CORNERS = 12  # A paragraph with fewer is a speck, or a letter in a drawing.
@@ -24,6 +25,9 @@ _MIN_CORNERS = 12  # A paragraph with fewer is a speck, or a letter in a drawing
 
 class InkParagraphs(Repair):
     """Finds the paragraphs and the ruled tables that are in no block by their ink alone, and decodes each."""
+
+    _spare_lines = 60  # On a page that the model cannot read at all, more single lines would only cost time.
+    _runaways = 0
 
     async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock] | None:
         """A trunk that loops writes boxes by habit. If many cut through lines, the others fit only by chance."""
@@ -42,9 +46,13 @@ class InkParagraphs(Repair):
         if not regions:
             return []
         lines = await asyncio.to_thread(printed_lines, self._ink)
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self._read(region, lines)) for region in regions]
-        found = [task.result() for task in tasks]
+        found: list[DecodedBlock] = []
+        for start in range(0, len(regions), _AT_ONCE):
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(self._read(region, lines)) for region in regions[start : start + _AT_ONCE]]
+            found += [task.result() for task in tasks]
+            if self._runaways > _MAX_RUNAWAYS:
+                break  # The model cannot read this print, and a branch that runs away is the dearest kind.
         # A branch on a part of a paragraph may write the whole of it, or write another block's text.
         kept, texts = set[int](), [block.region.content or "" for block in blocks]
         for index in sorted(range(len(found)), key=lambda index: -len(found[index].region.content or "")):
@@ -70,8 +78,14 @@ class InkParagraphs(Repair):
         height, width = self._ink.mask.shape
         room = sum(line.width * width / (line.height * height) for line in own)
         is_full = block.is_whole and _length(block) > _MIN_FILL * room
-        if is_full or region.category != "text" or len(own) < 2:
+        if (
+            is_full
+            or region.category != "text"
+            or not 1 < len(own) <= self._spare_lines
+            or self._runaways > _MAX_RUNAWAYS
+        ):
             return block
+        self._spare_lines -= len(own)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._branch(replace(region, bbox=line))) for line in own]
         texts = list(dict.fromkeys(task.result().region.content for task in tasks if task.result().is_whole))
@@ -80,7 +94,9 @@ class InkParagraphs(Repair):
 
     async def _branch(self, region: Region) -> DecodedBlock:
         fork, trunk = self._markup.fork_after(self._markup.grammar.trunk_opening, region)
-        return await self._writer.write(fork._replace(region=region), trunk[: fork.visible])
+        block = await self._writer.write(fork._replace(region=region), trunk[: fork.visible])
+        self._runaways += not block.is_whole
+        return block
 
 
 def _length(block: DecodedBlock) -> int:
