@@ -12,7 +12,7 @@ from pagefork.model.families.family import COMPACT_MARKUPS, TRAINED_REPAIRS, Fam
 # transformers warns of a wrong pad_token_id in Idefics3's default configuration, which no model of ours uses.
 getLogger("transformers.configuration_utils").addFilter(lambda record: "got 128002" not in record.getMessage())
 
-_BLIND_REPAIRS = ("framed-prose", "rejoin", "gap-after-words", "gap-at-corner", "ink-paragraphs")
+_BLIND_REPAIRS = ("framed-prose", "rejoin", "gap-after-words", "ink-paragraphs")
 _TINY_CHAT_TEMPLATE = (
     "{% for message in messages %}{{ message.role }}:"
     "{% for part in message.content %}{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}"

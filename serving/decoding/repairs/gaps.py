@@ -43,9 +43,6 @@ class GapAtCorner(Repair):
         return None
 
     def _trunk_of(self, blocks: Sequence[Region]) -> Tokens:
-        """A model that knows sequences is given the blocks' text too, since it then skips less."""
-        if self._markup.forking.has_sequence:
-            return self._markup.as_sequence((), blocks).tokens[:-1]
         trunk = self._markup.grammar.trunk_opening
         for block in blocks:
             _, trunk = self._markup.fork_after(trunk, block)

@@ -14,7 +14,6 @@ from pagefork.reading.ink import Ink
 from pagefork.reading.render import open_pages, render_page
 from pagefork.serving.decoding.repairs import REPAIRS
 from tests.support.recital import BLOCKS, PROSE, Recital, decode, inked, model_with, parse, untimed
-from tests.support.samples import noise
 
 
 def assert_counted_and_optional(model, streams, image, name, helped=1):
@@ -65,18 +64,6 @@ def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, sk
     page = parse(model, streams := Recital([hasty, whole, *first, *second], trunks=2), image)
     assert ([block.content for block in page.blocks], page.problems) == ([block.content for block in blocks], ())
     assert_counted_and_optional(model, streams, image, "gap-at-corner")
-
-
-def test_prose_before_a_blind_trunks_first_block_is_found(blind, printed):
-    first, image, _ = printed((PROSE * 3).strip())
-    image.paste(noise(*image.size).crop((200, 900, 700, 1000)), (200, 900))
-    last = Region(1, "text", Box(0.1, 0.6, 0.9, 0.75), 1, "Last.")
-    (patch,) = Ink(image).patches([last.bbox])
-    blocks = [replace(first, bbox=Box(*patch[:2], *first.bbox[2:])), last]
-    (hasty, *_), (whole, *branches) = blind.markup.tree((), [last]).paths(), blind.markup.tree((), blocks).paths()
-    nothing_more = (*blind.markup.sequence_prefix([last]), hasty[-1])
-    page = parse(blind, Recital([hasty, nothing_more, whole, *branches], trunks=3), image)
-    assert ([block.content for block in page.blocks], page.problems) == ([first.content, "Last."], ())
 
 
 def test_an_untrained_trunk_that_stalls_goes_on_from_the_words_so_far(zero_shot):
