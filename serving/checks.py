@@ -16,7 +16,8 @@ def check_page(page: Page, decoded: DecodedPage, ink: Ink, turns: int = 0) -> Pa
     """Returns `page` with its regions and its problems. `decoded` and `ink` are of the page after `turns`."""
     boxes, problems = [block.region.bbox for block in decoded.blocks], list(page.problems)
     unread = unread_ink(ink, boxes, turns)
-    if unread:  # A layout that looped is no problem if it covers the page.
+    # A layout that looped is no problem if its own blocks, or the text layer's, cover the page.
+    if unread or any(block.is_from_ink for block in decoded.blocks):
         problems += decoded.problems
     problems += [f"block {block.region.id} {problem}" for block in decoded.blocks if (problem := _problem(block))]
     regions = tuple(replace(block.region, bbox=block.region.bbox.turned(-turns)) for block in decoded.blocks)

@@ -76,24 +76,21 @@ class Scheduler:
         layout = Layout()
         blocks = await self._grow(self._markup.grammar.trunk_opening, layout)
         if self._options.wants("text"):
-            # A model that has looped on this page would loop in another trunk too.
             sound = await self._sound_blocks(blocks, layout)
-            if sound is None:
-                await self._fill_gaps(blocks)
-            else:
-                blocks = sound
+            if len(sound) == len(blocks):  # A model whose boxes were wrong would do no better in another trunk.
+                await self._fill_gaps(sound)
+            blocks = sound
             await self._read_the_rest(blocks)
         return DecodedPage(in_order(blocks), [layout.problem] if layout.problem else [])
 
-    async def _sound_blocks(self, blocks: list[DecodedBlock], layout: Layout) -> list[DecodedBlock] | None:
-        """The blocks to keep from a trunk that looped. None if it did not, or if no repair can tell."""
+    async def _sound_blocks(self, blocks: list[DecodedBlock], layout: Layout) -> list[DecodedBlock]:
+        """The blocks to keep, which are all of them unless the trunk looped."""
         # Boxes that are new each time hide a loop, but their branches then write the same paragraphs again.
         texts = [text for block in blocks if len(text := block.region.content or "") > _LONG]
         has_looped = layout.problem or len(set(texts)) < len(texts)
         for repair in self._repairs.values() if has_looped else ():
-            if (sound := await repair.sound_blocks(blocks)) is not None:
-                return sound
-        return None
+            blocks = await repair.sound_blocks(blocks)
+        return blocks
 
     async def _read_the_rest(self, blocks: list[DecodedBlock]) -> None:
         for repair in self._repairs.values():
@@ -113,8 +110,7 @@ class Scheduler:
             repair, gap = found
             tried.add(gap.key)
             new_blocks = await self._grow(gap.start, layout := Layout(regions))
-            if (sound := await self._sound_blocks(new_blocks, layout)) is not None:
-                new_blocks = sound
+            new_blocks = await self._sound_blocks(new_blocks, layout)
             blocks[gap.place : gap.place] = new_blocks
             repair.tried += 1
             if new_blocks:

@@ -45,7 +45,7 @@ def _rank(draft: Draft, height: float) -> int:
 
 def _is_guessed(draft: Draft, writer: ContentWriter) -> bool:
     """Whether its box came from the ink. The layer's own lines make better blocks."""
-    return bool(draft.decoded and draft.decoded.is_from_ink and draft.category == "text" and writer.is_sound(draft))
+    return bool(draft.decoded and draft.decoded.is_from_ink and draft.category != "tabular" and writer.is_sound(draft))
 
 
 def _is_framed_prose(draft: Draft, writer: ContentWriter) -> bool:

@@ -28,8 +28,9 @@ class InkParagraphs(Repair):
 
     _spare_lines = 60  # On a page that the model cannot read at all, more single lines would only cost time.
     _runaways = 0
+    _dropped: Sequence[Region] = ()  # The trunk's boxes that fitted the print, and were dropped with the rest.
 
-    async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock] | None:
+    async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
         """A trunk that loops writes boxes by habit. If many cut through lines, the others fit only by chance."""
         lines, tables = [await asyncio.to_thread(find, self._ink) for find in (printed_lines, ruled_tables)]
         prose = [block for block in blocks if block.region.category not in _NOT_PROSE]
@@ -39,6 +40,7 @@ class InkParagraphs(Repair):
             if not _fits(block.region.bbox, lines) or any(block.region.bbox.cover(table) > 0.8 for table in tables)
         ]
         dropped = prose if len(unfit) > _MAX_UNFIT * len(prose) else unfit
+        self._dropped = [*self._dropped, *(block.region for block in dropped if block not in unfit)]
         return [block for block in blocks if block not in dropped]
 
     async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
@@ -61,7 +63,14 @@ class InkParagraphs(Repair):
                 kept.add(index)
                 texts.append(text)
         self.tried, self.helped = len(found), len(kept)
-        return [found[index]._replace(is_from_ink=True) for index in sorted(kept)]
+        return [self._with_category(found[index]) for index in sorted(kept)]
+
+    def _with_category(self, block: DecodedBlock) -> DecodedBlock:
+        """Ink does not show what is a heading, but the trunk may have said so of the same box."""
+        region = block.region
+        if same := next((old for old in self._dropped if old.bbox.iou(region.bbox) > 0.5), None):
+            region = replace(region, category=same.category, level=same.level)
+        return block._replace(region=region, is_from_ink=True)
 
     def _unread(self, boxes: list[Box]) -> list[Region]:
         if not any(self._ink.patches(boxes)) and self._ink.loose(boxes).sum() < 3 * MIN_LOOSE_CORNERS:

@@ -52,9 +52,9 @@ class Repair:
         """Called when the trunk and its branches have ended. The scheduler counts these tries itself."""
         return None
 
-    async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock] | None:
-        """Called with the blocks of a trunk that looped. It may return the ones to keep."""
-        return None
+    async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
+        """Called with the blocks of a trunk that looped. It returns the ones to keep."""
+        return list(blocks)
 
     async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
         """Called when no gap is left. It returns new blocks, which the scheduler numbers and puts in their places."""

@@ -109,7 +109,8 @@ def test_after_a_trunk_that_loops_the_ink_gives_the_paragraphs_and_the_tables(ze
     by_habit = [Region(0, "text", Box(0.1, top, 0.16, top + 0.02), 0, "x") for top in (0.1, 0.12, 0.3)]
     trunk, *_ = zero_shot.markup.tree((), by_habit * 5).paths()
     found = parse(zero_shot, Reader(zero_shot, trunk, printed), render_page(page))
-    assert ([block.content for block in found.blocks], found.problems) == ([each.content for each in printed], ())
+    assert [block.content for block in found.blocks] == [each.content for each in printed]
+    assert found.problems == ("the layout loops",)
 
 
 @pytest.mark.parametrize(("read", "category"), [(PROSE * 4, "text"), ("0.5", "graphic")])
