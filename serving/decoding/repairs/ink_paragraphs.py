@@ -19,6 +19,7 @@ _NOT_PROSE = ("graphic", "tabular", "formula", "code")
 _MAX_UNFIT = 0.3
 _AT_ONCE, _MAX_RUNAWAYS = 12, 5
 _MIN_FILL = 1.4  # A line holds about two letters for each length of its own height.
+_LONG = 150  # A box with a whole reading of this many letters is a paragraph that the model did find.
 _SHORT = 20  # Texts of fewer characters do recur in print.
 _MIN_CORNERS = 12  # A paragraph with fewer is a speck, or a letter in a drawing.
 
@@ -31,7 +32,7 @@ class InkParagraphs(Repair):
     _dropped: Sequence[Region] = ()  # The trunk's boxes that fitted the print, and were dropped with the rest.
 
     async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
-        """A trunk that loops writes boxes by habit. If many cut through lines, the others fit only by chance."""
+        """A trunk that loops writes boxes by habit. If many cut through lines, short ones fit only by chance."""
         lines, tables = [await asyncio.to_thread(find, self._ink) for find in (printed_lines, ruled_tables)]
         prose = [block for block in blocks if block.region.category not in _NOT_PROSE]
         unfit = [
@@ -39,7 +40,8 @@ class InkParagraphs(Repair):
             for block in prose
             if not _fits(block.region.bbox, lines) or any(block.region.bbox.cover(table) > 0.8 for table in tables)
         ]
-        dropped = prose if len(unfit) > _MAX_UNFIT * len(prose) else unfit
+        doubted = [block for block in prose if block in unfit or not block.is_whole or _length(block) < _LONG]
+        dropped = doubted if len(unfit) > _MAX_UNFIT * len(prose) else unfit
         self._dropped = [*self._dropped, *(block.region for block in dropped if block not in unfit)]
         return [block for block in blocks if block not in dropped]
 
