@@ -66,9 +66,9 @@ class Benchmark:
             "sequential": self._from_images(replace(_IMAGES_ALONE, sequential=True)),
         }
 
-    def omnidocbench(self, options: Options = _IMAGES_ALONE) -> dict[str, Any]:
+    def omnidocbench(self) -> dict[str, Any]:
         truth = read(str(next(self._args.omnidocbench.glob("*.json"))), is_truth=True).by_key
-        pages = self._parse(self._images, options)
+        pages = self._parse(self._images, _IMAGES_ALONE)
         by_page = {done.page.name: score_page(truth[key(done.page.name)], done.page, with_cdm=False) for done in pages}
         edits = {name: round(scores["text_edit"], 3) for name, scores in by_page.items()}
         return _means(list(by_page.values())) | {

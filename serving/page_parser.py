@@ -79,7 +79,7 @@ class PageParser:
         if isinstance(self.engine, DetectorEngine):
             # A detector has no reading by which to tell an upright scan in Arabic from one that is upside down.
             turns = 0 if candidates == [2, 0] else candidates[0]
-            done = await self.engine.parse(drawn.page, image, words, turns, options)
+            done = await self.engine.parse(drawn.page, image, ink, words, turns, options)
             for block in done.page.blocks:
                 on_region(block)
         else:

@@ -92,6 +92,11 @@ class Ink:
         return len(full) >= 2 and bool(sum(full) >= 0.55 * inked.sum())
 
 
+def long_runs(mask: Mask, length_px: int, axis: int) -> Mask:
+    """The part of the mask that runs unbroken for that length along the axis, as a rule does."""
+    return ndimage.maximum_filter1d(ndimage.minimum_filter1d(mask, length_px, axis), length_px, axis)
+
+
 def _patch_numbers(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.int32]:
     """The number of the patch that each cell is in. A patch goes on over a gap of one row or two columns."""
     grid = np.zeros((rows.max(initial=0) + 2, columns.max(initial=0) + 3), bool)

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from pagefork.page import OCR_FONT, Word
 from pagefork.reading.ink import Ink, Mask
-from pagefork.reading.paragraphs import MAX_GLYPH_PX, edges_of
+from pagefork.reading.paragraphs import MAX_GLYPH_PX, are_glyphs, edges_of
 
 _MIN_LETTERS = 30  # A layer with fewer shows nothing of the rest of the page.
 _WORD_GAP_PX = 13
@@ -81,9 +81,7 @@ class _Evidence(NamedTuple):
 def _evidence(mask: Mask) -> _Evidence:
     labels, _ = ndimage.label(mask, np.ones((3, 3)))
     glyphs_N4 = edges_of(labels)
-    is_glyph = (glyphs_N4[:, 3] - glyphs_N4[:, 1] < MAX_GLYPH_PX) & (
-        glyphs_N4[:, 2] - glyphs_N4[:, 0] < 4 * MAX_GLYPH_PX
-    )
+    is_glyph = are_glyphs(glyphs_N4)
     print_ = np.concatenate([[False], is_glyph])[labels]
     lines, _ = ndimage.label(ndimage.maximum_filter1d(print_, _WORD_GAP_PX, axis=1))
     lines_L4 = edges_of(lines)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from pagefork.page import Box
-from pagefork.reading.ink import Ink, Mask
+from pagefork.reading.ink import Ink, Mask, long_runs
 
 MAX_GLYPH_PX = 70  # A larger patch of ink is a rule or a drawing. Sizes are at the scale of `Ink`.
 _MIN_LINE_PX = 7
@@ -18,6 +18,12 @@ _GUTTER_PX = 70  # A gap between words is never this much taller than its line.
 def edges_of(labels: np.ndarray) -> np.ndarray:
     """The box of each labelled patch, in pixels."""
     return np.array([(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labels)], int).reshape(-1, 4)
+
+
+def are_glyphs(edges_N4: np.ndarray) -> Mask:
+    """Which patches are small enough to be a letter, or a word whose letters touch."""
+    x0, y0, x1, y1 = edges_N4.T
+    return (y1 - y0 < MAX_GLYPH_PX) & (x1 - x0 < 4 * MAX_GLYPH_PX)
 
 
 def printed_lines(ink: Ink) -> list[Box]:
@@ -83,19 +89,14 @@ def ruled_tables(ink: Ink) -> list[Box]:
 
 def _rules(mask: Mask) -> tuple[Mask, Mask]:
     """The level rules, and the upright ones."""
-    length = MAX_GLYPH_PX + 1
-    level, upright = (
-        ndimage.maximum_filter1d(ndimage.minimum_filter1d(mask, length, axis), length, axis) for axis in (1, 0)
-    )
-    return level, upright
+    return long_runs(mask, MAX_GLYPH_PX + 1, axis=1), long_runs(mask, MAX_GLYPH_PX + 1, axis=0)
 
 
 def _glyphs(mask: Mask) -> Mask:
     """The ink without rules, frames and drawings. Writing may touch a rule, so those are taken out first."""
     rules = np.logical_or(*_rules(mask))
     labels, _ = ndimage.label(mask & ~rules, np.ones((3, 3)))
-    x0, y0, x1, y1 = edges_of(labels).T
-    return np.concatenate([[False], (y1 - y0 < MAX_GLYPH_PX) & (x1 - x0 < 4 * MAX_GLYPH_PX)])[labels]
+    return np.concatenate([[False], are_glyphs(edges_of(labels))])[labels]
 
 
 def _follows(piece: Box, line: Box, mask: Mask) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from pagefork.page import Box, Region
-from pagefork.reading.ink import Ink, Mask
+from pagefork.reading.ink import Ink, Mask, long_runs
 
 _MAX_OVERLAP = 0.6  # Two blocks may overlap by this share of the smaller one.
 _WORD_GAP_PX, _RULE_PX, _SLACK_PX = 7, 41, 8
@@ -29,7 +29,7 @@ def _apart(blocks: Sequence[Region]) -> list[Region]:
 
 def _tightened(blocks: Sequence[Region], ink: Ink) -> list[Region]:
     """Shrinks each block to the words and rules that lie mostly in it. A block that has none is dropped."""
-    ruled = ndimage.maximum_filter1d(ndimage.minimum_filter1d(ink.mask, _RULE_PX, axis=1), _RULE_PX, axis=1)
+    ruled = long_runs(ink.mask, _RULE_PX, axis=1)
     words_N4, rules_N4 = _patches(ink.mask & ~ruled), _patches(ruled)
     edges_N4, scale = np.concatenate([words_N4, rules_N4]), np.array(ink.mask.shape[::-1] * 2)
     areas_N = (edges_N4[:, 2:] - edges_N4[:, :2]).prod(1)

@@ -36,13 +36,14 @@ class DetectorEngine:
         self._thread = ThreadPoolExecutor(1, "detector")
 
     async def parse(
-        self, page: Page, image: Image.Image, words: Sequence[Word], turns: int, options: Options
+        self, page: Page, image: Image.Image, ink: Ink, words: Sequence[Word], turns: int, options: Options
     ) -> PageDone:
         """Reads the page after `turns` quarter turns, which set it upright."""
 
         def read_upright() -> Page:
             upright, own = turned(image, turns), [word.turned(turns) for word in words]
-            return self.read(page.turned(turns), upright, Ink(upright), own, options, turns).turned(-turns)
+            own_ink = Ink(upright) if turns else ink
+            return self.read(page.turned(turns), upright, own_ink, own, options, turns).turned(-turns)
 
         return PageDone(await asyncio.get_running_loop().run_in_executor(self._thread, read_upright), turns=turns)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pagefork.formats import table
 from pagefork.page import Box, Word
@@ -28,7 +29,7 @@ class Draft:
     def lines(self) -> list[Line]:
         return as_lines(self.parts)
 
-    @property
+    @cached_property
     def reading(self) -> str:
         """The text that the model read in the block, if it read to the end."""
         if not self.decoded or not self.decoded.is_whole or self.is_piece:

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from pagefork.page import Box, Word
-from pagefork.reading.ink import Mask
+from pagefork.reading.ink import Mask, long_runs
 
 _CONTRAST = 7  # Of 255. A lightly shaded row differs from the paper by little more.
 _MIN_LENGTH_PT = 9
@@ -25,7 +25,7 @@ class Rules:
             level[self._window(Box(x0, y0 + 0.05 * (y1 - y0), x1, y1 - 0.1 * (y1 - y0)))] = False
             upright[self._window(word.bbox)] = False
         length = round(_MIN_LENGTH_PT * self._px_a_pt) | 1
-        self._level, self._upright = _long_runs(level, length, axis=1), _long_runs(upright, length, axis=0)
+        self._level, self._upright = long_runs(level, length, axis=1), long_runs(upright, length, axis=0)
 
     def across(self, box: Box) -> bool:
         """Whether a rule runs through the box from its left to its right."""
@@ -80,7 +80,3 @@ class Rules:
     def _window(self, box: Box) -> tuple[slice, slice]:
         x0, y0, x1, y1 = (max(round(edge * self._px_a_pt), 0) for edge in box)
         return slice(y0, y1), slice(x0, x1)
-
-
-def _long_runs(mask: Mask, length: int, axis: int) -> Mask:
-    return ndimage.maximum_filter1d(ndimage.minimum_filter1d(mask, length, axis), length, axis)

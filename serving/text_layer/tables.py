@@ -110,12 +110,12 @@ class Grid:
         is_header = not self._rows and self._ruled_ys and len(strips) <= 5
         if not has_records and (self.is_ruled or len(self._ruled_ys) > 2) and not (is_header and not self.is_ruled):
             return [list(band)]
-        rows = [strips[0]]
+        rows, gaps = [strips[0]], [_gap_down(upper, lower) for upper, lower in pairwise(strips)]
         for above, strip in pairwise(strips):
             if is_header and not has_records:
                 is_new = self._spanning(above) != self._spanning(strip)
             else:
-                is_new = self._opens_row(strip, rows[-1], strips)
+                is_new = self._opens_row(strip, rows[-1], gaps)
             if is_new:
                 rows.append(list(strip))
             else:
@@ -130,11 +130,11 @@ class Grid:
         columns = {self._span(part).start for part in strip}
         return 2 * len(columns) > len(self._xs) + 1 and any(NUMBER.fullmatch(part.text) for part in strip)
 
-    def _opens_row(self, strip: Sequence[Line], row: Sequence[Line], strips: Sequence[Sequence[Line]]) -> bool:
+    def _opens_row(self, strip: Sequence[Line], row: Sequence[Line], gaps: Sequence[float]) -> bool:
+        """`gaps` are those between all the strips of the band."""
         own, above = ({self._span(part).start: part for part in parts[::-1]} for parts in (strip, row))
         if any(NUMBER.fullmatch(part.text) and column in above for column, part in own.items()):
             return True
-        gaps = [_gap_down(upper, lower) for upper, lower in pairwise(strips)]
         gap, size = _gap_down(row, strip), strip[0].size
         if gap > min(gaps) + 0.3 * size or gap > 0.7 * size:
             return 0 in own or len(own) > 1

@@ -146,7 +146,7 @@ def test_the_text_layer_fills_in_blocks_and_cells(paper):
     engine, drawing = DetectorEngine(path, Detectors()), open_pages(path).draw(truth.page_index)
     engine._pages, engine._tables = Oracle(truth, "pages", BLOCKS), Oracle(truth, "tables", PARTS)
     bare = replace(truth, regions=())
-    page = asyncio.run(engine.parse(bare, drawing.image, drawing.words, 0, Options())).page
+    page = asyncio.run(engine.parse(bare, drawing.image, Ink(drawing.image), drawing.words, 0, Options())).page
     assert not page.problems and [block.id for block in page.blocks] == [block.id for block in truth.blocks]
     for found, block in zip(page.blocks, truth.blocks, strict=True):
         assert list(found.bbox) == pytest.approx(list(block.bbox), abs=0.0021)
