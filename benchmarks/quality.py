@@ -1,10 +1,11 @@
 """Whether the labels teach a pretrained model, and whether branching costs it anything.
 
 The model is fine-tuned twice on the same pages, as trees and as sequences. Each, and the model as it was, then reads
-pages of papers that were kept out, and OmniDocBench's English pages. A rerun with one --output resumes.
+pages of papers that were kept out, and OmniDocBench's English pages. A rerun of the same code resumes.
 """
 
 import argparse
+import hashlib
 import json
 import random
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ def main() -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
     args = parser.parse_args()
-    _claim(args.output, f"--config {args.config} --steps {args.steps}")
+    _claim(args.output, f"--config {args.config} --steps {args.steps} and the code {_code_hash()}")
     base = find_model(read_config(args.config, {"dataset": "", "output": ""}).model)
     knows_doctags = doctags.VOCABULARY.is_in(base)
     systems = args.only or (_SYSTEMS if knows_doctags else _SYSTEMS[2:])  # Other models know no markup untrained.
@@ -73,6 +74,15 @@ def main() -> None:
     if knows_doctags:
         result["steps_by_markup"] = steps_by_markup(base, Document.load(args.output / "papers/truth.json").pages)
     print(json.dumps(result, indent=None if args.json else 2))
+
+
+def _code_hash() -> str:
+    """A run keeps its models and its results, which other code might not have given."""
+    package, digest = Path(__file__).resolve().parents[1] / "pagefork", hashlib.sha256()
+    for folder in [Path(__file__).parent / "parts", *sorted(package.iterdir())]:
+        for file in [folder] if folder.suffix == ".py" else sorted(folder.rglob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def _claim(output: Path, settings: str) -> None:

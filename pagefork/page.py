@@ -19,6 +19,8 @@ MAX_LEVEL = 6
 ASCENT = 0.8
 OCR_FONT = "(unpainted)"  # Text that is never painted is an OCR program's reading of a scan.
 
+Route = Literal["text_layer", "glance", "model"]
+
 
 class Box(NamedTuple):
     """A rectangle, measured from the top left."""
@@ -74,6 +76,7 @@ class Span(NamedTuple):
     is_bold: bool = False
     is_italic: bool = False
     link: str | None = None
+    is_doubtful: bool = False  # Whether its font's glyphs do not look like the characters that the layer names.
 
 
 class Word(NamedTuple):
@@ -162,6 +165,9 @@ class Page:
     height: float
     regions: tuple[Region, ...] = ()
     problems: tuple[str, ...] = ()  # Why the page is doubtful or incomplete, if it is.
+    # Only parse results have the rest: how much of the model the page took, and why the text layer was not enough.
+    route: Route | None = field(default=None, repr=False)
+    route_reason: str | None = field(default=None, repr=False)
 
     @property
     def blocks(self) -> list[Region]:
@@ -181,4 +187,5 @@ class Page:
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Reads a page of a parse result or a row of a dataset."""
         regions = tuple(map(Region.from_dict, data["regions"]))
-        return cls(data["name"], data["page_index"], data["width"], data["height"], regions, tuple(data["problems"]))
+        page = cls(data["name"], data["page_index"], data["width"], data["height"], regions, tuple(data["problems"]))
+        return replace(page, route=data.get("route"), route_reason=data.get("route_reason"))

@@ -41,6 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sequential", action="store_true", help="the baseline: one token a step")
     parser.add_argument("--layout-only", action="store_true", help="boxes and categories, and no content")
     parser.add_argument("--categories", default="", metavar="A,B", help="the blocks whose content is wanted")
+    parser.add_argument(
+        "--effort",
+        default="auto",
+        metavar="auto|full",
+        help="auto: the model reads only what a PDF's text layer lacks; full: it reads everything",
+    )
     parser.add_argument("--no-text-layer", action="store_true", help="read a PDF as images, with the model alone")
     parser.add_argument(
         "--furniture", action="store_true", help="keep headers, footers and page numbers in Markdown and HTML"
@@ -72,6 +78,7 @@ def run(args: argparse.Namespace) -> None:
         tuple(args.disable_repair),
         no_text_layer=args.no_text_layer,
         furniture=args.furniture,
+        effort=args.effort,
     )
     output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
     named = [search(_absolute_input(location), skipped) for location in args.files]

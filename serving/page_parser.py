@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
 from logging import getLogger
 from pathlib import Path
@@ -15,18 +15,14 @@ from pagefork.api.options import Options
 from pagefork.events import Event, PageDone, RegionDone
 from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
-from pagefork.page import Box, Page, Region, Word
+from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.orientation import likely_turns, turned
-from pagefork.serving.checks import check_page
-from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.decoding.image import ImageDecoder
-from pagefork.serving.decoding.scheduler import DecodedPage, in_order
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, choose_engine
 from pagefork.serving.reader import RenderedPage
-from pagefork.serving.text_layer.merge import merge_layer
-from pagefork.serving.upright import Upright, decode_upright, with_tables_upright
+from pagefork.serving.routes.reading import PageReader
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
@@ -80,34 +76,15 @@ class PageParser:
             # A detector has no reading by which to tell an upright scan in Arabic from one that is upside down.
             turns = 0 if candidates == [2, 0] else candidates[0]
             done = await self.engine.parse(drawn.page, image, ink, words, turns, options)
+            done = done._replace(page=replace(done.page, route="model"))
             for block in done.page.blocks:
                 on_region(block)
         else:
-            decoder = ImageDecoder(self.engine, self._room, options)
-            upright = await decode_upright(decoder, image, ink, candidates, on_region)
-            decoded = await _completed(upright, drawn.page, words, decoder)
-            page = await asyncio.to_thread(check_page, drawn.page, decoded, upright.ink, upright.turns)
-            done = PageDone(page, usage=decoder.usage, repairs=tuple(decoder.repairs), turns=upright.turns)
+            reader = PageReader(drawn.page, words, image, ink, ImageDecoder(self.engine, self._room, options))
+            done = await reader.read(candidates, on_region)
         graphics = [region for region in done.page.regions if region.category == "graphic" and options.figures]
         crops = {region.id: await asyncio.to_thread(_crop, image, region.bbox, done.turns) for region in graphics}
         return done._replace(figures=crops)
-
-
-async def _completed(upright: Upright, page: Page, words: Sequence[Word], decoder: ImageDecoder) -> DecodedPage:
-    """The model's reading, with the text layer's words, and with its sideways tables read upright."""
-    blocks, options = upright.decoded.blocks, decoder.options
-    if options.layout_only:
-        return upright.decoded
-    if words:
-        size, words = page.turned(upright.turns), [word.turned(upright.turns) for word in words]
-        blocks = await asyncio.to_thread(merge_layer, size, blocks, words, upright.image, upright.ink)
-    blocks = await with_tables_upright(decoder, upright, blocks)
-    wanted = (block if options.wants(block.region.category) else _without_content(block) for block in blocks)
-    return upright.decoded._replace(blocks=in_order(list(wanted)))
-
-
-def _without_content(block: DecodedBlock) -> DecodedBlock:
-    return DecodedBlock(replace(block.region, content=None, marks=(), words_from=None, alt_text=None))
 
 
 def _crop(image: Image.Image, box: Box, turns: int) -> bytes:

@@ -18,6 +18,7 @@ from PIL import Image
 
 from pagefork.model.backbone import image_features
 from pagefork.model.codec import Codec
+from pagefork.model.families.family import Look
 from pagefork.serving.engines.interface import OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.tree_cache import CachedPage
@@ -37,8 +38,8 @@ class MemoEngine:
         return engine
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_MemoPage"]:
-        file = self._folder / f"{_digest(image)}.tokens"
+    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator["_MemoPage"]:
+        file = self._folder / f"{_name(image, look)}.tokens"
         memo = _load(file)
         known, opened, turn = len(memo), list[OpenPage](), asyncio.Lock()
         async with AsyncExitStack() as stack:
@@ -46,7 +47,7 @@ class MemoEngine:
             async def real_page() -> OpenPage:
                 async with turn:
                     if not opened:
-                        opened.append(await stack.enter_async_context(self._engine.open(image)))
+                        opened.append(await stack.enter_async_context(self._engine.open(image, look)))
                 return opened[0]
 
             if not memo:
@@ -73,13 +74,13 @@ class _MemoPage:
     async def generate(self, request: Request) -> AsyncGenerator[int, None]:
         while (token := self._memo.get(_key(request))) is not None:
             yield token
-            request = _after(request, token)
+            request = request.after([token])
             if token in request.stops or not request.max_tokens:
                 return
         async with aclosing((await self._real_page()).generate(request)) as stream:
             async for token in stream:
                 self._memo[_key(request)] = token
-                request = _after(request, token)
+                request = request.after([token])
                 yield token
 
 
@@ -92,15 +93,10 @@ def _key(request: Request) -> int:
     return hash((request.tokens, request.allowed or (), request.stops if request.min_tokens > 0 else ()))
 
 
-def _after(request: Request, token: int) -> Request:
-    """The request for the rest of the stream."""
-    return request._replace(
-        tokens=(*request.tokens, token), max_tokens=request.max_tokens - 1, min_tokens=max(request.min_tokens - 1, 0)
+def _name(image: Image.Image, look: Look) -> str:
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest() + (
+        "" if look == "close" else f"-{look}"
     )
-
-
-def _digest(image: Image.Image) -> str:
-    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
 
 
 class _CachedTowerEngine(LocalEngine):
@@ -108,8 +104,9 @@ class _CachedTowerEngine(LocalEngine):
         self._folder = folder
         self._opener = self._stepper  # The pages that wait for the tower then join the same steps.
 
-    def _read_prompt(self, image: Image.Image) -> CachedPage:
-        prompt, file = self.codec.prompt(image), self._folder / f"{_digest(image)}.features"
+    def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
+        prompt = self.codec.prompt(image, look)
+        file = self._folder / f"{_name(image, look)}.features"
         if not file.exists():
             torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".new"))
             partial.rename(file)

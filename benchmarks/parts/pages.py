@@ -2,11 +2,17 @@
 
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
+import pymupdf
+
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.errors import PageforkError
+from pagefork.evaluation.text.score import score_page
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.model.codec import Codec
 from pagefork.page import Page
@@ -16,22 +22,43 @@ from pagefork.weak_labels.corpus.inputs import read_paper
 from pagefork.weak_labels.paper import label_paper
 from parts.shapes import SHAPES, Shape
 
-Labelled = tuple[Page, bytes]
 _SAVED = 384
 
 
-def draw(papers: Path, count: int, seed: int) -> list[Labelled]:
-    """One random verified page from each of `count` papers."""
-    chance = random.Random(seed)
-    if pages := [chance.choice(own) for own in islice(_verified(papers, chance), count)]:
-        return pages
-    raise SystemExit(f"{papers} has no paper with a verified page")
+class Sample(NamedTuple):
+    truth: Page
+    pdf: Path  # It has only this page.
+    image: Path
+
+
+def draw(papers: Path, count: int, seed: int, folder: Path) -> list[Sample]:
+    """One random verified page from each of `count` papers. Its files go into `folder`."""
+    chance, sample = random.Random(seed), []
+    for paper in islice(_verified(papers, chance), count):
+        page, png = chance.choice(paper.pages)
+        sample.append(each := Sample(page, folder / f"{page.name}.pdf", folder / f"{page.name}.png"))
+        each.image.write_bytes(png)
+        with pymupdf.open(stream=paper.pdf) as pdf:
+            pdf.select([page.page_index])
+            pdf.save(each.pdf, garbage=3)
+    if not sample:
+        raise SystemExit(f"{papers} has no paper with a verified page")
+    return sample
+
+
+def mean_scores(sample: Sequence[Sample], pages: Sequence[Page]) -> dict[str, float]:
+    """Each score is the mean over the pages that have text, formulas or tables."""
+    rows = [score_page(each.truth, page, with_cdm=False) for each, page in zip(sample, pages, strict=True)]
+    scores = {
+        name: [row[name] for row in rows if name in row] for name in ("text_edit", "formula_edit", "teds", "order_edit")
+    }
+    return {name: round(fmean(values), 4) for name, values in scores.items() if values}
 
 
 def shapes(papers: Path, seed: int) -> list[Shape]:
     """The shape of every verified page's tree, in random order. Lengths are in the default model's tokens."""
     chance, markup = random.Random(seed), Codec.load(find_model(DEFAULT_MODEL)).markup
-    pages, found = [page for own in _verified(papers, chance) for page, _ in own], []
+    pages, found = [page for paper in _verified(papers, chance) for page, _ in paper.pages], []
     for page in chance.sample(pages, len(pages)):
         trees = ([tree for _, tree in markup.tree((), [block]).branches] for block in page.blocks)
         lengths = [sum(len(tree.predicted) for tree in own) for own in trees]
@@ -44,7 +71,7 @@ def save_shapes(papers: Path, seed: int) -> None:
     SHAPES.write_text("".join(lines))
 
 
-def _verified(papers: Path, chance: random.Random) -> Iterator[list[Labelled]]:
+def _verified(papers: Path, chance: random.Random) -> Iterator[LabelledPaper]:
     inputs = list(find_inputs([str(papers)]))
     for item in chance.sample(inputs, len(inputs)):
         try:
@@ -52,4 +79,4 @@ def _verified(papers: Path, chance: random.Random) -> Iterator[list[Labelled]]:
         except PageforkError:
             continue
         if own := [(page, png) for page, png in paper.pages if page.blocks and not page.problems]:
-            yield own
+            yield LabelledPaper(paper.pdf, own)

@@ -18,6 +18,7 @@ from pagefork import Document
 from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.model.backbone import image_features
+from pagefork.model.families.family import Look
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.tree_cache import CachedPage
@@ -75,8 +76,8 @@ class _MeteredEngine(LocalEngine):
         self._opener = self._stepper  # With one thread, no second is counted twice.
         self.costs: dict[str, Any] = {"steps": Counter(), "seconds": Counter()}
 
-    def _read_prompt(self, image: Image.Image) -> CachedPage:
-        prompt = self.codec.prompt(image)
+    def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
+        prompt = self.codec.prompt(image, look)
         file = self._folder / hashlib.sha256(prompt.vision["pixel_values"].contiguous().numpy().data).hexdigest()
         if not file.exists():
             torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".partial"))
@@ -90,7 +91,7 @@ class _MeteredEngine(LocalEngine):
         _PAGES.get().add(page)
         return super()._generate(page, request)
 
-    def _step(self, batch: list[Any]) -> list[int]:
+    def _step(self, batch: list[Any]) -> list[list[int]]:
         began, pages = time.thread_time(), [waiting.path.page for waiting in batch]
         tokens = super()._step(batch)
         share_s = (time.thread_time() - began) / len(pages)

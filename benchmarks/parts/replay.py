@@ -21,7 +21,7 @@ from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
 from pagefork.model.backbone import with_ancestor_attention
 from pagefork.model.card import Card
-from pagefork.model.families.family import Prompt
+from pagefork.model.families.family import Look, Prompt
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, prompt_for, qwen_sizes, saved_shapes
@@ -32,8 +32,9 @@ def replay(engine_name: str, count: int | None) -> dict[str, Any]:
     shapes = saved_shapes()[: count or (None if on_gpu else 32)]
     levels = [level for level in (16, 32, 64, 128, 256) if level <= max(len(shapes) * 2 // 3, 16)]
     rows = asyncio.run(_replay(engine_name, shapes, levels))
-    ratios = [row["speedup"] for row in rows]
-    return {"speedup": max(ratios) if on_gpu else None, "full_size": on_gpu, "pages": len(shapes), "levels": rows}
+    best = {name: max(row[name]["pages_per_s"] for row in rows) for name in ("branch", "sequential")}
+    speedup = best["branch"] / best["sequential"]  # Each is at its own best concurrency.
+    return {"speedup": speedup if on_gpu else None, "full_size": on_gpu, "pages": len(shapes), "levels": rows}
 
 
 async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[int]) -> list[dict[str, Any]]:
@@ -109,7 +110,7 @@ def _engine(name: str, folder: Path) -> Engine:
 class _Codec:
     """Makes a prompt with no processor, which would need torchvision."""
 
-    def prompt(self, image: Image.Image) -> Prompt:
+    def prompt(self, image: Image.Image, look: Look = "close") -> Prompt:
         columns, rows = (side // TOKEN_PX for side in image.size)
         patches = torch.zeros(4 * rows * columns, 3 * 2 * 16 * 16)
         vision = {"pixel_values": patches, "image_grid_thw": torch.tensor([[1, 2 * rows, 2 * columns]])}

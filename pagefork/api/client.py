@@ -36,12 +36,15 @@ class Client:
         categories: Sequence[str] | str = (),
         disabled_repairs: Sequence[str] | str = (),
         no_text_layer: bool = False,
+        effort: str = "auto",
     ) -> Document:
         """Parses a PDF or an image. `pages` counts from 1, as in `"1,5-10"`."""
         names, repairs = (
             (typed,) if isinstance(typed, str) else tuple(typed) for typed in (categories, disabled_repairs)
         )
-        options = Options(pages, sequential, layout_only, names, disabled_repairs=repairs, no_text_layer=no_text_layer)
+        options = Options(
+            pages, sequential, layout_only, names, disabled_repairs=repairs, no_text_layer=no_text_layer, effort=effort
+        )
         found = self.stream(path, options)
         return Document(tuple(event.page for event in found if isinstance(event, events.PageDone)))
 

@@ -8,6 +8,7 @@ from pagefork.page import BLOCKS
 
 # The scheduler's repairs. They are named here too, so that a client can check a name without the serving code.
 REPAIR_NAMES = ("forced-captions", "framed-prose", "gap-after-words", "gap-at-corner", "ink-paragraphs", "rejoin")
+EFFORTS = ("auto", "full")
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,14 @@ class Options:
     disabled_repairs: tuple[str, ...] = ()
     no_text_layer: bool = False  # Read a PDF's pages as images, with the model alone.
     furniture: bool = False  # Keep headers, footers and page numbers in Markdown and HTML. JSON always has them.
+    effort: str = "auto"  # With "auto" the model reads only what a PDF's text layer lacks, and with "full" everything.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", _names(self.categories, "category", BLOCKS))
         object.__setattr__(self, "disabled_repairs", _names(self.disabled_repairs, "repair", REPAIR_NAMES))
+        object.__setattr__(self, "effort", self.effort.strip().lower())
+        if self.effort not in EFFORTS:
+            raise PageforkError(f"{self.effort!r} is not an effort; they are {', '.join(EFFORTS)}")
         if self.categories and self.layout_only:
             raise PageforkError("layout only means no content, so it cannot go with categories")
 

@@ -11,12 +11,14 @@ from transformers import AutoProcessor
 from pagefork.errors import PageforkError
 from pagefork.model.card import Card
 from pagefork.model.families import family_in
-from pagefork.model.families.family import Family, Prompt
+from pagefork.model.families.family import Family, Look, Prompt
 from pagefork.model.markups import MARKUPS, find_card
 from pagefork.model.markups.markup import Markup
 
 if TYPE_CHECKING:  # A machine that only benchmarks the model may lack Pillow.
     from PIL import Image
+
+_GLANCE = 2  # At a glance, each side of a page has this many times fewer pixels.
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,20 @@ class Codec:
         content = [{"type": "image"}, {"type": "text", "text": self.markup.grammar.instruction}]
         return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
 
-    def fit(self, image: "Image.Image") -> "Image.Image":
+    def fit(self, image: "Image.Image", look: Look = "close") -> "Image.Image":
         """The page at the size at which the model reads it."""
         from PIL.Image import Resampling
 
-        scale = self.card.image_px / max(image.size)
+        longer_px = self.card.image_px // _GLANCE if look == "glance" else self.card.image_px
+        scale = longer_px / max(image.size)
         # A very narrow image is widened, since a processor may refuse one that is 200 times as long as it is wide.
-        width, height = (max(round(side * scale), self.card.image_px // 100) for side in image.size)
+        width, height = (max(round(side * scale), longer_px // 100) for side in image.size)
         return image.convert("RGB").resize(self.family.image_size(self.processor, width, height), Resampling.LANCZOS)
 
-    def prompt(self, image: "Image.Image") -> Prompt:
-        inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt")
+    def prompt(self, image: "Image.Image", look: Look = "close") -> Prompt:
+        pixels = self.fit(image, look)
+        options = self.family.keeping_size(pixels.size) if look == "glance" else {}
+        inputs = self.processor(text=[self.prompt_text], images=[pixels], return_tensors="pt", **options)
         return self.family.prompt(self.processor, inputs)
 
 

@@ -5,6 +5,8 @@ glyph, in any font size. Ink that is in no block is called loose.
 """
 
 from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +40,13 @@ class Ink:
         # The top left corners of strokes. Every glyph has one, even where it touches a rule or the next glyph.
         m = np.pad(self.mask, 1)
         self.corners: Mask = self.mask & ~(m[1:-1, :-2] | m[:-2, :-2] | m[:-2, 1:-1] | m[:-2, 2:])
+        self._unclaimed: Mask = self.corners & self._solid
+
+    def accounting_for(self, boxes: Iterable[Box]) -> Self:
+        """A copy in which the ink of these boxes is never loose."""
+        other = copy(self)
+        other._unclaimed = self.loose(boxes, margin_px=4)
+        return other
 
     def window(self, box: Box, margin_px: int = 3) -> tuple[slice, slice]:
         height, width = self.mask.shape
@@ -56,7 +65,7 @@ class Ink:
 
     def loose(self, boxes: Iterable[Box], margin_px: int = 12) -> Mask:
         """The corners that no box covers or nearly covers."""
-        corners = self.corners & self._solid
+        corners = self._unclaimed.copy()
         for box in boxes:
             corners[self.window(box, margin_px)] = False
         return corners

@@ -26,10 +26,10 @@ def are_glyphs(edges_N4: np.ndarray) -> Mask:
     return (y1 - y0 < MAX_GLYPH_PX) & (x1 - x0 < 4 * MAX_GLYPH_PX)
 
 
-def printed_lines(ink: Ink) -> list[Box]:
-    """The box of each line, in fractions of the page."""
+def printed_lines(ink: Ink, covered: Iterable[Box] = ()) -> list[Box]:
+    """The box of each line outside the covered boxes, in fractions of the page."""
     height, width = ink.mask.shape
-    return [line.scaled(1 / width, 1 / height) for line in _lines(ink, ())]
+    return [line.scaled(1 / width, 1 / height) for line in _lines(ink, covered)]
 
 
 def _lines(ink: Ink, covered: Iterable[Box]) -> list[Box]:
@@ -109,7 +109,12 @@ def _is_gutter(left: Box, right: Box, mask: Mask) -> bool:
     """Whether the gap goes on through the lines above or below, which also begin just after it."""
     x0, x1, y0, y1 = int(left.x1), int(right.x0), int(right.y0), int(right.y1)
     for rows in (slice(max(y0 - _GUTTER_PX, 0), y0), slice(y1, y1 + _GUTTER_PX)):
-        if x1 - x0 > 5 and not mask[rows, x1 - 6 : x1].any() and mask[rows, x1 : x1 + 12].any(axis=1).mean() > 0.3:
+        if (
+            x1 - x0 > 5
+            and mask[rows].size
+            and not mask[rows, x1 - 6 : x1].any()
+            and mask[rows, x1 : x1 + 12].any(axis=1).mean() > 0.3
+        ):
             return left.width > 5 * left.height or left.width > 200  # A list's marker is no column.
     return False
 

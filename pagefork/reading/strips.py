@@ -25,6 +25,12 @@ class Strip(NamedTuple):
         left, top, width, height = self.window.x0, self.window.y0, self.window.width, self.window.height
         return Box(left + box.x0 * width, top + box.y0 * height, left + box.x1 * width, top + box.y1 * height)
 
+    def on_strip(self, box: Box) -> Box:
+        """From fractions of the page to fractions of the strip. A box that is off the strip goes to its edge."""
+        left, top, width, height = self.window.x0, self.window.y0, self.window.width, self.window.height
+        moved = Box(box.x0 - left, box.y0 - top, box.x1 - left, box.y1 - top).scaled(1 / width, 1 / height)
+        return Box(*(min(max(edge, 0), 1) for edge in moved))
+
 
 def is_long(width_px: float, height_px: float) -> bool:
     is_narrow = height_px > _TALL * width_px or width_px > _WIDE * height_px

@@ -15,6 +15,7 @@ from PIL import Image
 from scipy import ndimage
 
 from pagefork.page import Box, Word
+from pagefork.reading.glyphs import doubtful_fonts
 from pagefork.reading.words import read_words
 
 _MAX_CHARACTERS = 150_000  # A page with more characters than this cannot be legible.
@@ -30,7 +31,8 @@ def shown_words(page: pymupdf.Page, image: Image.Image, scale: float) -> tuple[W
     if not 0 < sum(len(span["chars"]) for line in lines for span in line["spans"]) <= _MAX_CHARACTERS:
         return ()
     characters = _Characters(page, image, scale, lines)
-    return read_words(page, lines, iter(~characters.hidden() & ~characters.is_space))
+    shows = (~characters.hidden() & ~characters.is_space).tolist()
+    return read_words(page, lines, iter(shows), doubtful_fonts(lines, shows, characters.grey, characters.to_pixels))
 
 
 class _Characters:
@@ -38,8 +40,8 @@ class _Characters:
 
     def __init__(self, page: pymupdf.Page, image: Image.Image, scale: float, lines: list[dict[str, Any]]) -> None:
         self._page, self._pixels, self._zoom = page, np.asarray(image), pymupdf.Matrix(scale, scale)
-        self._grey = np.asarray(image.convert("L"))
-        self._to_pixels = page.rotation_matrix * self._zoom
+        self.grey = np.asarray(image.convert("L"))
+        self.to_pixels = page.rotation_matrix * self._zoom
         self._spans = [span for line in lines for span in line["spans"]]
         listed = [(line, span, each) for line in lines for span in line["spans"] for each in span["chars"]]
         self._letters = [each["c"] for _, _, each in listed]
@@ -53,7 +55,7 @@ class _Characters:
             np.array([letter.isalnum() for letter in self._letters]),
         )
         self._windows_N4 = self._in_pixels(self._cores_N4)
-        patches = (self._grey[y0:y1, x0:x1] for x0, y0, x1, y1 in self._windows_N4.tolist())
+        patches = (self.grey[y0:y1, x0:x1] for x0, y0, x1, y1 in self._windows_N4.tolist())
         darkest, self._lightest_N = np.array(
             [(patch.min(initial=255), patch.max(initial=0)) for patch in patches], int
         ).T
@@ -169,7 +171,7 @@ class _Characters:
         return is_overprinted
 
     def _in_pixels(self, boxes_N4: NDArray[np.float64]) -> NDArray[np.int64]:
-        a, b, c, d, e, f = self._to_pixels
+        a, b, c, d, e, f = self.to_pixels
         corners_N22 = boxes_N4.reshape(-1, 2, 2) @ np.array([[a, b], [c, d]]) + (e, f)
         near, far = corners_N22.min(axis=1).round(), corners_N22.max(axis=1).round()
         return np.concatenate([near, np.maximum(far, near + 1)], axis=1).clip(0, 1 << 30).astype(np.int64)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import reduce
 from itertools import groupby
 from operator import or_
@@ -32,9 +32,11 @@ class _Character(NamedTuple):
     span: dict[str, Any]
 
 
-def read_words(page: pymupdf.Page, lines: Sequence[dict[str, Any]], shows: Iterator[bool]) -> tuple[Word, ...]:
+def read_words(
+    page: pymupdf.Page, lines: Sequence[dict[str, Any]], shows: Iterator[bool], doubtful_fonts: Container[str]
+) -> tuple[Word, ...]:
     """`lines` are MuPDF's, and `shows` says for each of their characters in turn whether it is visible."""
-    builder, words = _WordBuilder(page), []
+    builder, words = _WordBuilder(page, doubtful_fonts), []
     for line in lines:
         own = (_character(each, span, line["dir"]) for span in line["spans"] for each in span["chars"])
         runs = [list(run) for is_shown, run in groupby(own, lambda _: next(shows)) if is_shown]
@@ -73,8 +75,8 @@ def _character(character: dict[str, Any], span: dict[str, Any], direction: tuple
 
 
 class _WordBuilder:
-    def __init__(self, page: pymupdf.Page) -> None:
-        self._page = page
+    def __init__(self, page: pymupdf.Page, doubtful_fonts: Container[str]) -> None:
+        self._page, self._doubtful_fonts = page, doubtful_fonts
         self._to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
         # MuPDF gives the boxes of links on the page as displayed, unlike those of text.
         self._links = [
@@ -125,7 +127,9 @@ class _WordBuilder:
         is_bold = bool(_BOLD.search(font) or (span["alpha"] and span["flags"] & pymupdf.TEXT_FONT_BOLD))
         is_italic = bool(_ITALIC.search(font) or (span["alpha"] and span["flags"] & pymupdf.TEXT_FONT_ITALIC))
         box = self._in_fractions(reduce(or_, (each.em_box for each in characters)))
-        return Span(unicodedata.normalize("NFC", text), box, font, is_bold, is_italic, link)
+        return Span(
+            unicodedata.normalize("NFC", text), box, font, is_bold, is_italic, link, font in self._doubtful_fonts
+        )
 
     def _link(self, character: _Character) -> str | None:
         x0, y0, x1, y1 = character.em_box

@@ -1,6 +1,7 @@
 """Decodes one block's content. A branch that loops or runs on is stopped, and tried once more."""
 
 import time
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,24 +23,39 @@ class DecodedBlock(NamedTuple):
     is_whole: bool = True  # False if the content was cut off, since no try ended by itself.
     doubt: str | None = None  # Why content that is whole may be wrong all the same.
     is_from_ink: bool = False  # Whether the box came from the ink, so that the category is only a guess.
+    is_read: bool = True  # False if the content is the text layer's, so that the model was not asked for it.
+
+
+class Hint(NamedTuple):
+    """A block with the content that the text layer has for it."""
+
+    region: Region
+    is_known: bool  # If so, the block needs no branch. Otherwise the content is a draft for its branch.
+
+
+Hints = Callable[[Region], Hint | None]
 
 
 class BranchWriter:
-    def __init__(self, grammar: Grammar, streams: OpenPage, ink: Ink) -> None:
-        self._grammar, self._streams, self._ink = grammar, streams, ink
+    def __init__(self, grammar: Grammar, streams: OpenPage, ink: Ink, hints: Hints | None = None) -> None:
+        self._grammar, self._streams, self._ink, self._hints = grammar, streams, ink, hints
         self._began = time.monotonic()
 
     async def write(self, fork: Fork, prefix: Tokens) -> DecodedBlock:
         """`prefix` is what the branch sees between the prompt and its own opening."""
         path, start_s = prefix + fork.opening, self.clock()
-        tokens, runaway = await self._try(fork, path, ())
+        hint = self._hints(fork.region) if self._hints else None
+        draft = self._grammar.branch_tokens(hint.region) if hint else ()
+        if hint and hint.is_known:
+            return DecodedBlock(hint.region, path + draft, is_read=False)
+        tokens, runaway = await self._try(fork, path, (), draft)
         count, is_whole = len(tokens), not runaway
         if runaway and tokens:
             # Greedy decoding would go the same way again, so the token at which the first try went wrong is banned.
             turn = runaway.good_tokens if runaway.good_tokens < len(tokens) else len(tokens) // 2
             other = Request(path + tokens[:turn], frozenset({tokens[turn]}), max_tokens=1, min_tokens=1)
             second = tokens[:turn] + tuple([token async for token in self._streams.generate(other)])
-            second, again = await self._try(fork, path, second)
+            second, again = await self._try(fork, path, second, draft)
             count, is_whole = count + len(second) - turn, not again
             tokens = second if is_whole else tokens[: runaway.good_tokens]
         region = replace(fork.region, timing=Timing(start_s, self.clock(), count))
@@ -54,7 +70,7 @@ class BranchWriter:
         """The seconds since the page began."""
         return round(time.monotonic() - self._began, 3)
 
-    async def _try(self, fork: Fork, path: Tokens, given: Tokens) -> tuple[Tokens, Runaway | None]:
+    async def _try(self, fork: Fork, path: Tokens, given: Tokens, draft: Tokens) -> tuple[Tokens, Runaway | None]:
         """Decodes a branch whose content begins with `given`."""
         if given and given[-1] in fork.stops:
             return given, None
@@ -64,7 +80,7 @@ class BranchWriter:
             loops.check(tokens)
         room = min(token_limit(fork.region), self._streams.room - len(path)) - len(given)
         if room > fork.min_tokens:
-            request = Request(path + given, fork.stops, room, 0 if given else fork.min_tokens)
+            request = Request(path + given, fork.stops, room, 0 if given else fork.min_tokens, draft=draft)
             async with aclosing(self._streams.generate(request)) as stream:
                 async for token in stream:
                     tokens.append(token)

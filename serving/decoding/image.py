@@ -13,12 +13,15 @@ from PIL import Image
 
 from pagefork.api.options import Options
 from pagefork.events import RepairCount, Usage
+from pagefork.model.families.family import Look
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import Strip, strips
+from pagefork.serving.decoding.branch import Hint
 from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.model_text import tidied
+from pagefork.serving.text_layer.known import KnownText
 
 OnRegion = Callable[[Region], None]
 
@@ -30,11 +33,19 @@ class ImageDecoder:
         self._engine, self._room, self.options = engine, room, options
         self._ids, self._tokens = count(), Counter[str]()
         self.repairs: list[RepairCount] = []
+        self._known: KnownText | None = None
+        self._look: Look = "close"
 
-    def without(self, repair: str) -> Self:
-        """A decoder with one repair fewer, which shares this one's counts."""
+    def knowing(self, known: KnownText, look: Look) -> Self:
+        """A decoder for the upright page, which asks the model only for what the text layer lacks."""
         other = copy(self)
-        other.options = replace(self.options, disabled_repairs=(*self.options.disabled_repairs, repair))
+        other._known, other._look = known, look
+        return other
+
+    def without(self, *repairs: str) -> Self:
+        """A decoder without these repairs, which shares this one's counts."""
+        other = copy(self)
+        other.options = replace(self.options, disabled_repairs=(*self.options.disabled_repairs, *repairs))
         return other
 
     @property
@@ -58,8 +69,17 @@ class ImageDecoder:
         def on_page(region: Region) -> Region:
             return tidied(replace(region, bbox=strip.on_page(region.bbox)))
 
+        def hints(region: Region) -> Hint | None:
+            if not self._known:
+                return None
+            hint = self._known.hint(replace(region, bbox=strip.on_page(region.bbox)))
+            # At a glance the print is too small to read, so no block gets a branch.
+            return Hint(replace(hint.region, bbox=region.bbox), hint.is_known or self._look == "glance")
+
         codec = self._engine.codec
-        async with self._room, self._engine.open(strip.image) as streams:
+        if self._known:
+            ink = ink.accounting_for(map(strip.on_strip, self._known.boxes))
+        async with self._room, self._engine.open(strip.image, self._look) as streams:
             counted = _CountedPage(streams, self._tokens)
             scheduler = Scheduler(
                 codec.markup,
@@ -69,6 +89,7 @@ class ImageDecoder:
                 self.options,
                 lambda region: on_region(on_page(region)),
                 self._ids,
+                hints,
             )
             decoded = await scheduler.decode()
         self.repairs += decoded.repairs

@@ -13,7 +13,7 @@ from pagefork.model.markups.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
-from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock
+from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock, Hints
 from pagefork.serving.decoding.repairs import REPAIRS
 from pagefork.serving.decoding.repairs.repair import BlockContext, Gap, Repair
 from pagefork.serving.decoding.sequence import write_sequence
@@ -48,11 +48,12 @@ class Scheduler:
         options: Options,
         on_region: Callable[[Region], object],
         ids: Iterator[int] | None = None,
+        hints: Hints | None = None,
     ) -> None:
         """`on_region` gets each block as it ends. A long page's strips share one `ids`, which numbers the blocks."""
         self._markup, self._streams, self._ink, self._options = markup, streams, ink, options
         self._on_region, self._ids = on_region, ids or count()
-        self._writer = BranchWriter(markup.grammar, streams, ink)
+        self._writer = BranchWriter(markup.grammar, streams, ink, hints)
         enabled = [name for name in repairs if name not in options.disabled_repairs]
         self._repairs = {name: REPAIRS[name](markup, ink, self._writer, options) for name in enabled}
 

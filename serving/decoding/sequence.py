@@ -16,10 +16,10 @@ from pagefork.serving.engines.interface import OpenPage, Request
 async def write_sequence(
     markup: Markup, writer: BranchWriter, streams: OpenPage, ink: Ink, problems: list[str]
 ) -> AsyncIterator[DecodedBlock]:
-    """No token is forced, except to close a block that loops, after which the model goes on to the next."""
+    """It forces the same tokens within a box as a trunk does, and closes a block that loops."""
     grammar, layout, count = markup.grammar, Layout(), 0
     async with aclosing(_Stream(grammar, streams)) as stream:
-        while (token := await stream.next()) is not None and token not in grammar.trunk_stops:
+        while (token := await stream.next_of_layout()) is not None and token not in grammar.trunk_stops:
             fork = markup.advance(stream.path).fork
             is_new = layout.add(fork.region if fork else None)
             if layout.problem:
@@ -41,7 +41,7 @@ async def _content(
 ) -> DecodedBlock:
     loops, start_s = writer.loop_detector(region), writer.clock()
     tokens, runaway = list[int](), None
-    while not runaway and (token := await stream.next()) is not None and token not in fork.stops:
+    while not runaway and (token := await stream.next(fork.stops)) is not None and token not in fork.stops:
         tokens.append(token)
         is_at_limit = len(tokens) >= token_limit(region) or not stream.room
         runaway = at_limit(tokens) if is_at_limit else loops.check(tokens)
@@ -53,10 +53,10 @@ async def _content(
 
 
 class _Stream:
-    """The page's one stream. It is a single request to the engine, unless its last tokens are rewritten."""
+    """The page's one stream. Each of its requests to the engine goes on from the one before."""
 
     def __init__(self, grammar: Grammar, streams: OpenPage) -> None:
-        self.path, self._stops, self._streams = list(grammar.trunk_opening), grammar.trunk_stops, streams
+        self.path, self._grammar, self._streams = list(grammar.trunk_opening), grammar, streams
         self._tokens: AsyncGenerator[int, None] | None = None
 
     @property
@@ -65,14 +65,32 @@ class _Stream:
 
     @property
     def has_ended(self) -> bool:
-        return bool(self.path) and self.path[-1] in self._stops
+        return bool(self.path) and self.path[-1] in self._grammar.trunk_stops
 
-    async def next(self) -> int | None:
+    async def next_of_layout(self) -> int | None:
+        if not self._grammar.forces_tokens or self.has_ended:
+            return await self.next()
+        await self.aclose()
+        fork, forced = self._grammar.advance(self.path)
+        allowed = None
+        if forced and not fork:  # After a whole box, a trunk is forced to close it, and a sequence writes its content.
+            self.path += forced
+            allowed = self._grammar.allowed(self.path)
+        return await self.next(max_tokens=1, allowed=allowed)
+
+    async def next(
+        self, stops: frozenset[int] = frozenset(), max_tokens: int | None = None, allowed: frozenset[int] | None = None
+    ) -> int | None:
+        """The arguments are those of a new request, if none is open."""
         if self.has_ended or not self.room:
             return None
         if self._tokens is None:
-            self._tokens = self._streams.generate(Request(tuple(self.path), self._stops, self.room, urgent=True))
+            stops |= self._grammar.trunk_stops
+            request = Request(tuple(self.path), stops, max_tokens or self.room, urgent=True, allowed=allowed)
+            self._tokens = self._streams.generate(request)
         self.path.append(await anext(self._tokens))
+        if max_tokens:
+            await self.aclose()
         return self.path[-1]
 
     async def rewrite(self, count: int, tokens: tuple[int, ...]) -> None:

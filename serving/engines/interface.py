@@ -3,7 +3,7 @@
 An engine knows nothing of trunks and branches. It only has to notice that streams share their first tokens.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractAsyncContextManager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -15,6 +15,7 @@ from pagefork.model.tree import Tokens
 
 if TYPE_CHECKING:  # Choosing an engine must not load torch.
     from pagefork.model.codec import Codec
+    from pagefork.model.families.family import Look
 
 MAX_PATH_TOKENS = 16_384  # The model's own context limits a path too, if it is shorter.
 
@@ -26,6 +27,15 @@ class Request(NamedTuple):
     min_tokens: int = 0  # The stream may not stop before it has this many tokens.
     urgent: bool = False  # Whether other streams wait for this one, and will continue from its tokens.
     allowed: frozenset[int] | None = None  # If set, the only tokens that it may write. vLLM takes at most 1,024.
+    draft: Tokens = ()  # What the stream will probably say. It may save steps, and it changes no token.
+
+    def after(self, written: Sequence[int]) -> "Request":
+        """The request for the rest of the stream."""
+        return self._replace(
+            tokens=(*self.tokens, *written),
+            max_tokens=self.max_tokens - len(written),
+            min_tokens=max(self.min_tokens - len(written), 0),
+        )
 
 
 class OpenPage(Protocol):
@@ -44,7 +54,7 @@ class Engine(Protocol):
     codec: "Codec"
     pages_at_once: int
 
-    def open(self, image: Image.Image) -> AbstractAsyncContextManager[OpenPage]:
+    def open(self, image: Image.Image, look: "Look" = "close") -> AbstractAsyncContextManager[OpenPage]:
         """Opens a page. Its image is encoded once, for all of its streams."""
 
     async def check_health(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
@@ -14,6 +15,9 @@ from PIL import Image
 from pagefork.model import cpu
 from pagefork.model.backbone import head_size, image_features, load_model
 from pagefork.model.codec import Codec
+from pagefork.model.families.family import Look
+from pagefork.model.tree import Tokens
+from pagefork.serving.engines.drafts import accepted, propose
 from pagefork.serving.engines.interface import Request, path_limit
 from pagefork.serving.engines.tree_cache import CachedPage, CachedPath, TreeCache
 
@@ -27,7 +31,7 @@ class _Waiting(NamedTuple):
     path: CachedPath
     allowed: frozenset[int] | None
     banned: frozenset[int]
-    token: asyncio.Future[int]
+    choices: asyncio.Future[list[int]]  # The greedy token in the place of each proposed one, and after the last.
 
 
 class LocalEngine:
@@ -55,8 +59,8 @@ class LocalEngine:
         )
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
-        page = await _run(self._opener, lambda: self._read_prompt(image))
+    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator["_LocalPage"]:
+        page = await _run(self._opener, lambda: self._read_prompt(image, look))
         try:
             yield _LocalPage(self._path_limit - page.shared - 1, page.shared + 1, partial(self._generate, page))
         finally:
@@ -72,38 +76,43 @@ class LocalEngine:
         self._opener.shutdown(cancel_futures=True)
         self._stepper.shutdown(cancel_futures=True)
 
-    def _read_prompt(self, image: Image.Image) -> CachedPage:
-        prompt = self.codec.prompt(image)
+    def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
+        prompt = self.codec.prompt(image, look)
         return CachedPage(self.model, prompt, image_features(self.model, prompt.vision))
 
     async def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[int, None]:
         path = CachedPath(page, request.tokens, keep=request.urgent)
+        written, proposal = list[int](), Tokens()
         try:
-            for count in range(request.max_tokens):
-                answer = asyncio.get_running_loop().create_future()
-                banned = request.stops if count < request.min_tokens else frozenset()
-                self._waiting.append(_Waiting(path, request.allowed, banned, answer))
+            while len(written) < request.max_tokens:
+                choices = asyncio.get_running_loop().create_future()
+                banned = request.stops if len(written) < request.min_tokens else frozenset()
+                self._waiting.append(_Waiting(path, request.allowed, banned, choices))
                 if self._stepping is None or self._stepping.done():
                     self._stepping = asyncio.create_task(self._step_while_needed())
-                yield (token := await answer)
-                if token in request.stops:
-                    return
-                path.pending = (token,)
+                tokens = accepted(proposal, await choices)
+                for token in tokens:
+                    yield token
+                    if token in request.stops:
+                        return
+                written += tokens
+                rejected, proposal = len(proposal) + 1 - len(tokens), propose(request, written)
+                path.go_on(rejected, written[-1], proposal)
         finally:
             path.is_open = False
 
     async def _step_while_needed(self) -> None:
         while batch := await self._gather():
             try:
-                tokens = await _run(self._stepper, lambda: self._step(batch))
+                choices = await _run(self._stepper, lambda: self._step(batch))
             except Exception as error:
                 for waiting in batch:
-                    if not waiting.token.done():
-                        waiting.token.set_exception(error)
+                    if not waiting.choices.done():
+                        waiting.choices.set_exception(error)
                 continue
-            for waiting, token in zip(batch, tokens, strict=True):
-                if not waiting.token.done():
-                    waiting.token.set_result(token)
+            for waiting, own in zip(batch, choices, strict=True):
+                if not waiting.choices.done():
+                    waiting.choices.set_result(own)
 
     async def _gather(self) -> list[_Waiting]:
         """The streams for the next step.
@@ -114,12 +123,13 @@ class LocalEngine:
         while count != len(self._waiting):
             count = len(self._waiting)
             await asyncio.sleep(0)
-        batch, self._waiting = [waiting for waiting in self._waiting if not waiting.token.done()], []
+        batch, self._waiting = [waiting for waiting in self._waiting if not waiting.choices.done()], []
         return batch
 
-    def _step(self, batch: list[_Waiting]) -> list[int]:
+    def _step(self, batch: list[_Waiting]) -> list[list[int]]:
+        starts = list(accumulate((waiting.path.proposed + 1 for waiting in batch), initial=0))
         logits_BV = self._cache.step([waiting.path for waiting in batch])
-        for row, (_, allowed, banned, _) in enumerate(batch):
+        for row, (_, allowed, banned, _) in zip(starts, batch, strict=False):
             if allowed:
                 index = _index(allowed, logits_BV.device)
                 kept = logits_BV[row, index]
@@ -127,7 +137,8 @@ class LocalEngine:
             if banned:
                 logits_BV[row, _index(banned, logits_BV.device)] = -torch.inf
         # On a CPU, numpy's argmax is many times as fast as torch's.
-        return (logits_BV.numpy().argmax(-1) if logits_BV.is_cpu else logits_BV.argmax(-1)).tolist()
+        tokens = (logits_BV.numpy().argmax(-1) if logits_BV.is_cpu else logits_BV.argmax(-1)).tolist()
+        return [tokens[start:end] for start, end in pairwise(starts)]
 
 
 class _LocalPage(NamedTuple):

@@ -56,6 +56,12 @@ class CachedPath:
         self.page, self.keep, self.is_open = page, keep, True
         self.slots = array("q")  # The slots of its tokens after the shared prompt.
         self.pending = (page.last_token, *tokens)  # The tokens that the model has not been fed yet.
+        self.proposed = 0  # How many of them, at the end, are a draft's. The logits before each of those are wanted.
+
+    def go_on(self, rejected: int, token: int, proposal: Tokens) -> None:
+        """Takes back the last proposal's rejected tokens, and sets those to feed next."""
+        del self.slots[len(self.slots) - rejected :]
+        self.pending, self.proposed = (token, *proposal), len(proposal)
 
 
 class _Row(NamedTuple):
@@ -80,19 +86,22 @@ class TreeCache:
         self._layers: list[Tensor] = []  # Each layer's keys and values, of shape 2, P, K, N, D.
 
     def step(self, paths: Sequence[CachedPath]) -> Tensor:
-        """Feeds every path's pending tokens in one forward pass. Returns each path's next logits."""
+        """Feeds every path's pending tokens in one forward pass. Returns the logits of each path in turn.
+
+        A path has one row of them for each proposed token, and one more.
+        """
         self.drop_closed()
         for page in dict.fromkeys(path.page for path in paths if path.page.unplaced):
             self._place(page)
         numbers = {page: number for number, page in enumerate(self._pages)}
         rows: list[_Row] = []
-        ends = []
+        ends: list[int] = []
         for path in paths:
             if path.page in numbers:  # Otherwise its page has just closed, and nobody waits for these logits.
                 rows += _extend(path, numbers[path.page])
-            ends.append(len(rows) - 1)
+            ends += (max(len(rows) - back, 0) for back in range(path.proposed + 1, 0, -1))
         if not rows:
-            return self._model.lm_head(self._model.get_input_embeddings().weight[: len(paths)])
+            return self._model.lm_head(self._model.get_input_embeddings().weight[ends])
         self._reserve(len(self._pages), max(page.used for page in self._pages))
         hidden = self._forward(rows)
         for number, page in enumerate(self._pages):
@@ -211,14 +220,14 @@ class _KernelCall(NamedTuple):
 
 
 def _extend(path: CachedPath, number: int) -> list[_Row]:
-    """Gives slots to a path's pending tokens. Returns those that no other stream has computed, and always the last."""
+    """Gives slots to a path's pending tokens. Returns those that are not computed yet, or whose logits are wanted."""
     page, rows = path.page, []
     if not path.slots:
         page.paths.append(path)
         page.kept = path if path.keep else page.kept
     for count, token in enumerate(path.pending, 1):
         edge = (path.slots[-1] if path.slots else _ROOT, token)
-        if edge in page.children and count < len(path.pending):
+        if edge in page.children and count < len(path.pending) - path.proposed:
             path.slots.append(page.children[edge])
             continue
         page.children.setdefault(edge, page.used)

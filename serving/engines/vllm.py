@@ -2,8 +2,7 @@
 
 import asyncio
 import os
-import uuid
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from itertools import count
 from pathlib import Path
@@ -11,14 +10,15 @@ from typing import Any
 
 from PIL import Image
 from transformers import AutoConfig
-from vllm import AsyncEngineArgs, SamplingParams
+from vllm import AsyncEngineArgs
 from vllm.platforms import current_platform
-from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 
 from pagefork.model.codec import Codec
+from pagefork.model.families.family import Look
 from pagefork.serving.engines.budget import Budget
-from pagefork.serving.engines.interface import Request, path_limit
+from pagefork.serving.engines.interface import path_limit
+from pagefork.serving.engines.vllm_page import VllmPage
 
 # A replica's engine is on one machine, so nothing of it need listen beyond loopback, or call out.
 _ENVIRONMENT = {
@@ -73,14 +73,17 @@ class VllmEngine:
         self._ages = count()
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_VllmPage"]:
+    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator[VllmPage]:
         """Opens a page once the KV cache has room for all of it, so no prefix is evicted while its branches run."""
         # We give no id, so vLLM identifies the image by a hash of its pixels.
-        pixels = await asyncio.to_thread(self.codec.fit, image)
-        page = _VllmPage(self.llm, {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}})
+        pixels = await asyncio.to_thread(self.codec.fit, image, look)
+        raw = {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}}
+        if look == "glance":
+            raw["mm_processor_kwargs"] = self.codec.family.keeping_size(pixels.size)
+        page = VllmPage(self.llm, raw, next(self._ages))
         length = await page.render()
-        page.room, page.prompt_tokens, page.age = self._path_limit - length, length, next(self._ages)
-        async with self._budget.take(length + _STREAM_TOKENS):
+        page.room, page.prompt_tokens = self._path_limit - length, length
+        async with self._budget.take(length + _STREAM_TOKENS), aclosing(page):
             yield page
 
     async def check_health(self) -> None:
@@ -98,46 +101,3 @@ def _feature_cache_tokens(token_bytes: int) -> int:
     that branch needs the features again, and without them vLLM reruns the whole tower.
     """
     return _FEATURE_CACHE_BYTES["cpu" if current_platform.is_cpu() else "gpu"] // token_bytes
-
-
-class _VllmPage:
-    room: int
-    prompt_tokens: int
-    age: int
-
-    def __init__(self, llm: AsyncLLM, raw: Any) -> None:
-        self._llm, self._raw = llm, raw
-
-    async def render(self) -> int:
-        (prompt,) = await self._llm.renderer.render_cmpl_async([self._raw])
-        self._prompt: dict[str, Any] = dict(prompt)
-        return len(prompt["prompt_token_ids"])
-
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
-        sampling = SamplingParams(
-            temperature=0,
-            max_tokens=request.max_tokens,
-            min_tokens=request.min_tokens,
-            stop_token_ids=list(request.stops),
-            allowed_token_ids=list(request.allowed) if request.allowed else None,
-            ignore_eos=True,
-            detokenize=False,
-            output_kind=RequestOutputKind.DELTA,
-        )
-        # vLLM runs lower numbers first: older pages, and within a page its trunk.
-        priority = 2 * self.age + (not request.urgent)
-        for _ in range(8):
-            prompt: Any = {**self._prompt, "prompt_token_ids": [*self._prompt["prompt_token_ids"], *request.tokens]}
-            # The pixels are tens of megabytes. They go once, and later requests name them by their hash.
-            self._prompt["mm_kwargs"], has_begun = {"image": [None]}, False
-            async with aclosing(self._llm.generate(prompt, sampling, uuid.uuid4().hex, priority=priority)) as outputs:
-                async for output in outputs:
-                    for token in output.outputs[0].token_ids:
-                        has_begun = True
-                        yield token
-            if output.outputs[0].finish_reason in ("stop", "length"):
-                return
-            if has_begun:
-                break
-            await self.render()  # vLLM had evicted the pixels, so they are sent again.
-        raise RuntimeError(f"vLLM ended a stream with {output.outputs[0].finish_reason!r}")

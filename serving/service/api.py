@@ -116,6 +116,7 @@ def build_api(
         furniture: Annotated[
             bool, Form(description="keep headers, footers and page numbers in Markdown and HTML")
         ] = False,
+        effort: Annotated[str, Form(description="auto, or full to have the model read all of every page")] = "auto",
     ) -> Response:
         """Parses a PDF or an image."""
         if stream and format != "json":
@@ -129,6 +130,7 @@ def build_api(
             tuple(disabled_repairs or ()),
             no_text_layer,
             furniture,
+            effort,
         )
         name = (file.filename or "page").replace("%22", '"')  # A multipart form escapes quotes in a file's name.
         events = await start(stack, file.file, name, options)

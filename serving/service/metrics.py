@@ -24,6 +24,7 @@ class Metrics:
         self.node_pages = Counter(
             "pagefork_node_pages", "Pages by the node that decoded them", ["node"], registry=registry
         )
+        self._routes = Counter("pagefork_routes", "Pages by the route that they took", ["route"], registry=registry)
         self._tokens = Counter("pagefork_content_tokens", "Tokens that branches wrote", registry=registry)
         self._tried = Counter("pagefork_repairs_tried", "Times that a repair acted", ["repair"], registry=registry)
         self._helped = Counter(
@@ -45,6 +46,8 @@ class Metrics:
             self._pages.labels("failed").inc()
         else:
             self._pages.labels("doubtful" if done.page.problems else "sound").inc()
+        if done.page.route:
+            self._routes.labels(done.page.route).inc()
         self._tokens.inc(sum(region.timing.tokens for region in done.page.regions if region.timing))
         for name, tried, helped in done.repairs:
             self._tried.labels(name).inc(tried)

@@ -8,7 +8,6 @@ from rapidfuzz.distance import Indel
 
 from pagefork.formats import table
 from pagefork.page import OCR_FONT, Box, Region, Word
-from pagefork.reading.ink import Ink, Mask
 from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.text_layer.drafts import Draft
 from pagefork.serving.text_layer.lines import Line, as_lines, bounds
@@ -17,29 +16,25 @@ from pagefork.serving.text_layer.prose import ProseWriter, write_code
 from pagefork.serving.text_layer.rules import Rules
 from pagefork.serving.text_layer.tables import Grid
 from pagefork.serving.text_layer.trust import Trust, folded, lacks_unicode
+from pagefork.serving.text_layer.unlisted import Unlisted
 
-_MAX_UNLISTED = 0.25  # The share of a block's ink that may lie outside the layer's words, as underlines and frames do.
 _MIN_AGREEMENT = 0.85  # Two readings of a scan with fewer letters in common disagree.
 _MIN_SHARE_READ = 0.7  # A reading that is shorter than this share of the OCR layer has skipped words.
 
 
 class ContentWriter:
     def __init__(
-        self, size: tuple[float, float], words: Sequence[Word], rules: Rules, trust: Trust, ink: Ink, unlisted: Mask
+        self, size: tuple[float, float], words: Sequence[Word], rules: Rules, trust: Trust, unlisted: Unlisted
     ) -> None:
-        """`unlisted` has the corners of the ink that is in no word."""
-        self.rules, self.trust, self._size, self._ink = rules, trust, size, ink
+        self.rules, self.trust, self._size, self._unlisted = rules, trust, size, unlisted
         self._prose = ProseWriter(words, rules)
-        self._unlisted = unlisted
 
     def in_fractions(self, box: Box) -> Box:
         return box.scaled(1 / self._size[0], 1 / self._size[1]) & Box(0, 0, 1, 1)
 
     def lacks_words(self, box: Box) -> bool:
         """Whether much of the box's print is not in the layer, as when it is a picture of text."""
-        fractions = self.in_fractions(box)
-        unlisted = self._unlisted[self._ink.window(fractions, 0)].sum()
-        return bool(unlisted > max(_MAX_UNLISTED * self._ink.count_corners(fractions), 2))
+        return self._unlisted.is_much_of(self.in_fractions(box))
 
     def is_sound(self, draft: Draft) -> bool:
         """Whether the layer alone can give the block's content."""
@@ -107,10 +102,11 @@ class ContentWriter:
         return DecodedBlock(replace(region, content=content, marks=marks))
 
     def _table(self, draft: Draft, region: Region) -> table.Rows:
-        read = table.from_html(region.content or "") if not draft.is_piece else []
-        header_rows = next(
-            (index for index, row in enumerate(read) if not all(cell.is_header or not cell.text for cell in row)), 0
-        )
+        header_rows = None
+        if draft.decoded and draft.decoded.is_read and not draft.is_piece:
+            rows = table.from_html(region.content or "")
+            is_header = [all(cell.is_header or not cell.text for cell in row) for row in rows]
+            header_rows = is_header.index(False) if not all(is_header) else 0
         return Grid(draft.words, self.rules).cells(self._cell, header_rows)
 
     def _cell(self, lines: Sequence[Line]) -> str:

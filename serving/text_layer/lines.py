@@ -13,6 +13,7 @@ from pagefork.page import ASCENT, Box, Span, Word
 # Word processors take their bullets from symbol fonts, whose characters are in Unicode's private area.
 BULLET = re.compile("[•◦▪▫■□●○◆◇♦❖➢➤►▶▸‣⁃·∙✓✔\uf000-\uf0ff]")
 MARKER = re.compile(rf"{BULLET.pattern}|[–*-]|\(?(\d{{1,3}}|[a-zA-Z]|[ivx]{{1,5}})[.)]|\[\d{{1,3}}\]")
+PHRASE_GAP = 0.9  # In ems. A gutter between columns is wider than this.
 _MARKER_GAP = 4  # The widest gap after a list's marker, in ems.
 
 

@@ -10,7 +10,7 @@ from pagefork.page import OCR_FONT, Box, Span
 from pagefork.serving.text_layer.lines import Line, baseline, bounds
 from pagefork.serving.text_layer.rules import Rules
 
-_MATH_FONT = re.compile(r"math|cmmi|cmsy|cmex|msbm|eu[frs][mb]|rsfs|[tp]xmi|txsy|^r?mtmi|^mtsy", re.IGNORECASE)
+MATH_FONT = re.compile(r"math|cmmi|cmsy|cmex|msbm|eu[frs][mb]|rsfs|[tp]xmi|txsy|^r?mtmi|^mtsy", re.IGNORECASE)
 _ALPHABETS = {"msbm": "mathbb", "cmsy": "mathcal", "mathsymbols": "mathcal", "rsfs": "mathscr", "eufm": "mathfrak"}
 _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check"}
 _ORDINALS = ("st", "nd", "rd", "th", "®", "™", "TM")
@@ -53,7 +53,7 @@ def _plain(span: Span, *, is_spaced: bool) -> list[Piece]:
         is_styled = any(char >= "\U0001d400" and char.isalpha() and char < "\U0001d800" for char in piece.text)
         is_variable = (
             piece.text.isalpha()
-            and _MATH_FONT.search(span.font)
+            and MATH_FONT.search(span.font)
             and (span.is_italic or not piece.text.isascii() or _alphabet(span))
         )
         if is_styled or is_variable:

@@ -15,11 +15,11 @@ from pagefork.serving.placing import insert_blocks
 from pagefork.serving.text_layer import cleaning, layout
 from pagefork.serving.text_layer.content import ContentWriter
 from pagefork.serving.text_layer.drafts import Draft, share_out
-from pagefork.serving.text_layer.lines import bounds, in_points, phrases
+from pagefork.serving.text_layer.lines import PHRASE_GAP, bounds, in_points, phrases
 from pagefork.serving.text_layer.rules import Rules
 from pagefork.serving.text_layer.trust import Trust
+from pagefork.serving.text_layer.unlisted import Unlisted
 
-_PHRASE_GAP = 0.9  # In ems. A gutter between columns is wider than this.
 _NEW = -1  # The id of a block that the model did not give.
 
 
@@ -70,15 +70,15 @@ def _merge_level(
     drafts = [Draft(block.region.category, block.region.bbox.scaled(*size), decoded=block) for block in blocks]
     words = cleaning.without_doubles([in_points(word, *size) for word in words])
     rules = Rules(image, size, words)
-    unlisted = ink.loose([word.bbox.scaled(1 / size[0], 1 / size[1]) for word in words], margin_px=4)
+    unlisted = Unlisted(ink, [word.bbox.scaled(1 / size[0], 1 / size[1]) for word in words])
     words = cleaning.with_whole_ligatures(
         cleaning.with_drop_caps_joined(words), " ".join(draft.reading for draft in drafts)
     )
-    loose = share_out(phrases(words, _PHRASE_GAP, rules.between), drafts)
+    loose = share_out(phrases(words, PHRASE_GAP, rules.between), drafts)
     trust = Trust(
         words, [(draft.reading, draft.words) for draft in drafts if draft.reading and draft.category != "formula"]
     )
-    writer = ContentWriter(size, words, rules, trust, ink, unlisted)
+    writer = ContentWriter(size, words, rules, trust, unlisted)
     return [writer.write(draft) for draft in layout.completed(drafts, loose, writer, page.height)]
 
 

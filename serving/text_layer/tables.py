@@ -14,6 +14,7 @@ from pagefork.serving.text_layer.rules import Rules
 
 _SPACE = 0.6  # A gap between words that is narrower than this, in ems, is never a gutter.
 NUMBER = re.compile(r"[-−–+(<>~$€£¥ ]*\.?\d[\d., ]*[%)*]*")
+_YEAR = re.compile(r"(19|20)\d\d")
 _LEADER = re.compile(r"[.·…_-]{4,}|[.·…]")
 
 Place = tuple[int, int]
@@ -49,8 +50,8 @@ class Grid:
         filled = {(r, c) for r, row in enumerate(self._rows) for part in row for c in self._span(part)}
         return len(filled) > 0.6 * self.shape[0] * self.shape[1]
 
-    def cells(self, write: Callable[[Sequence[Line]], str], header_rows: int = 0) -> Rows:
-        """The first rows are headers if they alone are bold. Otherwise `header_rows` says how many are."""
+    def cells(self, write: Callable[[Sequence[Line]], str], header_rows: int | None = 0) -> Rows:
+        """The first rows are headers if they alone are bold. Otherwise `header_rows` says how many, or is None."""
         held: dict[Place, list[Line]] = {(r, c): [] for r, c in np.ndindex(self.shape)}
         for r, row in enumerate(self._rows):
             for part in row:
@@ -59,7 +60,8 @@ class Grid:
             all(span.is_bold for part in row for span in part.spans if re.search(r"\w", span.text))
             for row in self._rows
         ]
-        header_rows = (is_bold.index(False) if not all(is_bold) else 0) or header_rows
+        bold_rows = is_bold.index(False) if not all(is_bold) else 0
+        header_rows = bold_rows or (self._header_rows() if header_rows is None else header_rows)
         places, taken = {}, set[Place]()
         for r, c in held:
             if (r, c) not in taken:
@@ -69,6 +71,15 @@ class Grid:
                 parts = [part for place in own for part in held[place]]
                 places[r, c] = Cell(write(as_lines(parts)) if parts else "", down, across, r < header_rows)
         return from_places(places)
+
+    def _header_rows(self) -> int:
+        """The first row, and below a heading that spans columns the next one too, unless they have figures."""
+        for r, row in enumerate(self._rows[: min(3, len(self._rows) - 1)]):
+            if any(NUMBER.fullmatch(part.text) and not _YEAR.fullmatch(part.text) for part in row):
+                return r
+            if not self._spanning(row):
+                return r + 1
+        return min(1, len(self._rows) - 1)
 
     def _columns(self) -> list[float]:
         found = list(self._ruled_xs)

@@ -34,6 +34,25 @@ def page_of(html="", rect=(60, 80, 540, 740)):
     return page
 
 
+def remap(page, font, names):
+    """Gives the font a map to Unicode in which these characters have other names."""
+    pdf, codes = page.parent, {chr(code): chr(code) for code in range(32, 127)} | names
+    pairs = "\n".join(f"<{ord(old):02x}> <{ord(new):04x}>" for old, new in codes.items())
+    cmap = "begincmap 1 begincodespacerange <00> <ff> endcodespacerange "
+    cmap += f"{len(codes)} beginbfchar {pairs} endbfchar endcmap"
+    pdf.update_object(xref := pdf.get_new_xref(), "<<>>")
+    pdf.update_stream(xref, cmap.encode())
+    pdf.xref_set_key(next(each[0] for each in page.get_fonts() if each[4] == font), "ToUnicode", f"{xref} 0 R")
+
+
+def scan(printed, layer):
+    source, page = page_of(), page_of()
+    source.insert_textbox((60, 80, 540, 130), printed)
+    page.insert_image(page.rect, pixmap=source.get_pixmap(dpi=144))
+    page.insert_textbox((60, 80, 540, 130), layer, render_mode=3)
+    return page
+
+
 def block(category, box_pt, content=None, **state):
     """What the model says of a block. The box is in points, on the upright page."""
     return DecodedBlock(Region(0, category, Box(*box_pt).scaled(1 / SIZE[0], 1 / SIZE[1]), content=content), **state)
@@ -49,7 +68,7 @@ class _Readers:
         return RenderedPage(Page(name, index, *size), png.getvalue(), words)
 
 
-def parsed(source, folder, *readings, **options):
+def parsed(source, folder, *readings, effort="full", **options):
     """Each of `readings` is the blocks for one image that the model is shown, or a function of that image."""
     path, waiting = source, list(readings)
     if isinstance(source, pymupdf.Page):
@@ -67,7 +86,9 @@ def parsed(source, folder, *readings, **options):
             PageParser(SimpleNamespace(pages_at_once=1, check_health=lambda: asyncio.sleep(0))).parse, 1, _Readers()
         )
         return [
-            event async for event in parser.parse(path, path.name, Options(**options)) if isinstance(event, PageDone)
+            event
+            async for event in parser.parse(path, path.name, Options(effort=effort, **options))
+            if isinstance(event, PageDone)
         ]
 
     with patch.object(ImageDecoder, "decode", decode):

@@ -95,9 +95,15 @@ def test_each_phase_frees_more_of_the_backbone(configure, steps, moved):
 
 
 def test_it_stops_when_validation_no_longer_improves_and_exports_the_best(configure):
-    settings = {"learning_rate": 1e-12, "frozen_until": 0, "partly_frozen_until": 0, "global_batch": 1}
+    """The steps are too small to change the score, so the first one's weights stay the best."""
+    settings = {"learning_rate": 1e-6, "decay_to": 1, "frozen_until": 0, "partly_frozen_until": 0, "global_batch": 1}
     config = configure(steps=9, patience=2, **settings)
     assert len(train(config)) == len(train(config)) == 3
+    train(first := configure(steps=1, **settings))
+    best, expected = (load_file(f"{each.output}/model/pages.safetensors") for each in (config, first))
+    initial = weights.initial_detector(config.model, task.spec_of(config)).state_dict()
+    assert all(torch.equal(best[name], expected[name]) for name in expected)
+    assert not all(torch.equal(best[name], initial[name]) for name in expected), "a step must move the weights"
 
 
 def test_cocos_weights_fit_all_but_what_depends_on_anchors_and_categories():

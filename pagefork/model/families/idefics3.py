@@ -38,6 +38,9 @@ class Idefics3(Family):
         width, height = (side - side % tile if side % tile <= side // 20 else side for side in (width, height))
         return width, height
 
+    def keeping_size(self, size: tuple[int, int]) -> dict[str, Any]:
+        return {"size": {"longest_edge": max(size)}}
+
     def prompt(self, processor: Any, inputs: Mapping[str, Tensor]) -> Prompt:
         tokens = tuple(inputs["input_ids"][0].tolist())
         return Prompt(tokens, torch.arange(len(tokens))[None], {"pixel_values": inputs["pixel_values"]})
@@ -88,11 +91,21 @@ class _TileByTile(nn.Module):
     def __init__(self, tower: nn.Module) -> None:
         super().__init__()
         self._tower = tower
+        self._of_white: Any = None
 
     def forward(self, pixel_values: Tensor, patch_attention_mask: Tensor, **options: Any) -> Any:
         tiles = zip(pixel_values.split(1), patch_attention_mask.split(1), strict=True)
-        outputs = [self._tower(pixel_values=tile, patch_attention_mask=mask, **options) for tile, mask in tiles]
+        outputs = [self._encode(tile, mask, options) for tile, mask in tiles]
         return type(outputs[0])(last_hidden_state=torch.cat([output.last_hidden_state for output in outputs]))
+
+    def _encode(self, tile: Tensor, mask: Tensor, options: dict[str, Any]) -> Any:
+        """A white tile has the same features on every page, so they are computed once."""
+        is_white = bool(mask.all() and (tile == 1).all())
+        if is_white and self._of_white is not None:
+            return self._of_white
+        output = self._tower(pixel_values=tile, patch_attention_mask=mask, **options)
+        self._of_white = output if is_white else self._of_white
+        return output
 
 
 FAMILY = Idefics3()

@@ -69,7 +69,8 @@ def test_sequential_decoding_has_one_stream_at_a_time(compact, zero_shot):
 
     sequence = (*zero_shot.markup.sequence_prefix(BLOCKS), min(zero_shot.markup.grammar.trunk_stops))
     page = parse(zero_shot, streams := Recital([sequence]), sequential=True)
-    assert (untimed(page), page.problems, len(streams.log)) == (BLOCKS, (), len(sequence) - 1)
+    forced = 12 * len(BLOCKS)  # As in a trunk, the model is asked only for the four numbers of a box.
+    assert (untimed(page), page.problems, len(streams.log)) == (BLOCKS, (), len(sequence) - 1 - forced)
 
 
 @pytest.mark.parametrize(

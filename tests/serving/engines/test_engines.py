@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 from contextlib import AsyncExitStack, aclosing
 
 import pytest
@@ -47,14 +48,50 @@ async def grow_tree(engine, image, opened=None):
         held = await stream(Request((3, 4), frozenset(free[1][:1]), 12, min_tokens=2))
         bound = await stream(Request((3, 4), frozenset(), 4, allowed=frozenset(range(20, 60))))
         assert len(stopped[1]) <= 6 and held[1][0] != free[1][0]
-        return [*pieces, *await asyncio.gather(*tasks), free, stopped, held, bound]
+        return [*pieces, *await asyncio.gather(*tasks), free, stopped, held, bound, *await forced_trunk(stream)]
+
+
+async def forced_trunk(stream):
+    """A trunk of many short turns, with tokens forced between them and a constraint on every other one."""
+    trunk, turns = (6,), []
+    for turn in range(6):
+        allowed = frozenset(range(30 + turn, 50)) if turn % 2 else None
+        turns.append(await stream(Request(trunk, frozenset(), 1 + 3 * (turn == 2), urgent=True, allowed=allowed)))
+        trunk += (*turns[-1][1], *(7, 8, 9)[: turn % 4])
+    return turns
+
+
+async def check_drafts(engine, count_steps):
+    """Whatever the draft, the tokens are those of plain decoding. A good draft takes far fewer steps."""
+    async with engine.open(IMAGES[0]) as page:
+
+        async def stream(**changes):
+            before = count_steps()
+            tokens = tuple([token async for token in page.generate(request._replace(**changes))])
+            return tokens, count_steps() - before
+
+        request = Request((11, 12), frozenset(), 60)
+        plain, _ = await stream()
+        right, steps = await stream(draft=plain)
+        assert right == plain
+        assert 0 < steps <= 12
+        chance = random.Random(0)
+        misread = tuple(chance.randrange(90) if chance.random() < 0.15 else token for token in plain)
+        drafts = [misread, plain[:20] + plain[31:], (*plain[:9], 1, 2, 3, *plain[9:]), plain[::-1], plain + plain]
+        assert {tokens for tokens, _ in await asyncio.gather(*(stream(draft=draft) for draft in drafts))} == {plain}
+        for changes in (
+            {"stops": frozenset(plain[25:26])},
+            {"max_tokens": 7},
+            {"stops": frozenset(plain[3:4]), "min_tokens": 9},
+        ):
+            assert (await stream(draft=plain, **changes))[0] == (await stream(**changes))[0]
 
 
 def assert_plain_greedy(folder, trees):
     codec, plain = Codec.load(folder), AutoModelForImageTextToText.from_pretrained(folder)
     for image, tree in zip(IMAGES, trees, strict=True):
         prompt = codec.prompt(image)
-        assert len(tree) == 10
+        assert len(tree) == 16
         for request, tokens in tree:
             given = torch.tensor([prompt.tokens + request.tokens])
             is_image = {"mm_token_type_ids": (given == plain.config.image_token_id).int()}
@@ -103,6 +140,14 @@ def test_local(model, pages_a_call, random_model, request, on_cpu, monkeypatch):
     assert not cache._layers
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_drafts_change_no_token_in_local(family, random_model, on_cpu, monkeypatch):
+    monkeypatch.setattr(tree_cache, "_DEAD_SLOTS", 1)
+    engine, steps = LocalEngine.load(random_model(family)), []
+    engine.model.lm_head.register_forward_hook(lambda *_: steps.append(1))
+    asyncio.run(check_drafts(engine, steps.__len__))
+
+
 @pytest.mark.parametrize(
     "family", [name if name == "qwen3_vl" else pytest.param(name, marks=pytest.mark.long) for name in FAMILIES]
 )
@@ -126,6 +171,16 @@ def test_vllm(family, random_model, on_cpu):
             await engine.llm.collective_rpc("watch_tower")
             trees = await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
             (patches,) = await engine.llm.collective_rpc("patches_seen")
+            generate, requests = engine.llm.generate, []
+            engine.llm.generate = lambda *given, **more: requests.append(1) or generate(*given, **more)
+            async with engine.open(IMAGES[0]) as page:
+
+                async def stream(request):
+                    return request, [token async for token in page.generate(request)]
+
+                await forced_trunk(stream)
+            assert len(requests) == 1, "a trunk with forced tokens is one request"
+            await check_drafts(engine, requests.__len__)
             return trees, patches
         finally:
             engine.close()

@@ -85,7 +85,7 @@ def test_spans_and_wrapped_cells(tmp_path):
     assert contents(parsed(latex_pdf(tmp_path, source, r"\pagestyle{empty}"), tmp_path, [])) == [
         (
             "tabular",
-            '<table><tr><td>Place</td><td colspan="2">Use</td></tr><tr><td rowspan="2">North</td>'
+            '<table><tr><th>Place</th><th colspan="2">Use</th></tr><tr><td rowspan="2">North</td>'
             "<td>Water for crews and for cleaning</td><td>3</td></tr><tr><td>Fuel</td><td>4</td></tr></table>",
         )
     ]

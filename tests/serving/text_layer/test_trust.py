@@ -2,20 +2,9 @@
 
 import pytest
 
-from tests.support.layered import CRANE, CREWS, block, contents, page_of, parsed
+from tests.support.layered import CRANE, CREWS, block, contents, page_of, parsed, remap, scan
 
 TOP, BELOW = (50, 70, 550, 130), (50, 190, 550, 250)
-
-
-def remap(page, font, names):
-    """Gives the font a map to Unicode in which these characters have other names."""
-    pdf, codes = page.parent, {chr(code): chr(code) for code in range(32, 127)} | names
-    pairs = "\n".join(f"<{ord(old):02x}> <{ord(new):04x}>" for old, new in codes.items())
-    cmap = "begincmap 1 begincodespacerange <00> <ff> endcodespacerange "
-    cmap += f"{len(codes)} beginbfchar {pairs} endbfchar endcmap"
-    pdf.update_object(xref := pdf.get_new_xref(), "<<>>")
-    pdf.update_stream(xref, cmap.encode())
-    pdf.xref_set_key(next(each[0] for each in page.get_fonts() if each[4] == font), "ToUnicode", f"{xref} 0 R")
 
 
 def two_fonts():
@@ -66,14 +55,6 @@ def test_a_symbol_that_is_named_as_a_letter_is_the_models(tmp_path):
     assert contents(parsed(page, tmp_path, [block("text", TOP, "The dose was 10 μg each day.")])) == [
         ("text", "The dose was 10 μg each day.")
     ]
-
-
-def scan(printed, layer):
-    source, page = page_of(), page_of()
-    source.insert_textbox((60, 80, 540, 130), printed)
-    page.insert_image(page.rect, pixmap=source.get_pixmap(dpi=144))
-    page.insert_textbox((60, 80, 540, 130), layer, render_mode=3)
-    return page
 
 
 def test_a_stale_ocr_layer_loses_to_the_print(tmp_path):

@@ -1,0 +1,146 @@
+"""A page takes the cheapest route that gives it whole, and records which that was."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pagefork import Document, Options, PageforkError
+from tests.support.layered import CRANE, CREWS, block, contents, page_of, parsed, remap, scan
+
+PROSE = f"<h1>Harbour rules</h1><p>{CREWS} {CRANE}</p><p>{CRANE} {CREWS}</p>"
+ROWS = [("Berth", "Length", "Draught"), ("North", "42", "3.5"), ("South", "18", "2.1"), ("East", "25", "2.8")]
+LOWER = (100, 400, 400, 600)
+
+
+def route(page, folder, *readings, **options):
+    (page,) = parsed(page, folder, *readings, effort="auto", **options).pages
+    return page.route, page.route_reason
+
+
+def refuse(image):
+    raise AssertionError("the model was asked")
+
+
+def with_table(*, is_ruled):
+    page = page_of(PROSE)
+    for r, row in enumerate(ROWS):
+        for c, text in enumerate(row):
+            page.insert_text((105 + 100 * c, 415 + 22 * r), text)
+            if is_ruled:
+                page.draw_rect((100 + 100 * c, 400 + 22 * r, 200 + 100 * c, 422 + 22 * r))
+    return page
+
+
+def with_photograph():
+    shades = np.random.default_rng(0).integers(0, 256, (30, 45, 3), np.uint8)
+    Image.fromarray(shades).resize((450, 300), Image.Resampling.BICUBIC).save(png := io.BytesIO(), "PNG")
+    (page := page_of(PROSE)).insert_image(LOWER, stream=png.getvalue())
+    return page
+
+
+def with_picture_of_text(fill=(1, 1, 1), colour=(0, 0, 0)):
+    source, page = page_of(), page_of(PROSE)
+    source.draw_rect(source.rect, fill=fill)
+    source.insert_textbox(LOWER, f"{CREWS} {CRANE} " * 3, color=colour)
+    page.insert_image(LOWER, pixmap=source.get_pixmap(dpi=144, clip=LOWER))
+    return page
+
+
+def with_drawing():
+    page = page_of(PROSE)
+    for step in range(30):
+        page.draw_circle((110 + 9 * step, 450 + 3 * step), 3)
+    page.draw_rect(LOWER)
+    return page
+
+
+def with_text(text, **font):
+    (page := page_of(PROSE)).insert_text((200, 400), text, **font)
+    return page
+
+
+def test_a_plain_page_needs_no_model(tmp_path):
+    document = parsed(page_of(PROSE), tmp_path, refuse, effort="auto")
+    assert contents(document) == [
+        ("heading", "Harbour rules"),
+        ("text", f"{CREWS} {CRANE}"),
+        ("text", f"{CRANE} {CREWS}"),
+    ]
+    (page,) = Document.from_json(document.to_json()).pages
+    assert (page.route, page.route_reason, page.problems) == ("text_layer", None, ())
+
+
+def test_nor_does_a_ruled_table_or_a_photograph(tmp_path):
+    table = contents(parsed(with_table(is_ruled=True), tmp_path, refuse, effort="auto"))[-1][1]
+    assert table.startswith("<table><tr><th>Berth</th><th>Length</th><th>Draught</th></tr><tr><td>North</td>")
+    (page,) = parsed(with_photograph(), tmp_path, refuse, effort="auto").pages
+    assert (page.blocks[-1].category, page.problems) == ("graphic", ())
+    assert page.blocks[-1].bbox.scaled(600, 800) == pytest.approx(LOWER, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda: scan(CREWS, CREWS), ("model", "a scan")),
+        (lambda: scan(CREWS, ""), ("model", "a scan")),
+        (lambda: with_text("y = 3x + 2"), ("model", "mathematics")),
+        (with_picture_of_text, ("model", "a picture of text")),
+        (lambda: with_table(is_ruled=False), ("glance", "a table without rules")),
+        (with_drawing, ("glance", "a drawing")),
+        (lambda: with_text("for berth in quay:\n    print(berth)", fontname="cour"), ("glance", "code")),
+        (lambda: page_of(f"<p>{CREWS}</p><p>Night work</p><p>{CRANE}</p>"), ("glance", "a heading in doubt")),
+    ],
+)
+def test_what_the_layer_cannot_give_goes_to_the_model(tmp_path, make, expected):
+    assert route(make(), tmp_path) == expected
+
+
+def test_light_text_on_a_dark_picture_is_no_photograph(tmp_path):
+    assert route(with_picture_of_text((0.1, 0.2, 0.4), (1, 1, 1)), tmp_path)[0] != "text_layer"
+
+
+@pytest.mark.parametrize("font", ["helv", "tiro", "tiit", "cobo"])
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_a_garbled_font_is_seen_without_the_model(tmp_path, font, rotation):
+    def routed(names):
+        page = page_of()
+        page.insert_text((60, 400), CREWS[:60], fontname=font, rotate=rotation, fontsize=9)
+        page.set_rotation(rotation)
+        remap(page, font, names)
+        return route(page, tmp_path)
+
+    assert routed({}) == ("text_layer", None)
+    for shift in (1, 3, 13):
+        assert routed({chr(97 + code): chr(97 + (code + shift) % 26) for code in range(26)})[1] == "a font in doubt"
+    assert routed({chr(code): chr(code - 29) for code in range(65, 123)})[1] == "a font in doubt"
+
+
+@pytest.mark.parametrize("symbol", "ma5")
+def test_a_symbol_that_is_named_as_a_letter_is_in_doubt(tmp_path, symbol):
+    page = page_of(PROSE)
+    page.insert_text((60, 400), "The dose for each of the crew was 10")
+    page.insert_text((246, 400), "=" if symbol == "5" else symbol, fontname="symb")
+    remap(page, "symb", {"=": "5"})
+    assert route(page, tmp_path) == ("model", "a font in doubt")
+
+
+def test_a_glance_that_finds_print_to_read_is_followed_by_a_reading(tmp_path):
+    glance, reading = [block("formula", LOWER)], [block("formula", LOWER, "x ^ 2")]
+    (page,) = parsed(with_drawing(), tmp_path, glance, reading, effort="auto").pages
+    assert (page.route, page.blocks[-1].content) == ("model", "x ^ 2")
+    assert route(with_drawing(), tmp_path, [block("graphic", LOWER)], refuse)[0] == "glance"
+
+
+@pytest.mark.parametrize("options", [{"effort": " Full"}, {"sequential": True}, {"no_text_layer": True}])
+def test_these_options_send_every_page_to_the_model(tmp_path, options):
+    shown = []
+    document = parsed(page_of(PROSE), tmp_path, lambda image: shown.append(image) or [], **{"effort": "auto"} | options)
+    assert shown
+    assert (document.pages[0].route, document.pages[0].route_reason) == ("model", None)
+
+
+def test_an_unknown_effort_is_refused():
+    with pytest.raises(PageforkError, match="auto, full"):
+        Options(effort="max")
