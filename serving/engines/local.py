@@ -36,7 +36,7 @@ class _Waiting(NamedTuple):
 
 class LocalEngine:
     def __init__(self, model: Any, codec: Codec) -> None:
-        self.model, self.codec = model, codec
+        self.model, self.codec, self._head_VD = model, codec, model.lm_head.weight
         if model.device.type == "cpu":
             cpu.tune(model)
             self.pages_at_once, self._cache = _PAGES_ON_A_CPU, TreeCache(model, pages_a_call=1)
@@ -128,7 +128,10 @@ class LocalEngine:
 
     def _step(self, batch: list[_Waiting]) -> list[list[int]]:
         starts = list(accumulate((waiting.path.proposed + 1 for waiting in batch), initial=0))
-        logits_BV = self._cache.step([waiting.path for waiting in batch])
+        hidden_BD = self._cache.step([waiting.path for waiting in batch])
+        if hidden_BD.is_cpu and all(waiting.allowed for waiting in batch):
+            return [[self._best_allowed(*each)] for each in zip(hidden_BD, batch, strict=True)]
+        logits_BV = self.model.lm_head(hidden_BD)
         for row, (_, allowed, banned, _) in zip(starts, batch, strict=False):
             if allowed:
                 index = _index(allowed, logits_BV.device)
@@ -139,6 +142,12 @@ class LocalEngine:
         # On a CPU, numpy's argmax is many times as fast as torch's.
         tokens = (logits_BV.numpy().argmax(-1) if logits_BV.is_cpu else logits_BV.argmax(-1)).tolist()
         return [tokens[start:end] for start, end in pairwise(starts)]
+
+    def _best_allowed(self, hidden_D: torch.Tensor, waiting: _Waiting) -> int:
+        """Computes only the allowed tokens' logits. On a CPU, the whole vocabulary takes a fifth of a step."""
+        assert waiting.allowed
+        index = _index(waiting.allowed - waiting.banned or waiting.allowed, hidden_D.device)
+        return int(index[(self._head_VD[index] @ hidden_D).argmax()])
 
 
 class _LocalPage(NamedTuple):
@@ -153,7 +162,7 @@ async def _run(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
 
 @lru_cache(2048)
 def _index(tokens: frozenset[int], device: torch.device) -> torch.Tensor:
-    return torch.tensor(list(tokens), device=device)
+    return torch.tensor(sorted(tokens), device=device)
 
 
 def _pages_that_fit(model: Any) -> int:

@@ -86,9 +86,9 @@ class TreeCache:
         self._layers: list[Tensor] = []  # Each layer's keys and values, of shape 2, P, K, N, D.
 
     def step(self, paths: Sequence[CachedPath]) -> Tensor:
-        """Feeds every path's pending tokens in one forward pass. Returns the logits of each path in turn.
+        """Feeds every path's pending tokens in one forward pass. Returns the hidden states of each path in turn.
 
-        A path has one row of them for each proposed token, and one more.
+        A path has one for each proposed token, and one more.
         """
         self.drop_closed()
         for page in dict.fromkeys(path.page for path in paths if path.page.unplaced):
@@ -97,17 +97,17 @@ class TreeCache:
         rows: list[_Row] = []
         ends: list[int] = []
         for path in paths:
-            if path.page in numbers:  # Otherwise its page has just closed, and nobody waits for these logits.
+            if path.page in numbers:  # Otherwise its page has just closed, and nobody waits for its tokens.
                 rows += _extend(path, numbers[path.page])
             ends += (max(len(rows) - back, 0) for back in range(path.proposed + 1, 0, -1))
         if not rows:
-            return self._model.lm_head(self._model.get_input_embeddings().weight[ends])
+            return self._model.get_input_embeddings().weight[ends]
         self._reserve(len(self._pages), max(page.used for page in self._pages))
         hidden = self._forward(rows)
         for number, page in enumerate(self._pages):
             if not all(path.is_open for path in page.paths):
                 self._retire(number, page)
-        return self._model.lm_head(hidden[ends])
+        return hidden[ends]
 
     def drop_closed(self) -> None:
         """Frees the closed pages. The last page is moved into each gap."""
