@@ -6,6 +6,7 @@ import hashlib
 import json
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -44,17 +45,19 @@ class Benchmark:
         self._subset = self._pdfs[::3][:30]
 
     def dpbench(self) -> dict[str, Any]:
-        """With default settings."""
         pages = self._parse(self._pdfs, Options(figures=True))
+        read_whole = self._parse(self._pdfs, Options(figures=True, effort="full"))
         scores = {
             "pagefork": self._scores(self._pdfs, list(map(_markdown, self._pdfs, pages))),
+            "pagefork --effort full": self._scores(self._pdfs, list(map(_markdown, self._pdfs, read_whole))),
             "pagefork --furniture": self._scores(
                 self._pdfs, [_markdown(pdf, done, furniture=True) for pdf, done in zip(self._pdfs, pages, strict=True)]
             ),
         }
         for peer in sorted((self._args.dpbench / "peers").iterdir()):
             scores[peer.name] = self._scores(self._pdfs, [(peer / f"{pdf.stem}.md").read_text() for pdf in self._pdfs])
-        return {"scores": scores, "words": _words(self._pdfs, pages)}
+        routes = Counter(done.page.route for done in pages)
+        return {"scores": scores, "routes": routes, "words": _words(self._pdfs, pages)}
 
     def words(self) -> dict[str, Any]:
         return _words(self._args.pdfs, self._parse(self._args.pdfs, Options()))

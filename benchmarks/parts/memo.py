@@ -102,7 +102,6 @@ def _name(image: Image.Image, look: Look) -> str:
 class _CachedTowerEngine(LocalEngine):
     def keep_features_in(self, folder: Path) -> None:
         self._folder = folder
-        self._opener = self._stepper  # The pages that wait for the tower then join the same steps.
 
     def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
         prompt = self.codec.prompt(image, look)

@@ -23,7 +23,7 @@ from pagefork.serving.engines.tree_cache import CachedPage, CachedPath, TreeCach
 
 T = TypeVar("T")
 
-_PAGES_ON_A_CPU = 4
+_PAGES_ON_A_CPU = 8
 _SLOTS_A_PAGE = 6144  # This is room for a prompt of 2,000 tokens and a dense page's streams.
 
 
@@ -37,16 +37,17 @@ class _Waiting(NamedTuple):
 class LocalEngine:
     def __init__(self, model: Any, codec: Codec) -> None:
         self.model, self.codec, self._head_VD = model, codec, model.lm_head.weight
+        self._stepper = self._opener = ThreadPoolExecutor(1, "decoder")  # This leaves the event loop free.
         if model.device.type == "cpu":
+            # New pages go before the next step, so that their streams share steps, each of which reads all weights.
             cpu.tune(model)
             self.pages_at_once, self._cache = _PAGES_ON_A_CPU, TreeCache(model, pages_a_call=1)
         else:
             # cuDNN's attention makes a new plan for each shape, and every step has a new shape.
             torch.backends.cuda.enable_cudnn_sdp(False)
             self.pages_at_once, self._cache = _pages_that_fit(model), TreeCache(model, pages_a_call=32)
+            self._opener = ThreadPoolExecutor(1, "tower")  # A new page's tower runs beside the older pages' steps.
         self._path_limit = path_limit(model.config)
-        # A new page's vision tower runs beside the steps of the older ones, and both leave the event loop free.
-        self._opener, self._stepper = ThreadPoolExecutor(1, "tower"), ThreadPoolExecutor(1, "decoder")
         self._waiting: list[_Waiting] = []
         self._stepping: asyncio.Task[None] | None = None
 

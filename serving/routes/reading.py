@@ -60,18 +60,14 @@ class PageReader:
         decoder = self.decoder.knowing(known, "glance").without("gap-after-words", "ink-paragraphs", "rejoin")
         decoded = await decoder.decode(self.image, self.ink)
         graphics = [block.region.bbox for block in decoded.blocks if block.region.category == "graphic"]
+        blocks = []
+        for block in decoded.blocks:
+            if block.region.category == "graphic" or known.hint(block.region).is_known:
+                blocks.append(block)
+            elif not any(block.region.bbox.cover(graphic) > 0.5 for graphic in graphics):
+                return None
         if decoded.problems or not all(any(label.cover(box) > 0.5 for box in graphics) for label in labels):
             return None
-        known, blocks = await asyncio.to_thread(KnownText, self.words, self.ink, graphics), []
-        for block in decoded.blocks:
-            if block.region.category == "graphic":
-                blocks.append(block)
-            elif any(block.region.bbox.cover(graphic) > 0.5 for graphic in graphics) and not block.region.content:
-                continue  # It is a label in a picture.
-            elif known.hint(block.region).is_known:
-                blocks.append(block)
-            else:
-                return None
         return await self._merged(Upright(0, self.image, self.ink, DecodedPage(blocks)))
 
     async def _by_model(self, candidates: Sequence[int], on_region: OnRegion, *, knows_words: bool) -> Upright:

@@ -18,9 +18,9 @@ def is_certain(word: Word) -> bool:
 
 
 class KnownText:
-    def __init__(self, words: Sequence[Word], ink: Ink, graphics: Sequence[Box] = ()) -> None:
-        """All are of the upright page. The ink of `graphics` is not taken for print, in a block that overlaps one."""
-        self._words, self._unlisted = words, Unlisted(ink, [*(word.bbox for word in words), *graphics])
+    def __init__(self, words: Sequence[Word], ink: Ink) -> None:
+        """Both are of the upright page."""
+        self._words, self._unlisted = words, Unlisted(ink, [word.bbox for word in words])
 
     @property
     def boxes(self) -> list[Box]:
