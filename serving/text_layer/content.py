@@ -27,7 +27,7 @@ class ContentWriter:
         self, size: tuple[float, float], words: Sequence[Word], rules: Rules, trust: Trust, unlisted: Unlisted
     ) -> None:
         self.rules, self.trust, self._size, self._unlisted = rules, trust, size, unlisted
-        self._prose = ProseWriter(words, rules)
+        self._prose, self._page_text = ProseWriter(words, rules), folded(" ".join(word.text for word in words))
 
     def in_fractions(self, box: Box) -> Box:
         return box.scaled(1 / self._size[0], 1 / self._size[1]) & Box(0, 0, 1, 1)
@@ -84,7 +84,10 @@ class ContentWriter:
         return self.in_fractions(draft.bbox)
 
     def _model_has_more(self, draft: Draft) -> bool:
-        return len(folded(draft.reading)) > 1.15 * len(folded(draft.text)) + 2 and self.lacks_words(draft.bbox)
+        """A branch on a chart may write a caption from elsewhere on the page, which is nothing more."""
+        read = folded(draft.reading)
+        is_longer = len(read) > 1.15 * len(folded(draft.text)) + 2
+        return is_longer and read not in self._page_text and self.lacks_words(draft.bbox)
 
     def _from_layer(
         self, draft: Draft, region: Region, words_from: Literal["text_layer", "both"] = "text_layer"

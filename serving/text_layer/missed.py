@@ -48,6 +48,7 @@ def add_unruled_tables(drafts: list[Draft], loose: list[Line], writer: ContentWr
                 runs.append([])
             runs[-1].append(record)
     for box in (bounds(part.bbox for record in run for part in record) for run in runs if len(run) > 2):
+        box = _along_its_rule(box, loose, writer)
         table = Draft("tabular", box, [part for part in loose if part.bbox.cover(box) > 0.5])
         if table.parts and writer.is_sound(table) and not writer.lacks_words(box):  # A chart has rows of numbers too.
             drafts.insert(_place_of(box, drafts, writer), table)
@@ -60,6 +61,16 @@ def add_unruled_tables(drafts: list[Draft], loose: list[Line], writer: ContentWr
         if above and len(headings := rows_of(above)[-1]) > 1 and not headings[0].text.lower().startswith("tab"):
             table.parts[:0] = headings
             _take(headings, loose)
+
+
+def _along_its_rule(box: Box, loose: Sequence[Line], writer: ContentWriter) -> Box:
+    """Widens the box of a table's figures to the columns of words that the rule below it runs under too."""
+    beside = [part for part in loose if box.y0 < part.baseline < box.y1 and gap_across(part.bbox, box) > 0]
+    for part in sorted(beside, key=lambda part: gap_across(part.bbox, box)):
+        x0, x1 = (part.bbox.x0, box.x0) if part.bbox.x0 < box.x0 else (box.x1, part.bbox.x1)
+        if x0 < x1 and writer.rules.across(Box(x0, box.y1 - 1, x1, box.y1 + part.size)):
+            box = box._replace(x0=min(box.x0, x0), x1=max(box.x1, x1))
+    return box
 
 
 def _take(parts: Sequence[Line], loose: list[Line]) -> None:

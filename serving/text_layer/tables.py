@@ -14,6 +14,8 @@ from pagefork.serving.text_layer.rules import Rules
 
 _SPACE = 0.6  # A gap between words that is narrower than this, in ems, is never a gutter.
 NUMBER = re.compile(r"[-−–+(<>~$€£¥ ]*\.?\d[\d., ]*[%)*]*")
+# A number, perhaps with its error, its range or a short unit, such as `0.86 ± 0.01`, `7.48(5)` or `31 ms`.
+_MEASURE = re.compile(rf"{NUMBER.pattern}(?:[-−–±/(]{NUMBER.pattern})*(?: ?[a-zµ°]{{1,2}})?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _LEADER = re.compile(r"[.·…_-]{4,}|[.·…]")
 
@@ -118,6 +120,8 @@ class Grid:
         strips = _strips(band)
         records = sum(map(self._is_record, strips))
         has_records = records >= max(2, len(strips) / 3)
+        if self._are_alike(strips):
+            return strips
         is_header = not self._rows and self._ruled_ys and len(strips) <= 5
         if not has_records and (self.is_ruled or len(self._ruled_ys) > 2) and not (is_header and not self.is_ruled):
             return [list(band)]
@@ -133,18 +137,24 @@ class Grid:
                 rows[-1] = rows[-1] + strip
         return rows
 
+    def _are_alike(self, strips: Sequence[Sequence[Line]]) -> bool:
+        """Whether each of many strips fills every column. Wrapped cells differ in length, or go on in lower case."""
+        is_full = all(len({self._span(part).start for part in strip}) > len(self._xs) > 0 for strip in strips)
+        goes_on = any(max(strip, key=lambda part: part.bbox.x0).text[0].islower() for strip in strips)
+        return len(strips) > 3 and is_full and not goes_on
+
     def _spanning(self, strip: Sequence[Line]) -> bool:
         return any(len(self._span(part)) > 1 for part in strip)
 
     def _is_record(self, strip: Sequence[Line]) -> bool:
         """Whether the strip has a number beside something else, as a row of data has and a wrapped line has not."""
         columns = {self._span(part).start for part in strip}
-        return 2 * len(columns) > len(self._xs) + 1 and any(NUMBER.fullmatch(part.text) for part in strip)
+        return 2 * len(columns) > len(self._xs) + 1 and any(_is_measure(part) for part in strip)
 
     def _opens_row(self, strip: Sequence[Line], row: Sequence[Line], gaps: Sequence[float]) -> bool:
         """`gaps` are those between all the strips of the band."""
         own, above = ({self._span(part).start: part for part in parts[::-1]} for parts in (strip, row))
-        if any(NUMBER.fullmatch(part.text) and column in above for column, part in own.items()):
+        if any(_is_measure(part) and column in above for column, part in own.items()):
             return True
         gap, size = _gap_down(row, strip), strip[0].size
         if gap > min(gaps) + 0.3 * size or gap > 0.7 * size:
@@ -181,6 +191,10 @@ class Grid:
     def _is_open_at_top(self, r: int, c: int) -> bool:
         y = self._opens_band[r]
         return y is not None and not self._has_rule_at(y, c)
+
+
+def _is_measure(part: Line) -> bool:
+    return len(part.text) < 30 and bool(_MEASURE.fullmatch(part.text))
 
 
 def _middle(part: Line) -> float:

@@ -98,3 +98,28 @@ def test_a_table_of_contents_is_its_lines(tmp_path):
     assert contents(document) == [("text", " ".join(row)) for row in rows]
     page = draw_table(page_of(), is_ruled=False, rows=[["Topic", "Staff"], *rows])
     assert texts(table_of(parsed(page, tmp_path, [block("tabular", (100, 200, 430, 300), MISREAD)])))[1:] == rows
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["0.86 ± 0.01", "0.85 ± 0.02"],
+        ["7.478(5)", "14.667(1)"],
+        ["31 ms", "42 ms"],
+        ["Cosine", "Equality", "Distance", "Equality"],
+    ],
+)
+def test_rows_stay_apart_where_rules_part_only_the_columns_and_the_heading(tmp_path, cells):
+    rows = [["Berth", "Finding"], *([f"Quay {'ABCD'[r]}", cell] for r, cell in enumerate(cells))]
+    page, bottom = draw_table(page_of(), is_ruled=False, rows=rows), 200 + 20 * len(rows)
+    page.draw_line((100, 220), (320, 220))
+    page.draw_line((210, 200), (210, bottom))
+    assert texts(table_of(parsed(page, tmp_path, [block("tabular", (100, 200, 320, bottom), MISREAD)]))) == rows
+
+
+def test_a_table_of_figures_has_all_the_columns_that_its_rule_runs_under(tmp_path):
+    rows = [["From", "To", "Tons", "Days"], *([port, "Hull", "85.1", "3"] for port in ("Leith", "Cork", "Brest"))]
+    page = draw_table(page_of(), is_ruled=False, rows=rows)
+    for y in (200, 220, 280):
+        page.draw_line((100, y), (540, y))
+    assert texts(table_of(parsed(page, tmp_path, []))) == rows

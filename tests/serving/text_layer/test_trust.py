@@ -69,6 +69,14 @@ def test_an_ocr_layer_stands_in_where_the_model_fails_and_says_so(tmp_path):
     assert document.pages[0].problems == ("block 1 has the words of the scan's OCR layer",)
 
 
+def test_a_reading_of_other_words_on_the_page_does_not_replace_a_charts_labels(tmp_path):
+    page = scan(CREWS, "")
+    page.insert_text((300, 122), "North quay")
+    page.insert_textbox((60, 200, 540, 250), CRANE)
+    found = contents(parsed(page, tmp_path, [block("text", TOP, CRANE)]))
+    assert [content for _, content in found] == ["North quay", CRANE]
+
+
 def test_a_picture_of_text_is_read_by_the_model(tmp_path):
     page = scan(CREWS, "")
     page.insert_textbox((60, 200, 540, 250), CRANE)
