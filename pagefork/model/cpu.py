@@ -40,11 +40,12 @@ def tune_tower(model: Any, *, in_bf16: bool) -> None:
     family_of(model).tune_tower_for_cpu(model)
 
 
-def _attend_in_bf16(module: nn.Module, *heads: Any, **options: Any) -> tuple[Tensor, None]:
+def _attend_in_bf16(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None = None, **options: Any
+) -> tuple[Tensor, None]:
     """This is twice as fast as fp32. With inputs that are not contiguous, it would be fifteen times as slow."""
-    query, key, value = (each.bfloat16().contiguous() for each in heads[:3])
-    mask = heads[3] if heads[3:] else options.pop("attention_mask", None)
-    return sdpa_attention_forward(module, query, key, value, mask, **options)[0].float(), None
+    query, key, value = (each.bfloat16().contiguous() for each in (query, key, value))
+    return sdpa_attention_forward(module, query, key, value, attention_mask, **options)[0].float(), None
 
 
 AttentionInterface.register(_BF16_ATTENTION, _attend_in_bf16)

@@ -33,7 +33,7 @@ class Hint(NamedTuple):
     is_known: bool  # If so, the block needs no branch. Otherwise the content is a draft for its branch.
 
 
-Hints = Callable[[Region], Hint | None]
+Hints = Callable[[Region], Hint]
 
 
 class BranchWriter:

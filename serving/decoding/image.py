@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Self
 
@@ -69,16 +70,10 @@ class ImageDecoder:
         def on_page(region: Region) -> Region:
             return tidied(replace(region, bbox=strip.on_page(region.bbox)))
 
-        def hints(region: Region) -> Hint | None:
-            if not self._known:
-                return None
-            hint = self._known.hint(replace(region, bbox=strip.on_page(region.bbox)))
-            # At a glance the print is too small to read, so no block gets a branch.
-            return Hint(replace(hint.region, bbox=region.bbox), hint.is_known or self._look == "glance")
-
-        codec = self._engine.codec
+        codec, hints = self._engine.codec, None
         if self._known:
             ink = ink.accounting_for(map(strip.on_strip, self._known.boxes))
+            hints = partial(self._hint, self._known, strip)
         async with self._room, self._engine.open(strip.image, self._look) as streams:
             counted = _CountedPage(streams, self._tokens)
             scheduler = Scheduler(
@@ -94,6 +89,11 @@ class ImageDecoder:
             decoded = await scheduler.decode()
         self.repairs += decoded.repairs
         return decoded._replace(blocks=[block._replace(region=on_page(block.region)) for block in decoded.blocks])
+
+    def _hint(self, known: KnownText, strip: Strip, region: Region) -> Hint:
+        hint = known.hint(replace(region, bbox=strip.on_page(region.bbox)))
+        # At a glance the print is too small to read, so no block gets a branch.
+        return Hint(replace(hint.region, bbox=region.bbox), hint.is_known or self._look == "glance")
 
 
 class _CountedPage:

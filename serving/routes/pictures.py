@@ -18,9 +18,8 @@ _CONTRAST = 24  # Of 255.
 _MARGIN = 0.13  # The share of the page's height, at its top and its bottom, in which logos lie.
 _MIN_SIDE = 0.04  # A mark with a shorter side, as a share of the page's, is a rule, an icon or a line of print.
 _MAX_AREA = 0.7  # A picture that covers more of the page may be a scan of it.
-_MIN_GROUND = (
-    0.55  # Print lies on a ground of one shade, which has at least this share of its box. A photograph has none.
-)
+# Print lies on a ground of one shade, which has at least this share of its box. A photograph has none.
+_MIN_GROUND = 0.55
 # The share of a box that its lines of print cover: at least if it is text, and at most if it is a chart.
 _MIN_TEXT, _MAX_LABELS = 0.14, 0.1
 _MIN_COLOUR = 0.04  # A chart has at least this share of its box in colour. A drawing in black may be a table's rules.

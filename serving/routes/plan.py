@@ -20,9 +20,8 @@ from pagefork.serving.text_layer.mathematics import MATH_FONT
 from pagefork.serving.text_layer.merge import merge_layer
 
 _RELATION = re.compile("[=≈≠≡≤≥∝∈⊂⊆∑∏∫√⇒⇔]")
-_PHRASE = re.compile(
-    r"[\dA-Z. ]*[^\W\da-z].*[^.,;]"
-)  # It begins with a capital, perhaps after a number, and ends no sentence.
+# It begins with a capital, perhaps after a number, and ends no sentence.
+_PHRASE = re.compile(r"[\dA-Z. ]*[^\W\da-z].*[^.,;]")
 _MONOSPACED = re.compile(
     r"mono(?!type)|courier|consol|menlo|typewriter|^(cm|sf|ec|tx|t1x)i?tt|NimbusMon", re.IGNORECASE
 )
@@ -87,9 +86,8 @@ def _is_display(part: Line) -> bool:
     prose = [span.text for span in part.spans if not MATH_FONT.search(span.font)]
     has_variable = any(MATH_FONT.search(span.font) and span.text.isalpha() for span in part.spans)
     in_words = sum(map(len, re.findall(r"[^\W\d_]{3,}", " ".join(prose))))
-    return bool(has_variable or _RELATION.search(part.text)) and in_words < _MIN_IN_WORDS * len(
-        part.text.replace(" ", "")
-    )
+    is_prose = in_words >= _MIN_IN_WORDS * len(part.text.replace(" ", ""))
+    return bool(has_variable or _RELATION.search(part.text)) and not is_prose
 
 
 def _layout_doubt(body: Sequence[Line], words: Sequence[Word]) -> str | None:

@@ -14,7 +14,7 @@ from pagefork.serving.text_layer.lines import Line, as_lines, bounds
 from pagefork.serving.text_layer.mending import mended
 from pagefork.serving.text_layer.prose import ProseWriter, write_code
 from pagefork.serving.text_layer.rules import Rules
-from pagefork.serving.text_layer.tables import Grid
+from pagefork.serving.text_layer.tables import Grid, count_headers
 from pagefork.serving.text_layer.trust import Trust, folded, lacks_unicode
 from pagefork.serving.text_layer.unlisted import Unlisted
 
@@ -108,8 +108,7 @@ class ContentWriter:
         header_rows = None
         if draft.decoded and draft.decoded.is_read and not draft.is_piece:
             rows = table.from_html(region.content or "")
-            is_header = [all(cell.is_header or not cell.text for cell in row) for row in rows]
-            header_rows = is_header.index(False) if not all(is_header) else 0
+            header_rows = count_headers([all(cell.is_header or not cell.text for cell in row) for row in rows])
         return Grid(draft.words, self.rules).cells(self._cell, header_rows)
 
     def _cell(self, lines: Sequence[Line]) -> str:

@@ -52,8 +52,8 @@ class Grid:
         filled = {(r, c) for r, row in enumerate(self._rows) for part in row for c in self._span(part)}
         return len(filled) > 0.6 * self.shape[0] * self.shape[1]
 
-    def cells(self, write: Callable[[Sequence[Line]], str], header_rows: int | None = 0) -> Rows:
-        """The first rows are headers if they alone are bold. Otherwise `header_rows` says how many, or is None."""
+    def cells(self, write: Callable[[Sequence[Line]], str], header_rows: int | None) -> Rows:
+        """The first rows are headers if they alone are bold. Otherwise `header_rows` says how many, if it is known."""
         held: dict[Place, list[Line]] = {(r, c): [] for r, c in np.ndindex(self.shape)}
         for r, row in enumerate(self._rows):
             for part in row:
@@ -62,8 +62,7 @@ class Grid:
             all(span.is_bold for part in row for span in part.spans if re.search(r"\w", span.text))
             for row in self._rows
         ]
-        bold_rows = is_bold.index(False) if not all(is_bold) else 0
-        header_rows = bold_rows or (self._header_rows() if header_rows is None else header_rows)
+        header_rows = count_headers(is_bold) or (self._header_rows() if header_rows is None else header_rows)
         places, taken = {}, set[Place]()
         for r, c in held:
             if (r, c) not in taken:
@@ -118,10 +117,10 @@ class Grid:
     def _rows_of(self, band: Sequence[Line]) -> list[list[Line]]:
         """Splits what lies between two rules into rows."""
         strips = _strips(band)
-        records = sum(map(self._is_record, strips))
-        has_records = records >= max(2, len(strips) / 3)
         if self._are_alike(strips):
             return strips
+        records = sum(map(self._is_record, strips))
+        has_records = records >= max(2, len(strips) / 3)
         is_header = not self._rows and self._ruled_ys and len(strips) <= 5
         if not has_records and (self.is_ruled or len(self._ruled_ys) > 2) and not (is_header and not self.is_ruled):
             return [list(band)]
@@ -191,6 +190,11 @@ class Grid:
     def _is_open_at_top(self, r: int, c: int) -> bool:
         y = self._opens_band[r]
         return y is not None and not self._has_rule_at(y, c)
+
+
+def count_headers(looks_like_header: Sequence[bool]) -> int:
+    """How many of the first rows look like headers. If every row does, none is one."""
+    return 0 if all(looks_like_header) else looks_like_header.index(False)
 
 
 def _is_measure(part: Line) -> bool:

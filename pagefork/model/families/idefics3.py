@@ -104,7 +104,8 @@ class _TileByTile(nn.Module):
         if is_white and self._of_white is not None:
             return self._of_white
         output = self._tower(pixel_values=tile, patch_attention_mask=mask, **options)
-        self._of_white = output if is_white else self._of_white
+        if is_white:
+            self._of_white = output
         return output
 
 
