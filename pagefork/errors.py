@@ -66,8 +66,8 @@ def require_version(what: object, found: object, readable: int | str) -> None:
 
 
 def kind_of(message: str) -> str:
-    """The message without its numbers and names, so that similar failures can be counted together."""
+    """The message without its numbers, names and places, so that similar failures can be counted together."""
     particulars = (
         r"(?<=[a-z]: )(?!LaTeX|Package|pdfTeX).*|`[^']*'|[\d,]+(?= pages)|(?<=^block )\d+|(?<=^ink at )\(.*?\)"
     )
-    return re.sub(particulars, "…", message)
+    return re.sub(particulars, "…", re.sub(r", (in blocks? \d|at \().*", "", message))

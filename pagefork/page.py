@@ -117,11 +117,11 @@ class Timing:
 
 @dataclass(frozen=True)
 class Mark:
-    """A stretch of a block's content that is emphasised or is a link. Marks of one kind do not overlap."""
+    """A stretch of a block's content that is emphasised, struck out or a link. Marks of one kind never overlap."""
 
     start: int
     end: int
-    kind: Literal["bold", "italic", "link"]
+    kind: Literal["bold", "italic", "struck", "link"]
     url: str | None = None
 
 
@@ -140,8 +140,9 @@ class Region:
     source: Source | None = None
     score: float | None = None
     timing: Timing | None = None
-    # Only parse results have the rest. They are not in the repr, whose hash identifies an imported dataset's labels.
+    # The rest are not in the repr, whose hash identifies an imported dataset's labels.
     marks: tuple[Mark, ...] = field(default=(), repr=False)
+    # Only parse results have these two.
     words_from: Literal["text_layer", "model", "both"] | None = field(default=None, repr=False)
     alt_text: str | None = field(default=None, repr=False)  # The words within a graphic, where the PDF has them.
 

@@ -14,7 +14,7 @@ from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import ask_nodes, check_shared, lasting_output, ray_cluster
 
 # Increase this whenever the same paper would get other labels, so that no dataset mixes the two.
-LABELLER_VERSION = 2
+LABELLER_VERSION = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

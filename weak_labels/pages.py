@@ -1,61 +1,90 @@
 """Labels the pages of one compiled document."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import pymupdf
 
 from pagefork.formats.grid import table_parts
-from pagefork.page import Box, Page, Region
+from pagefork.page import FURNITURE, Box, Page, Region
 from pagefork.weak_labels.compiling.compile import Compiled
+from pagefork.weak_labels.compiling.errors import printing_errors
 from pagefork.weak_labels.compiling.marks import Marks, Step
 from pagefork.weak_labels.compiling.project import Project
 from pagefork.weak_labels.compiling.synctex import SyncTeX
-from pagefork.weak_labels.content.formulas import Formulas
+from pagefork.weak_labels.content.code import code_of
+from pagefork.weak_labels.content.front import read_front
 from pagefork.weak_labels.content.macros import expand
 from pagefork.weak_labels.content.prose import Prose
 from pagefork.weak_labels.content.source import read_source
 from pagefork.weak_labels.content.tables import read_grid, table_html
+from pagefork.weak_labels.content.typed import Typed
 from pagefork.weak_labels.layout.blocks import Block, find_blocks
 from pagefork.weak_labels.layout.containers import Outline
 from pagefork.weak_labels.layout.front import FrontMatter
-from pagefork.weak_labels.layout.ink import read_ink
+from pagefork.weak_labels.layout.ink import Stroke, math_serial, read_ink
 from pagefork.weak_labels.layout.lines import lines
 from pagefork.weak_labels.layout.raster import Raster
-from pagefork.weak_labels.verify import verify
+from pagefork.weak_labels.layout.rules import rules_of
+from pagefork.weak_labels.mathematics.formulas import Formulas
+from pagefork.weak_labels.problems import in_block
+from pagefork.weak_labels.verifying.page import verify
 
 
-def label_pages(project: Project, compiled: Compiled) -> Iterator[tuple[Page, bytes]]:
-    """Each page with its PNG. The pages have no names yet."""
-    labeller = _Labeller(project, compiled)
+class LabelledDocument(NamedTuple):
+    pdf: bytes
+    pages: list[tuple[Page, bytes]]  # Each page comes with its PNG. The pages have no names yet.
+
+
+def label_pages(project: Project, compiled: Compiled) -> LabelledDocument:
+    """A slide that is uncovered step by step gives only its last page, here and in the PDF."""
+    marks = Marks(compiled.log)
+    labeller, pages = _Labeller(project, compiled, marks), []
     with pymupdf.open(stream=compiled.pdf) as pdf:
-        yield from map(labeller.label, pdf.pages())
+        for printed in pdf:
+            if printed.number in marks.overlays:
+                marks.replay(printed)
+            else:
+                pages.append(labeller.label(printed))
+    if not marks.overlays:
+        return LabelledDocument(compiled.pdf, pages)
+    with pymupdf.open(stream=compiled.pdf) as pdf:
+        pdf.select([page.page_index for page, _ in pages])
+        return LabelledDocument(pdf.tobytes(garbage=1), pages)
 
 
 class _Labeller:
     """Labels pages in order, and keeps the state that runs from one to the next."""
 
-    def __init__(self, project: Project, compiled: Compiled) -> None:
-        self._paper = read_source(expand(project, compiled.aux))
-        self._formulas = Formulas(self._paper)
+    def __init__(self, project: Project, compiled: Compiled, marks: Marks) -> None:
+        source = expand(project, compiled.aux)
+        self._formulas = Formulas(read_source(source))
+        self._typed = Typed(source.files)
         self._synctex = SyncTeX(compiled.synctex, project)
-        self._marks = Marks(compiled.log)
-        self._front = FrontMatter(self._paper.front)
-        self._outline = Outline(self._marks)
+        self._marks = marks
+        self._errors = {error.after + later: error for error in printing_errors(compiled.log) for later in (0, 1)}
+        self._front = FrontMatter(read_front(source.text))
+        self._outline = Outline(marks)
         self._begun: set[Step] = set()
 
     def label(self, printed: pymupdf.Page) -> tuple[Page, bytes]:
         index, raster = printed.number, Raster(printed)
         strokes = list(read_ink(printed, self._marks, raster))
-        ruled = {step.serial for stroke in strokes if stroke.kind in ("path", "arrow") for step in stroke.mark[-2:]}
-        prose = Prose(self._formulas, self._paper.hyphenated, partial(self._synctex.locate, index), ruled)
+        rules = defaultdict(list)
+        for rule in rules_of(strokes):
+            rules[math_serial(rule.mark)].append(rule)
+        rules.pop(0, None)
+        prose = Prose(self._formulas, self._typed, partial(self._synctex.locate, index), rules)
         found = self._front.name(find_blocks(strokes, self._marks, printed.cropbox.height), index)
         tight = {block: _tight(block, found, raster) for block in found}
         boxes = {block: bbox for block, bbox in tight.items() if bbox}
 
         regions: list[Region] = []
         parts: list[Region] = []
+        problems: list[str] = []
         for order, (block, bbox) in enumerate(boxes.items()):
             level, source = self._outline.level(block), prose.locate(block.box)
             region = Region(
@@ -66,23 +95,40 @@ class _Labeller:
                 parts += table_parts(grid, region, len(boxes) + len(parts))
                 regions.append(replace(region, content=table_html(grid, block, prose)))
             else:
-                regions.append(replace(region, content=_content(block, prose)))
-            if block.category == "graphic" and block.mark[0].kind == "margin" and bbox.area > 0.3:
-                prose.problems.append("the page is a pasted PDF")
-            if block.owner.kind == "loose" and block.mark[0].kind == "float" and len(list(lines(block.glyphs))) > 2:
-                prose.problems.append("TeX lost the place of a paragraph")
+                regions.append(_with_content(region, block, prose))
+            problems += [in_block(problem, region) for problem in (*prose.problems, *self._doubts(block, bbox))]
+            prose.problems.clear()
 
         nested = self._outline.nest(list(boxes), regions + parts)
         page = Page("", index, printed.rect.width, printed.rect.height, tuple(nested))
-        problems = verify(page, raster, [glyph for stroke in strokes for glyph in stroke.glyphs])
-        return replace(page, problems=tuple(dict.fromkeys((*prose.problems, *problems)))), raster.png()
+        problems += verify(
+            page, raster, strokes, _theme(strokes, printed.rect.get_area()) if self._marks.has_slides else ()
+        )
+        return replace(page, problems=tuple(dict.fromkeys(problems))), raster.png()
+
+    def _doubts(self, block: Block, bbox: Box) -> Iterator[str]:
+        """The problems that only the labeller can know of, since the block's label may agree with the print."""
+        if block.category == "graphic" and block.mark[0].kind == "margin" and bbox.area > 0.3:
+            yield "the page is a pasted PDF"
+        if block.owner.kind == "loose" and block.mark[0].kind == "float" and len(list(lines(block.glyphs))) > 2:
+            yield "TeX lost the place of a paragraph"
+        if block.is_guess:
+            yield "the front matter is guessed from its type"
+        serials = (
+            {step.serial for step in (*block.mark[-1:], *block.cells)} | {g.math for g in block.glyphs if g.math}
+            if self._errors
+            else ()
+        )
+        for serial in serials:
+            if error := self._errors.get(serial):
+                yield f"TeX printed source after an error: {error.message}"
 
     def _continues(self, block: Block) -> bool:
         has_begun = block.owner in self._begun
         self._begun.add(block.owner)
         if block.category in ("text", "item", "reference"):
             return block.owner.kind == "resumed" or (has_begun and block.owner.kind in ("par", "item"))
-        return has_begun and block.category == block.owner.kind and block.category != "heading"
+        return has_begun and block.category == block.owner.kind and block.category != "heading" and not block.line
 
 
 def _tight(block: Block, blocks: list[Block], raster: Raster) -> Box | None:
@@ -91,12 +137,24 @@ def _tight(block: Block, blocks: list[Block], raster: Raster) -> Box | None:
     return raster.tight(block.box, tuple(others) if block.category == "graphic" else ())
 
 
-def _content(block: Block, prose: Prose) -> str | None:
+def _theme(strokes: Sequence[Stroke], page_area: float) -> list[Box]:
+    """The boxes of what a slide's theme draws: navigation, bars and shadows. The background is too large to count.
+
+    The PDF gives a shading no bounds, so on a slide that has one, only the letters are checked for a block.
+    """
+    paths = (stroke.box for stroke in strokes if stroke.kind == "path")
+    return [box for box in paths if not page_area / 4 < box.area < 100 * page_area]
+
+
+def _with_content(region: Region, block: Block, prose: Prose) -> Region:
     match block.category:
         case "graphic":
-            return None
+            return region
         case "formula":
-            return prose.formula(block.glyphs, block.box)
+            return replace(region, content=prose.formula(block.glyphs, block.box))
         case "code":
-            return prose.code(block.glyphs, block.owner.detail)
-    return prose.text(block.glyphs)
+            return replace(region, content=code_of(block.glyphs, block.owner.detail, prose))
+    content, marks = prose.text(block.glyphs)
+    if block.category in ("title", "heading", *FURNITURE):  # Their own type is no emphasis.
+        marks = tuple(mark for mark in marks if mark.kind == "struck")
+    return replace(region, content=content, marks=marks)

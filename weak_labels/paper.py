@@ -37,10 +37,11 @@ def _label(paper_id: str, source: bytes, sandbox: Sandbox) -> LabelledPaper:
     pages: list[tuple[Page, bytes]] = []
     for project in prepare(sandbox.work):
         compiled = compile_paper(project, sandbox)
-        pdfs.append(compiled.pdf)
         if (count := len(pages) + len(pymupdf.open(stream=compiled.pdf))) > MAX_PAGES:
             raise TooLargeError(f"the paper has {count:,} pages; the limit is {MAX_PAGES:,}")
-        pages += label_pages(project, compiled)
+        pdf, own = label_pages(project, compiled)
+        pdfs.append(pdf)
+        pages += own
     named = [(replace(page, name=f"{paper_id}_{i}", page_index=i), png) for i, (page, png) in enumerate(pages)]
     return LabelledPaper(pdfs[0] if len(pdfs) == 1 else _joined(pdfs), named)
 

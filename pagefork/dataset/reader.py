@@ -17,7 +17,7 @@ from pagefork.storage.parquet import VERSION_KEY, open_shard, shards_in
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no `marks` in its regions and no `markdown`.
 _FILES_AT_ONCE = 8
 
 _REGION = pa.struct(
@@ -34,6 +34,7 @@ _REGION = pa.struct(
         "columns": pa.list_(pa.int32()),
         "source": pa.struct({"file": pa.string(), "line": pa.int32()}),
         "score": pa.float64(),
+        "marks": pa.list_(pa.struct({"start": pa.int32(), "end": pa.int32(), "kind": pa.string(), "url": pa.string()})),
     }
 )
 _VERSION = {VERSION_KEY: str(FORMAT_VERSION)}
@@ -46,6 +47,7 @@ PAGES = pa.schema(
         "height": pa.float64(),
         "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
         "regions": pa.list_(_REGION),
+        "markdown": pa.string(),
         "problems": pa.list_(pa.string()),
         "verified": pa.bool_(),
     },
@@ -103,7 +105,7 @@ class Dataset:
         """Every page, without reading the images."""
         for file in self.page_files():
             with self._open("pages", file) as parquet:
-                table = parquet.read([name for name in PAGES.names if name != "image"])
+                table = parquet.read([name for name in PAGES.names if name not in ("image", "markdown")])
             yield from map(Page.from_dict, table.to_pylist())
 
     def named(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Page, bytes]]:

@@ -18,11 +18,13 @@ import pyarrow.parquet as pq
 
 from pagefork.dataset.reader import PAGES, PAPERS, Dataset
 from pagefork.errors import OutputError
+from pagefork.formats.markdown import to_markdown
+from pagefork.formats.passages import passages
 from pagefork.page import Page
 from pagefork.storage import files
 from pagefork.storage.disk_dict import DiskDict
 from pagefork.storage.output import Output
-from pagefork.storage.parquet import is_our_shard, shards_in
+from pagefork.storage.parquet import is_our_shard, open_shard, shards_in
 
 _GROUP_ROWS = 32
 _FAILURES_EVERY_S = 60
@@ -70,10 +72,10 @@ class PaperOutcome:
     licence: str | None = None
 
 
-def stage_shard(location: str, outcomes: Iterable[PaperOutcome]) -> str:
+def stage_shard(location: str, outcomes: Iterable[PaperOutcome], schema: pa.Schema = PAGES) -> str:
     """Writes a shard that is not yet part of the dataset. Returns the name to commit it by."""
     name, papers = uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
-    _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), PAGES)
+    _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), schema)
     _write(f"{location}/.staging/{name}.papers", map(_paper_row, papers), PAPERS)
     return name
 
@@ -125,6 +127,13 @@ class DatasetWriter(Output):
                 self.labelled[row["paper_id"]] = row["sha256"]
             else:
                 self._failed[row["paper_id"]] = row
+
+    def page_schema(self) -> pa.Schema:
+        """The schema for new pages. A dataset of an earlier version stays in it, since readers expect one schema."""
+        for name in shards_in(self.location("pages"))[:1]:
+            with open_shard(self.location(f"pages/{name}"), PAGES, "copy it again") as shard:
+                return shard.schema_arrow
+        return PAGES
 
     def commit(self, name: str, papers: Mapping[str, str]) -> None:
         """Makes a staged shard part of the dataset. `papers` maps each of its papers to its sha256."""
@@ -188,7 +197,8 @@ def _page_rows(outcome: PaperOutcome) -> Iterator[dict[str, Any]]:
         return
     for page, file in outcome.paper.pages:
         image = {"bytes": file, "path": page.name + (".jpg" if file.startswith(b"\xff\xd8") else ".png")}
-        yield {**page.to_dict(), "paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
+        row = {"paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
+        yield {**page.to_dict(), **row, "markdown": to_markdown(passages([page], {}))}
 
 
 def _paper_row(outcome: PaperOutcome) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import count
 from operator import or_
 
 from pagefork.formats.table import Cell, to_html
-from pagefork.page import Box, Region
+from pagefork.page import Box, Mark, Region
 
 
 @dataclass(eq=False)
@@ -17,12 +17,14 @@ class Slot:
     columns: range
     text: str = ""
     bbox: Box | None = None  # None for an empty cell.
+    marks: tuple[Mark, ...] = ()
+    is_header: bool = False
 
 
 def grid_html(grid: list[Slot]) -> str:
     rows: list[list[Cell]] = [[] for _ in range(max((slot.rows.stop for slot in grid), default=0))]
     for slot in grid:
-        rows[slot.rows.start].append(Cell(slot.text, len(slot.rows), len(slot.columns)))
+        rows[slot.rows.start].append(Cell(slot.text, len(slot.rows), len(slot.columns), slot.is_header))
     return to_html(rows)
 
 
@@ -50,13 +52,13 @@ def table_parts(grid: list[Slot], table: Region, first_id: int) -> Iterator[Regi
     for slot in grid:
         down, across = (slot.rows[0], slot.rows[-1]), (slot.columns[0], slot.columns[-1])
         bbox = slot.bbox or rows[down[0]] & columns[across[0]]
-        yield part(next(ids), "table_cell", bbox, content=slot.text, rows=down, columns=across)
+        yield part(next(ids), "table_cell", bbox, content=slot.text, rows=down, columns=across, marks=slot.marks)
 
 
 def filled(slots: list[Slot]) -> list[Slot]:
     """Completes a grid: sorts the slots, drops empty rows and columns, and adds a slot for each place that has none."""
     rows, columns = _renumber([slot.rows for slot in slots]), _renumber([slot.columns for slot in slots])
-    slots = [Slot(down, across, slot.text, slot.bbox) for slot, down, across in zip(slots, rows, columns, strict=True)]
+    slots = [replace(slot, rows=down, columns=across) for slot, down, across in zip(slots, rows, columns, strict=True)]
     taken = {(r, c) for slot in slots for r in slot.rows for c in slot.columns}
     height, width = (max((span.stop for span in spans), default=0) for spans in (rows, columns))
     slots += [

@@ -67,7 +67,7 @@ def _inlines(inlines: Sequence[Inline]) -> str:
 
 
 def _element(marked: Marked) -> str:
-    tag = {"link": "a", "bold": "b", "italic": "i"}[marked.mark.kind]
+    tag = {"link": "a", "bold": "b", "italic": "i", "struck": "s"}[marked.mark.kind]
     target = f' href="{escape(marked.mark.url or "")}"' if tag == "a" else ""
     return f"<{tag}{target}>{_inlines(marked.inside)}</{tag}>"
 

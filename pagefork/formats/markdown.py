@@ -12,7 +12,7 @@ _MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?!\s)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])
 _MARKUP_IN_A_LINK = re.compile(rf"[][]|{_MARKUP.pattern}")
 _OPENS_A_DISPLAY = re.compile(r"[-+*#] |[>`~]|#+ |\d+[.)] |[-=*_ ]+$")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
-_FENCES = {"bold": "**", "italic": "*"}
+_FENCES = {"bold": "**", "italic": "*", "struck": "~~"}
 
 
 def to_markdown(passages: Iterable[Passage]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pagefork.page import Mark
 
-_OUTERMOST_FIRST = ("link", "bold", "italic")
+_OUTERMOST_FIRST = ("link", "struck", "bold", "italic")
 
 
 class Marked(NamedTuple):

@@ -6,12 +6,13 @@ from itertools import product
 from pagefork.formats.table import Cell, Rows
 
 FULL, EMPTY, LEFT, UP, BOTH, NEWLINE = TAGS = ("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>")
-_HEADERS = ("<ched>", "<rhed>")  # A DocTags model writes these in place of FULL, for a column's or a row's header.
+COLUMN_HEADER, ROW_HEADER = _HEADERS = ("<ched>", "<rhed>")  # A DocTags model writes these in place of FULL.
 
 Slot = tuple[str, str]  # A tag, and the text after it.
 
 
-def to_otsl(rows: Rows) -> list[Slot]:
+def to_otsl(rows: Rows, *, has_headers: bool = False) -> list[Slot]:
+    """`has_headers` says that the model has tags for header cells. A header cell that is empty is tagged as empty."""
     grid: dict[tuple[int, int], Slot] = {}
     for top, row in enumerate(rows):
         left = 0
@@ -20,7 +21,12 @@ def to_otsl(rows: Rows) -> list[Slot]:
                 left += 1
             for down, right in product(range(min(cell.rowspan, len(rows) - top)), range(cell.colspan)):
                 grid[top + down, left + right] = (BOTH if down and right else UP if down else LEFT, "")
-            grid[top, left] = (FULL if cell.text else EMPTY, cell.text)
+            is_in_header_row = all(other.is_header or not other.text for other in row)
+            header = COLUMN_HEADER if is_in_header_row else ROW_HEADER
+            grid[top, left] = (
+                EMPTY if not cell.text else header if has_headers and cell.is_header else FULL,
+                cell.text,
+            )
     width = max((column + 1 for _, column in grid), default=0)
     slots = []
     for top in range(len(rows)):

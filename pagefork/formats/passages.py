@@ -70,9 +70,8 @@ def _is_icon(block: Region, page: Page) -> bool:
 def _marks(block: Region) -> tuple[Mark, ...]:
     """The marks worth writing. A heading's or a running head's own type is no emphasis, and a link must be harmless."""
     has_own_type = block.category in ("title", "heading", *FURNITURE)
-    return tuple(
-        mark for mark in block.marks if (_WEB_LINK.match(mark.url or "") if mark.kind == "link" else not has_own_type)
-    )
+    kept = ("struck",) if has_own_type else ("struck", "bold", "italic")
+    return tuple(mark for mark in block.marks if mark.kind in kept or _WEB_LINK.match(mark.url or ""))
 
 
 def _depth(block: Region, regions: Mapping[int, Region]) -> int:

@@ -14,9 +14,8 @@ import pymupdf
 
 from pagefork.formats.direction import is_right_to_left, typed_order, without_presentation_forms
 from pagefork.page import ASCENT, OCR_FONT, Box, Span, Word
+from pagefork.reading import fonts
 
-_BOLD = re.compile(r"bold|black|heavy|demi|-medi$|-mediital|[-.](bd?i?|sb)$|^(cm|sf|ec)(ss)?bx?(ti)?\d", re.IGNORECASE)
-_ITALIC = re.compile(r"ital|oblique|[-.]\w*it$|\.b?i$|^(cm|sf|ec)(bx)?(ti|sl)\d", re.IGNORECASE)
 # TeX prints an accent as a character of its own, before its letter.
 _ACCENTS = dict(
     zip("`´ˆ˜¯˘˙¨˚˝ˇ¸", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", strict=True)
@@ -124,8 +123,8 @@ class _WordBuilder:
         text = re.sub("[\0-\x1f]", "\ufffd", text)
         text = without_presentation_forms(text)
         font = span["font"] if span["alpha"] else OCR_FONT
-        is_bold = bool(_BOLD.search(font) or (span["alpha"] and span["flags"] & pymupdf.TEXT_FONT_BOLD))
-        is_italic = bool(_ITALIC.search(font) or (span["alpha"] and span["flags"] & pymupdf.TEXT_FONT_ITALIC))
+        flags = span["flags"] if span["alpha"] else 0
+        is_bold, is_italic = fonts.is_bold(font, flags), fonts.is_italic(font, flags)
         box = self._in_fractions(reduce(or_, (each.em_box for each in characters)))
         return Span(
             unicodedata.normalize("NFC", text), box, font, is_bold, is_italic, link, font in self._doubtful_fonts

@@ -24,8 +24,9 @@ _PLAIN_FILES = (
     | AccessFs.MAKE_DIR | AccessFs.REMOVE_FILE | AccessFs.REMOVE_DIR | AccessFs.REFER
 )  # fmt: skip
 _REFUSED_CALLS = ("socket", "io_uring_setup", "truncate", "symlink", "symlinkat", "mknod", "mknodat")
-# Landlock does not control file modes. TeX's font scripts set them, so these calls succeed and do nothing.
-_IGNORED_CALLS = ("chmod", "fchmod", "fchmodat")
+# Landlock controls neither a file's mode nor its times. TeX's font scripts and LuaTeX's font cache set them, so these
+# calls succeed and do nothing.
+_IGNORED_CALLS = ("chmod", "fchmod", "fchmodat", "utime", "utimes", "futimesat", "utimensat")
 
 Launcher = Callable[..., subprocess.Popen]
 

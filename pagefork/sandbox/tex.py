@@ -24,13 +24,15 @@ MAX_FILE_BYTES = 1 << 30
 MAX_FOLDER_BYTES = 4 << 30
 
 _PROGRAMS = (
-    "pdflatex", "latex", "xelatex", "xdvipdfmx", "dvips", "gs", "bibtex", "kpsewhich", "setpriv", "prlimit", "timeout",
+    "pdflatex", "latex", "xelatex", "lualatex", "xdvipdfmx", "dvips", "gs", "bibtex", "makeindex", "kpsewhich",
+    "setpriv", "prlimit", "timeout",
 )  # fmt: skip
 _SYSTEM = (
     "/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/etc/alternatives", "/etc/ld.so.cache",
     "/etc/fonts", "/usr/share/fonts", "/usr/share/fontconfig", "/var/cache/fontconfig", "/etc/papersize",
     "/etc/ghostscript", "/usr/share/ghostscript", "/var/lib/ghostscript", "/usr/share/color", "/usr/share/poppler",
     "/etc/paperspecs", "/etc/perl", "/usr/share/perl", "/usr/share/perl5", "/usr/share/texmf",
+    "/usr/local/share/fonts", "/usr/X11R6/lib/X11/fonts",
 )  # fmt: skip
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 

@@ -24,14 +24,15 @@ def shards_in(folder: str) -> list[str]:
 def open_shard(location: str, schema: pa.Schema, cure: str) -> Iterator[pq.ParquetFile]:
     """Opens a shard without read-ahead, since s3fs would otherwise fetch 50 MiB for each request.
 
-    A damaged shard raises an error that names the file and ends with `cure`.
+    Each version of a format only adds columns, so every earlier one is read too. A damaged shard raises an error that names the file and ends with `cure`.
     """
     fs, path = files.locate(location)
     with fs.open(path, cache_type="none") as stream:
         try:
             shard = pq.ParquetFile(stream, pre_buffer=True)
-            version = schema.metadata[VERSION_KEY.encode()].decode()
-            require_version(location, metadata(shard).get(VERSION_KEY, version), version)
+            newest = schema.metadata[VERSION_KEY.encode()].decode()
+            if (found := metadata(shard).get(VERSION_KEY, newest)) not in map(str, range(1, int(newest))):
+                require_version(location, found, newest)
             if missing := [name for name in schema.names[:2] if name not in shard.schema_arrow.names]:
                 raise DamagedFileError(
                     f"{location} is not one of pagefork's shards: it has no column {missing[0]}; move it"

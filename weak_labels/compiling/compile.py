@@ -8,12 +8,19 @@ from xml.etree import ElementTree
 
 from pagefork.errors import MachineError, PageforkError, TooLargeError
 from pagefork.sandbox.tex import Sandbox
-from pagefork.weak_labels.compiling.project import Project
+from pagefork.weak_labels.compiling.engines import lacking
+from pagefork.weak_labels.compiling.marks import SHAPED_SCRIPT
+from pagefork.weak_labels.compiling.project import Project, read_text
 
 MARKS_PACKAGE = Path(__file__).with_name("marks.sty")
 MAX_PASSES = 5  # This is arXiv's limit too.
 _JOB = "pagefork-job"  # A fixed job name keeps spaces and TeX's special characters off its command line.
 _GHOSTSCRIPT = ("gs", "-q", "-dSAFER", "-dAutoRotatePages=/None", "-sDEVICE=pdfwrite")
+_WRITE_PDF = ("pdflatex", "lualatex")
+# For each list that makeindex sorts: the suffix that TeX writes, the suffix that it reads back, and the style.
+_INDEXES = {".idx": (".ind", ""), ".nlo": (".nls", "nomencl.ist"), ".glo": (".gls", f"{_JOB}.ist")}
+# These options of marks.sty change more than most papers need, so each is given only to a paper whose text calls for it.
+_MARKS_OPTIONS = {"halign": re.compile(r"\\halign\b"), "typed": SHAPED_SCRIPT}
 _PLAIN_REPLACEMENT = re.compile(r"(\$\d|[\w\s.,:;/()~'+-])*")
 
 
@@ -54,10 +61,13 @@ class _Run:
         self._project, self._sandbox, self._engine = project, sandbox, engine
         self._job = job_file(project, "")
         self._log = ""
+        texts = [read_text(file) for file in project.root.rglob("*.tex") if file.is_file()]
+        self._options = ",".join(name for name, need in _MARKS_OPTIONS.items() if any(map(need.search, texts)))
+        self._made_indexes: set[Path] = set()
 
     def compile(self) -> Compiled:
         self._copy_sources()
-        if self._engine == "pdflatex":
+        if self._engine in _WRITE_PDF:
             self._convert_eps()
         aux = self._tex(draft=True)
         passes = 1
@@ -100,28 +110,44 @@ class _Run:
         search = f".:{main.parent}:{root}:"
         paths = dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), search)
         # The sandbox hides an outside file's content, and this hides that it exists. It forbids `../`, which a
-        # subfolder needs.
-        reading = {"openin_any": "p"} if cwd == root and command[0] == self._engine else {}
+        # subfolder needs, and the absolute paths by which LuaTeX opens its fonts.
+        reading = {"openin_any": "p"} if cwd == root and command[0] == self._engine != "lualatex" else {}
         if self._sandbox.run(command, cwd, max_print_line="1000", **paths, **reading) < 0:
             raise PageforkError(f"{command[0]} crashed, or ran past its limit on memory or file size")
 
     def _tex(self, *, draft: bool) -> str:
-        """Runs one pass of TeX. Returns the `.aux` files, which the next pass would read."""
+        """Runs one pass of TeX. Returns the `.aux` files and the indexes, which the next pass would read."""
         options = ["-interaction=batchmode", "-no-shell-escape", f"-jobname={_JOB}"]
         if self._engine == "xelatex":
             options.append("-no-pdf")
+        elif self._engine == "lualatex":
+            options.append("-nosocket")
         if not draft:
             options.append("-synctex=-1")
-        elif self._engine == "pdflatex":
+        elif self._engine in _WRITE_PDF:
             options.append("-draftmode")
-        self._run(self._engine, *options, rf"\RequirePackage{{pagefork-marks}}\input{{{_JOB}.tex}}")
+        self._run(self._engine, *options, rf"\RequirePackage[{self._options}]{{pagefork-marks}}\input{{{_JOB}.tex}}")
         self._log = log = self._job.with_suffix(".log").read_text(errors="replace")
+        if "needs format `pLaTeX2e'" in log:
+            raise lacking("pLaTeX")
         if (
             re.search("Fatal error occurred|^! Emergency stop|That makes 100 err", log, re.MULTILINE)
             or "Here is how much" not in log
         ):
             raise PageforkError(f"TeX stopped: {_fatal_error(log)}")
-        return "".join(file.read_text(errors="replace") for file in sorted(self._project.root.rglob("*.aux")))
+        self._make_indexes()
+        files = sorted([*self._project.root.rglob("*.aux"), *filter(Path.is_file, self._made_indexes)])
+        return "".join(file.read_text(errors="replace") for file in files)
+
+    def _make_indexes(self) -> None:
+        """Sorts the entries of each index, nomenclature and glossary. One that came with the paper is used as it is."""
+        for suffix, (sorted_suffix, style) in _INDEXES.items():
+            for entries in self._project.cwd.glob(f"*{suffix}"):
+                index = entries.with_suffix(sorted_suffix)
+                if entries.stat().st_size and (index in self._made_indexes or not index.exists()):
+                    self._made_indexes.add(index)
+                    styled = ("-s", style) if style else ()
+                    self._run("makeindex", "-q", *styled, "-o", f"./{index.name}", f"./{entries.name}")
 
     def _make_bibliography(self, aux: str) -> bool:
         """Runs bibtex or biber if needed, and returns whether there is a new `.bbl`. Exit codes are no guide."""

@@ -7,14 +7,23 @@ A ghost is an invisible rectangle that `marks.sty` draws to show the space that 
 graphic.
 """
 
+import codecs
 import re
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 import pymupdf
 
 _STEP = re.compile(r"^PF (\d+) (\d+) ([a-z]+) ?(.*)$", re.MULTILINE)
-_POINT = re.compile(rb"/PF\.(?:(body|notes|aside)\.(set|push|pop|current)\.(\d+)|(ghost|solid))\s+MP|/[^\s/]+\s+Do\b")
+_SLIDE = re.compile(r"^PF-slide (\d+) (\d+) (-?\d+)$", re.MULTILINE)
+_POINT = re.compile(
+    rb"/(?:PF\.(?:(body|notes|aside)\.(set|push|pop|current)\.(\d+)|(ghost|solid))\s+MP|[^\s/]+\s+Do\b"
+    rb"|Span\s*<<\s*/ActualText\s*(\((?:[^\\)]|\\.)*\)|<\w*>)\s*>>\s*BDC((?:[^/]|/F\d)*?)EMC)",
+    re.DOTALL,
+)
+# Scripts whose glyphs do not follow the typed letters one for one: Hebrew, Arabic, and those of India and Southeast Asia.
+SHAPED_SCRIPT = re.compile("[\u0590-\u109f\u1780-\u17ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
 class Step(NamedTuple):
@@ -35,6 +44,18 @@ def is_framed(step: Step) -> bool:
     return step.kind == "image" and not step.detail
 
 
+class Layer(NamedTuple):
+    mark: Mark
+    is_ghost: bool = False
+    typed: str = ""  # For a word in a shaped script, what the PDF says was typed.
+
+
+class _Slide(NamedTuple):
+    page: int
+    overlay: int
+    frame: int
+
+
 class _Grid(NamedTuple):
     rows: list[list[Step]]
     row_of: dict[Step, int]
@@ -50,17 +71,20 @@ class Marks:
                 step = Step(kind, detail.strip(), int(serial))
                 self._steps[step.serial] = step, int(parent)
                 self.children[int(parent)].append(step)
+        slides = [_Slide(*map(int, numbers)) for numbers in _SLIDE.findall(log)]
+        self.has_slides = bool(slides)
+        # The indexes of the pages that the next page repeats, with more of the same slide shown.
+        self.overlays = {a.page - 1 for a, b in pairwise(slides) if a.frame == b.frame and a.overlay < b.overlay}
+        self._typed = [""]
         self._grids: dict[Step, _Grid] = {}
         self._hosts: dict[int, int] = {}
         self._stacks = {b"body": [_LOOSE], b"notes": [_NOTE], b"aside": [_MARGIN]}
 
-    def of_layer(self, layer: str) -> tuple[Mark, bool] | None:
-        """The mark of a layer that `replay` made, and whether the layer holds a ghost and not real ink.
-
-        Returns None for a layer that belongs to an included figure.
-        """
-        is_ours = layer.startswith("PF") and layer[3:].lstrip("-").isdecimal()
-        return (self._path(int(layer[3:])), layer[2] == "g") if is_ours else None
+    def of_layer(self, name: str) -> Layer | None:
+        """What a layer that `replay` made holds. Returns None for a layer that belongs to an included figure."""
+        if not (found := re.fullmatch(r"PF([sg])(-?\d+) (\d+)", name)) or int(found[3]) >= len(self._typed):
+            return None
+        return Layer(self._path(int(found[2])), found[1] == "g", self._typed[int(found[3])])
 
     def host(self, inline: Step) -> Mark:
         """The mark that an inline formula or graphic sits in, most often its paragraph. Call `replay` first."""
@@ -88,7 +112,12 @@ class Marks:
 
         def layer(point: re.Match[bytes]) -> bytes:
             nonlocal stack, current, is_ghost
-            name, action, serial, ghost = point.groups()
+            name, action, serial, ghost, actual_text, drawn = point.groups()
+            if actual_text:
+                if not SHAPED_SCRIPT.search(typed := _pdf_string(actual_text)):
+                    return point[0]
+                self._typed.append(typed)
+                return b"EMC %s%s EMC %s" % (_opening(current, word=len(self._typed) - 1), drawn, _opening(current))
             if name:
                 # A saved box pushes and pops on whichever stack is current where it is used, so only these change the
                 # stack.
@@ -104,9 +133,9 @@ class Marks:
             elif not ghost:
                 return b"" if is_framed(self._path(current)[-1]) and not is_ghost else point[0]
             is_ghost = ghost == b"ghost"
-            return b"EMC /Layer <</Title(PF%s%d)>> BDC" % (b"g" if is_ghost else b"s", current)
+            return b"EMC " + _opening(current, is_ghost=is_ghost)
 
-        content = b"/Layer <</Title(PFs%d)>> BDC\n%s\nEMC" % (_MARGIN, _POINT.sub(layer, page.read_contents()))
+        content = b"%s\n%s\nEMC" % (_opening(_MARGIN), _POINT.sub(layer, page.read_contents()))
         xref = page.parent.get_new_xref()
         page.parent.update_object(xref, "<<>>")
         page.parent.update_stream(xref, content, compress=False)
@@ -130,3 +159,17 @@ class Marks:
             step, serial = self._steps[serial]
             steps.append(step)
         return tuple(reversed(steps)) or self._path(_LOOSE)
+
+
+def _opening(serial: int, *, is_ghost: bool = False, word: int = 0) -> bytes:
+    return b"/Layer <</Title(PF%s%d %d)>> BDC " % (b"g" if is_ghost else b"s", serial, word)
+
+
+def _pdf_string(written: bytes) -> str:
+    """The text of a PDF string, in hexadecimal or with escapes. Only UTF-16 can hold a shaped script."""
+    inside = written[1:-1]
+    if written.startswith(b"<"):
+        data = bytes.fromhex(inside.decode())
+    else:
+        data = codecs.escape_decode(re.sub(rb"\\([()])|(\\.)", rb"\1\2", inside))[0]
+    return data.decode("utf-16", "replace") if data.startswith(codecs.BOM_UTF16_BE) else ""

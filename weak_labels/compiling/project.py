@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pagefork.errors import PageforkError
-from pagefork.weak_labels.compiling.engines import guess_engines
+from pagefork.weak_labels.compiling.engines import guess_engines, refuse_other_engines
 from pagefork.weak_labels.compiling.readme import Readme, find_readme, parse_readme
 
 DOCUMENTS = (".tex", ".ltx", ".latex")
@@ -67,7 +67,8 @@ def prepare(root: Path) -> list[Project]:
             _recode(list(texts))
         cwd = max(main.parent, root, key=lambda folder: len(list(_included(texts.get(main, ""), folder, by_name))))
         _link_other_cases(source, cwd, root)
-        projects.append(Project(main, root, cwd, (engine,) if engine else guess_engines(source, files)))
+        engines = (engine,) if engine else guess_engines(source, files, read_text(main)[:2000])
+        projects.append(Project(main, root, cwd, engines))
     return projects
 
 
@@ -102,6 +103,7 @@ def _likeliest_main(trees: dict[Path, list[Path]], texts: dict[Path, str]) -> Pa
     documents = [file for file, tree in trees.items() if is_document(tree)]
     included = {part for file in documents for part in trees[file][1:]}
     if not documents:
+        refuse_other_engines("\n".join(texts[file] for file in trees), "ConTeXt", "plain TeX")
         raise PageforkError("no .tex file has a \\documentclass")
     return max(documents, key=rank)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from pagefork.errors import PageforkError
+from pagefork.weak_labels.compiling.engines import lacking
 
 _READERS: dict[str, Callable[[str], Any]] = {
     ".yml": yaml.safe_load,
@@ -20,7 +21,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
     ".toml": tomllib.loads,
 }
 README_NAMES = tuple(f"00readme{suffix}" for suffix in (*_READERS, ".xxx", ""))  # The first wins, as on arXiv.
-_ENGINES = {"pdflatex": "pdflatex", "latex": "latex", "latex+dvips_ps2pdf": "latex", "xelatex": "xelatex"}
+_ENGINES = {name: name for name in ("pdflatex", "latex", "xelatex", "lualatex")} | {"latex+dvips_ps2pdf": "latex"}
+_LACKING = {"platex": "pLaTeX", "uplatex": "upLaTeX", "context": "ConTeXt"}
 
 
 class Readme(NamedTuple):
@@ -45,6 +47,8 @@ def parse_readme(file: Path, text: str) -> Readme:
     else:
         lines = re.findall(r"^[ \t]*(\S.*)[ \t](toplevel(?=file)|ignore)\w*[ \t]*$", text, re.MULTILINE)
         usages, compiler = sorted(lines), ""
+    if compiler in _LACKING:
+        raise lacking(_LACKING[compiler])
     mains, ignored = (
         [file.parent / name.strip() for name, usage in usages if usage == kind] for kind in ("toplevel", "ignore")
     )
@@ -56,5 +60,5 @@ def _from_settings(settings: dict[str, Any]) -> tuple[list[tuple[str, str]], str
     compiler = settings.get("process", {}).get("compiler")
     if isinstance(compiler, dict):
         usual = "latex" if compiler.get("output") == "dvi" else "pdflatex"
-        compiler = "xelatex" if compiler.get("engine") == "xetex" else usual
+        compiler = {"xetex": "xelatex", "luatex": "lualatex"}.get(compiler.get("engine", ""), usual)
     return usages, str(compiler)

@@ -33,9 +33,12 @@ _TOKEN = re.compile(
 _LABEL = re.compile(r"\\newlabel\{([^{}]*)\}\{\{+([\w.() -]*)\}")
 _NEW = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand"}
 _DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
+# The commands that print a file as code, with the number of arguments that come before its name.
+_LISTS_A_FILE = {r"\lstinputlisting": 0, r"\verbatiminput": 0, r"\VerbatimInput": 0, r"\inputminted": 1}
 # Later steps look for these commands by name, so they are not expanded even if the paper redefines them.
 _KEPT = re.compile(
-    r"\\(begin|end|item|caption|\w*(title|author|address)|date|affil\w*|keywords|and|thanks|multi(column|row)|"
+    r"\\(begin|end|item|caption|\w*([tT]itle|[aA]uthor|address|[aA]bstract)|date|\w*affil\w*|keywords?|[aA]nd|AND|thanks|"
+    r"name|addr|email|inst(itut\w+)?|multi(column|row)|"
     r"\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|left|right|[^a-zA-Z])$"
 )
 
@@ -57,6 +60,7 @@ class Expanded:
     text: str
     starts: list[int]
     origins: list[Source]
+    files: list[str]  # The text of each file that the paper reads, as typed.
 
     def origin(self, offset: int) -> Source:
         return self.origins[bisect_right(self.starts, offset) - 1]
@@ -67,7 +71,8 @@ def expand(project: Project, aux: str) -> Expanded:
 
     `aux` is TeX's `.aux` file, which gives each `\\ref` its number.
     """
-    tokens = _Expander(project, dict(_LABEL.findall(aux))).run()
+    expander = _Expander(project, dict(_LABEL.findall(aux)))
+    tokens = expander.run()
     texts = [token.text for token in tokens]
     for index, following in enumerate(texts[1:]):
         if following[0].isalpha() and texts[index][0] == "\\" and texts[index][-1].isalpha():
@@ -75,7 +80,8 @@ def expand(project: Project, aux: str) -> Expanded:
         elif following.isspace() and texts[index].isspace() and following.count("\n") == 1:
             # A line that expands to nothing must not become a blank line, which would end the paragraph.
             texts[index + 1] = " "
-    return Expanded("".join(texts), [0, *accumulate(map(len, texts[:-1]))], [token.origin for token in tokens])
+    starts, origins = [0, *accumulate(map(len, texts[:-1]))], [token.origin for token in tokens]
+    return Expanded("".join(texts), starts, origins, list(expander.texts.values()))
 
 
 def _text(tokens: Iterable[Token]) -> str:
@@ -103,6 +109,7 @@ class _Expander:
         self._loaded: set[str] = set()
         self._stack: list[Token] = []  # The tokens still to be read, with the next one last.
         self._pushed = 0
+        self.texts: dict[Path, str] = {}
 
     def run(self) -> list[Token]:
         self._read_definitions(_tokenize(_PRELUDE[""], ""))
@@ -120,6 +127,14 @@ class _Expander:
         if name in (r"\input", r"\include", r"\subfile"):
             self._push(self._file(self._file_name(), ".tex", token.depth + 1))
             return True
+        if name in _LISTS_A_FILE:
+            self._optional()
+            for _ in range(_LISTS_A_FILE[name]):
+                self._argument()
+            self._read(self._file_name(), "")
+            return True
+        if name == r"\printbibliography":
+            self._read(str(job_file(self._project, ".bbl")), "")
         if name == r"\bibliography":
             self._push(self._file(str(job_file(self._project, ".bbl")), "", token.depth + 1))
             return True
@@ -193,7 +208,8 @@ class _Expander:
             self._keep(name, Macro(tex(opening) + self._argument() + tex("}")))
         elif command == r"\DeclarePairedDelimiter":
             name = _text(self._argument()).strip()
-            self._keep(name, Macro(tex(r"\left") + self._argument() + tex(r"#1\right") + self._argument(), 1))
+            body = tex(r"\left") + self._argument() + tex(r"#2\right") + self._argument()
+            self._keep(name, Macro(body, 2, default=[]))  # Its optional argument is a size.
             self._fixed.add(name)  # A fixed macro takes an optional star, as this one does.
         else:
             return False
@@ -225,11 +241,16 @@ class _Expander:
 
     def _file(self, name: str, suffix: str, depth: int) -> list[Token]:
         """The tokens of one of the paper's own files. Any other file has none."""
+        file = self._read(name, suffix)
+        return _tokenize(self.texts[file], source_name(file, self._project), depth) if file else []
+
+    def _read(self, name: str, suffix: str) -> Path | None:
         for folder in (self._project.cwd, self._project.main.parent, self._project.root):
             for candidate in (name + suffix, name):
                 if file := self._files.get(os.path.normpath(folder / candidate).lower()):
-                    return _tokenize(read_text(file), source_name(file, self._project), depth)
-        return []
+                    self.texts[file] = read_text(file)
+                    return file
+        return None
 
     def _file_name(self) -> str:
         """Reads a file's name, in braces or up to a space. It may hold macros that take no argument."""

@@ -1,26 +1,30 @@
 """Writes a block's content as it is printed: words from the page's glyphs, and mathematics from the source."""
 
-import re
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
-from statistics import median
+from functools import partial
+from itertools import groupby, takewhile
+from typing import NamedTuple
 
-from pagefork.page import Box, Source
-from pagefork.weak_labels.content.formulas import Formulas, Match
-from pagefork.weak_labels.content.latex import letters, renders
+from pagefork.page import Box, Mark, Source
 from pagefork.weak_labels.content.source import CONTEXT
-from pagefork.weak_labels.content.transcribe import looks_like_math, script_of, transcribe
-from pagefork.weak_labels.layout.ink import BIG, Glyph, bounds_of
-from pagefork.weak_labels.layout.lines import lines, separator, split
-from pagefork.weak_labels.layout.signs import QED
+from pagefork.weak_labels.content.typed import URL, Typed
+from pagefork.weak_labels.content.words import Piece, pieces_of, words_of
+from pagefork.weak_labels.layout.direction import in_typed_order
+from pagefork.weak_labels.layout.ink import EMPHASES, Glyph, Stroke, bounds_of
+from pagefork.weak_labels.layout.lines import separator
+from pagefork.weak_labels.layout.rules import BAR, with_bars
+from pagefork.weak_labels.layout.signs import BLANK, QED, without_leaders
+from pagefork.weak_labels.mathematics.formulas import Formulas, Match, Printed
+from pagefork.weak_labels.mathematics.latex import letters, renders
+from pagefork.weak_labels.mathematics.transcribe import looks_like_math, script_of, transcribe
 
-_ACCENTS = dict(
-    zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
-)
-_LIGATURES = str.maketrans({char: unicodedata.normalize("NFKC", char) for char in "ﬀﬁﬂﬃﬄﬅﬆ"})
-_URL = re.compile(r"https?:|ftp:|www\.|doi:|10\.\d{4,}/")
+_WIDEST_UNTYPED_GAP = 0.45  # In ems. Justifying a line of Chinese may open a gap of up to this between two characters.
+
+
+class Text(NamedTuple):
+    content: str
+    marks: tuple[Mark, ...] = ()
 
 
 @dataclass
@@ -28,95 +32,105 @@ class Prose:
     """Writes the content of one page's blocks, and notes mathematics whose LaTeX it could not find."""
 
     formulas: Formulas
-    hyphenated: set[str]
+    typed: Typed
     locate: Callable[[Box], Source | None]
-    ruled: set[int]  # The serials of the formulas that are drawn with a rule: a fraction, a root or a bar.
+    rules: Mapping[int, Sequence[Stroke]]  # The rules of each formula, by its serial.
     problems: list[str] = field(default_factory=list)
 
-    def text(self, glyphs: Sequence[Glyph]) -> str:
-        """The glyphs as one line of text. Words that were hyphenated at a line break are made whole."""
-        text = re.sub(r"(?<!\w)(\w*)-\n(?=(\w*))", self._join, self._lines(glyphs))
-        return re.sub(r"(?<=\S[–—])\n|(?<=\S/)\n(?=\S*[./])", "", text).replace("\n", " ")
-
-    def code(self, glyphs: Sequence[Glyph], environment: str) -> str:
-        """The glyphs as lines of code, with their indentation."""
-        # The listings package may spread letters over fixed columns, where only a much wider gap is a space.
-        spread = sum(0.03 < (b.start - a.end) / a.size < 0.45 for a, b in pairwise(glyphs))
-        if environment == "lstlisting" and spread > 0.25 * len(glyphs):
-            glyphs = [glyph._replace(end=glyph.end + 0.32 * glyph.size) for glyph in glyphs]
-        width = median(glyph.end - glyph.start for glyph in glyphs) or 1
-        rows = [_number_and_rest(line) for line in lines(glyphs)]
-        if sum(bool(number) for number, _ in rows) < max(len(rows) / 2, 2):
-            rows = [((), line) for line in lines(glyphs)]
-        margin = min((rest[0].start for _, rest in rows if rest), default=0)
-        column = max(len(number) + bool(number) for number, _ in rows)
-        return "\n".join(
-            (_words(number).ljust(column + round((rest[0].start - margin) / width)) + self._lines(rest, "$"))
-            if rest
-            else _words(number)
-            for number, rest in rows
-        )
+    def text(self, glyphs: Sequence[Glyph], dollar: str = r"\$") -> Text:
+        """The glyphs as one line of text. Words that were broken at a line's end are made whole."""
+        pieces = list(self._pieces(without_leaders(in_typed_order(glyphs)), dollar))
+        content, places = "", []
+        for index, piece in enumerate(pieces):
+            text = piece.text
+            if index and not piece.gap and piece.is_math and pieces[index - 1].is_math:
+                # Two formulas that touch would read as the `$$` of a display.
+                content, text = content[:-1], ("{}" if text[1] in "^_" else " ") + text[1:]
+            elif index and piece.gap == "\n":
+                left = content.rpartition(" ")[2]
+                rest = takewhile(lambda later: not later.gap, pieces[index + 1 : index + 6])
+                content = content[: -len(left)] + self.typed.joined(left, text + "".join(later.text for later in rest))
+            elif (
+                BLANK in (content[-len(BLANK) :], text[: len(BLANK)]) and (content[-1:] + text[0]).strip("_").isalnum()
+            ):
+                content += " "
+            elif index and piece.gap:
+                is_narrow = piece.first.start - pieces[index - 1].last.end < _WIDEST_UNTYPED_GAP * piece.first.size
+                content += "" if is_narrow and self.typed.is_unspaced(content[-1], text[0]) else " "
+            places.append((len(content), len(content) + len(text)))
+            content += text
+        return Text(content, tuple(_marks(content, pieces, places)))
 
     def formula(self, glyphs: Sequence[Glyph], box: Box) -> str:
         if glyphs[0].char == QED and len(glyphs) == 1:
             return r"\square"
-        match = self.formulas.find(glyphs, self.locate(box), display=True)
-        return self._latex(glyphs, match, ()) or " ".join(_words(glyphs).split())
+        ruled = self._with_rules(glyphs)
+        match = self.formulas.find(Printed(ruled, True, partial(self.locate, box)))
+        return self._latex(ruled, match, ()) or " ".join(words_of(glyphs).split())
 
-    def _lines(self, glyphs: Sequence[Glyph], dollar: str = r"\$") -> str:
+    def _pieces(self, glyphs: Sequence[Glyph], dollar: str) -> Iterator[Piece]:
         runs = [list(run) for _, run in groupby(glyphs, key=lambda glyph: glyph.math)]
-        printed = [letters("".join(glyph.char for glyph in run)) for run in runs]
-        text = ""
+        printed = [letters("".join(glyph.char for glyph in run)) for run in runs] if len(runs) > 1 else [""]
         for index, run in enumerate(runs):
-            text += _between(runs[index - 1], run) if index else ""
+            gap, latex = _between(runs[index - 1], run) if index else "", None
             if run[0].math:
-                before = "".join(printed[max(index - CONTEXT, 0) : index])
-                neighbours = [other[-1] for other in runs[max(index - 4, 0) : index] if not other[0].math][-1:]
-                neighbours += [other[0] for other in runs[index + 1 : index + 5] if not other[0].math][:1]
-                neighbours += [max(other, key=lambda glyph: glyph.size) for other in runs[max(index - 1, 0) : index]]
-                # Every neighbour may be in math mode, since LaTeX sets a URL in it too.
-                neighbours = neighbours or [other[0] for other in runs[index + 1 : index + 2]]
-                math = self._math(run, neighbours, before, "".join(printed[index + 1 : index + CONTEXT]))
-                # Two formulas that touch would read as the `$$` of a display.
-                touching = math.startswith("$") and text.endswith("$") and not text.endswith(r"\$")
-                text = text[:-1] + ("{}" if math[1] in "^_" else " ") + math[1:] if touching else text + math
-            else:
-                text += _words(run).replace("$", dollar)
-        return text
+                before, after = printed[max(index - CONTEXT, 0) : index], printed[index + 1 : index + CONTEXT]
+                latex = self._math(run, _neighbours(runs, index), "".join(before), "".join(after))
+            if latex:
+                yield Piece(gap, f"${latex}$", run[0], run[-1], is_math=True)
+                continue
+            is_url = run[0].math and URL.match(words_of(run))
+            for place, piece in enumerate(pieces_of(run)):
+                text = piece.text.replace("$", dollar)
+                own_gap = gap if not place else "" if is_url else piece.gap
+                yield piece._replace(gap=own_gap, text=text.replace("∼", "~") if is_url else text)
 
-    def _math(self, run: list[Glyph], neighbours: list[Glyph], before: str, after: str) -> str:
-        words = _words(run).replace("$", r"\$")
-        if _URL.match(words):
-            return words.replace("\n", "").replace("∼", "~")
-        script = next((s for other in neighbours for s in "^_" if all(script_of(g, other) == s for g in run)), "")
-        is_mark = bool(script) and run[0].math not in self.ruled
-        match = self.formulas.find(run, self.locate(bounds_of(run[:1])), display=False, before=before, after=after)
-        if match and is_mark and not re.match(r"[{} ]*(\\\w+[ {]*)?[_^']", match.latex):
+    def _math(self, run: list[Glyph], neighbours: list[Glyph], before: str, after: str) -> str | None:
+        """The LaTeX of glyphs that were set in math mode, or None if they are words."""
+        if len(run) > 3 and URL.match(words_of(run[:30])):
+            return None
+        ruled = self._with_rules(run)
+        base = next((other for other in neighbours if not other.math), None)
+        locate = partial(self.locate, bounds_of(run[:1]))
+        match = self.formulas.find(Printed(ruled, False, locate, before, after, base))
+        is_script = any(all(script_of(glyph, other) for glyph in run) for other in neighbours)
+        if (
+            match
+            and match.exact
+            and not base
+            and is_script
+            and match.latex.lstrip("{} ")[:1] not in ("^", "_", "'", "\\")
+        ):
             match = None  # It is a footnote's mark, which merely has the same digit as some formula.
-        if not (match and match.exact) and not is_mark and not looks_like_math(run):
-            return words
-        latex = self._latex(run, match, neighbours)
-        return f"${latex}$" if latex else words
+        is_math = is_script or looks_like_math(run) or any(glyph.char == BAR for glyph in ruled)
+        return self._latex(ruled, match, neighbours) if is_math or (match and match.exact) else None
 
-    def _latex(self, glyphs: Sequence[Glyph], match: Match | None, neighbours: Sequence[Glyph]) -> str | None:
+    def _latex(self, ruled: Sequence[Glyph], match: Match | None, neighbours: Sequence[Glyph]) -> str | None:
         if match and match.exact and renders(match.latex):
             return match.latex
-        if self.ruled.isdisjoint(glyph.math for glyph in glyphs) and (latex := transcribe(glyphs, neighbours)):
+        if latex := transcribe(ruled, neighbours):
             return latex
         if not (match and match.exact):
             self.problems.append("a formula's source was not found")
         return match.latex if match else None
 
-    def _join(self, match: re.Match[str]) -> str:
-        left, right = match.groups()
-        breaks_a_word = left[-1:].isalpha() and right[:1].isalpha() and left[-1].isupper() >= right[0].isupper()
-        return left if breaks_a_word and f"{left}-{right}".lower() not in self.hyphenated else f"{left}-"
+    def _with_rules(self, glyphs: Sequence[Glyph]) -> Sequence[Glyph]:
+        serials, box = {glyph.math for glyph in glyphs}, bounds_of(glyphs)
+        rules = [rule for serial in serials for rule in self.rules.get(serial, ())]
+        near = Box(box.x0 - 3, box.y0 - 6, box.x1 + 3, box.y1 + 6)  # A display may be in several blocks.
+        return with_bars(glyphs, [rule for rule in rules if rule.box.cover(near) > 0.5])
 
 
-def _number_and_rest(line: Sequence[Glyph]) -> tuple[Sequence[Glyph], Sequence[Glyph]]:
-    word = next(split(line, separator))
-    is_number = re.fullmatch(r"\d+[:.]?", _words(word))
-    return (word, line[len(word) :]) if is_number else ((), line)
+def _neighbours(runs: list[list[Glyph]], index: int) -> list[Glyph]:
+    """Glyphs on the formula's line that show where its baseline is: first those of words, then those of formulas."""
+    run, earlier, later = runs[index], runs[max(index - 4, 0) : index][::-1], runs[index + 1 : index + 5]
+    words = [other[-1] for other in earlier if not other[0].math][:1] + [o[0] for o in later if not o[0].math][:1]
+    # Every neighbour may be in math mode, since LaTeX sets a URL in it too.
+    formulas = [max(other, key=lambda glyph: glyph.size) for other in earlier[:1]] + [other[0] for other in later[:1]]
+    solid = [glyph for glyph in run if not glyph.hangs] or run
+    first, size = solid[0], max(glyph.size for glyph in run)
+    near = (other for other in (*words, *formulas) if not other.hangs)
+    return [other for other in near if abs(other.baseline - first.baseline) < 0.65 * max(size, other.size)]
 
 
 def _between(before: list[Glyph], after: list[Glyph]) -> str:
@@ -136,18 +150,12 @@ def _between(before: list[Glyph], after: list[Glyph]) -> str:
     return gap
 
 
-def _words(glyphs: Sequence[Glyph]) -> str:
-    """The glyphs' text. Older fonts print an accent as a separate glyph, which is combined with its letter here."""
-    text, previous, waiting = "", None, ""
-    for glyph, following in zip(glyphs, [*glyphs[1:], None], strict=False):
-        accent = _ACCENTS.get(glyph.char)
-        middle = (glyph.start + glyph.end) / 2 if accent else 0
-        if accent and following and following.start < middle < following.end + 0.2 * glyph.size:
-            waiting += accent
-        elif accent and previous and previous.start < middle < previous.end:
-            text += accent
-        else:
-            text += separator(previous, glyph) if previous else ""
-            text += glyph.char.replace("ı", "i") + waiting if waiting else glyph.char
-            previous, waiting = glyph, ""
-    return unicodedata.normalize("NFC", text.translate(_LIGATURES).replace(BIG, "\ufffd"))
+def _marks(content: str, pieces: list[Piece], places: list[tuple[int, int]]) -> Iterator[Mark]:
+    """A formula has its own fonts, so it is emphasised only between emphasised words. Signs alone are no emphasis."""
+    words = [(piece, place) for piece, place in zip(pieces, places, strict=True) if not piece.is_math]
+    for kind, flag in EMPHASES.items() if any(piece.first.emphasis for piece, _ in words) else ():
+        for is_marked, group in groupby(words, key=lambda word: bool(word[0].first.emphasis & flag)):
+            run = [place for _, place in group]
+            start, end = run[0][0], min(run[-1][1], len(content))
+            if is_marked and any(map(str.isalnum, content[start:end])):
+                yield Mark(start, end, kind)

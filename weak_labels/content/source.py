@@ -1,4 +1,4 @@
-"""Reads from the source what the page cannot show: each formula's LaTeX, and which words are front matter."""
+"""Reads from the source what the page cannot show: each formula's LaTeX, and the words around it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,49 +10,23 @@ from pylatexenc import latexwalker as lw
 from pylatexenc.macrospec import EnvironmentSpec, MacroSpec
 
 from pagefork.page import Source
-from pagefork.weak_labels.content.latex import SYMBOLS, cut, letters, renders, spell, tidy
 from pagefork.weak_labels.content.macros import Expanded
+from pagefork.weak_labels.mathematics.latex import SYMBOLS, cut, letters, renders, spell
+from pagefork.weak_labels.mathematics.tidy import tidy
 
 CONTEXT = 16  # How many letters on each side of a formula are used to tell it from similar ones.
 
 _DISPLAY = re.compile(
     r"(equation|displaymath|dmath|empheq|(?:x?|fl)align(?:at)?|gather|multline|(?:sub|IEEE)?eqnarray)\*?"
 )
-_FRONT = {
-    "title": "title",
-    "icmltitle": "title",
-    "aistatstitle": "title",
-    "subtitle": "title",
-    "author": "author",
-    "name": "author",
-    "icmlauthor": "author",
-    "aistatsauthor": "author",
-    "IEEEauthorblockN": "author",
-    "affiliation": "affiliation",
-    "affil": "affiliation",
-    "address": "affiliation",
-    "institute": "affiliation",
-    "aistatsaddress": "affiliation",
-    "IEEEauthorblockA": "affiliation",
-    "affiliations": "affiliation",
-    "date": "date",
-    "keywords": "keywords",
-    "keyword": "keywords",
-    "IEEEkeywords": "keywords",
-    "abstract": "abstract",
-}
-_SILENT = re.compile(r"\w*[cC]ite\w*|(eq|auto|page|c|C)?ref|thanks")
 
-_WANTED = re.compile(
-    rf"\$|\\[(\[]|\\ensuremath|\\begin\{{(math|tabular|longtable|{_DISPLAY.pattern})|[\\{{]({'|'.join(_FRONT)})\b"
-)
+_WANTED = re.compile(rf"\$|\\[(\[]|\\ensuremath|\\begin\{{(math|tabular|longtable|\w*tblr|{_DISPLAY.pattern})")
 
 _SYNTAX = lw.get_default_latex_context_db().filter_context(exclude_categories=["nonascii-specials"])
 _SYNTAX.add_context_category(
     "pagefork",
     prepend=True,
     macros=[
-        *(MacroSpec(name, "[{") for name in _FRONT),
         *(MacroSpec(name, "{") for name in ("thanks", "intertext", "shortintertext", "ensuremath")),
     ],
     environments=[
@@ -68,20 +42,16 @@ class Formula(NamedTuple):
     span: tuple[int, int]  # Where its letters are in `Paper.letters`.
     origin: Source
     latex: str
-    printed: str
 
 
 @dataclass
 class Paper:
     letters: str = ""  # All the letters that we expect to be printed, in the order of the source.
     formulas: list[Formula] = field(default_factory=list)
-    # The category and the letters of each command such as `\title`.
-    front: list[tuple[str, str]] = field(default_factory=list)
-    hyphenated: set[str] = field(default_factory=set)  # Pairs of words that the author joined with a hyphen.
 
 
 def read_source(source: Expanded) -> Paper:
-    paper = Paper(hyphenated=set(re.findall(r"(?=\b(\w+-\w+))", source.text.lower())))
+    paper = Paper()
     parts: list[str] = []
     length = 0
 
@@ -93,20 +63,16 @@ def read_source(source: Expanded) -> Paper:
 
     def add_formula(typed: str, environment: str, offset: int) -> None:
         if latex := tidy(typed, environment):
-            printed = spell(latex)
-            paper.formulas.append(Formula(typed, environment, add(printed), source.origin(offset), latex, printed))
+            paper.formulas.append(Formula(typed, environment, add(spell(latex)), source.origin(offset), latex))
 
     def visit(nodes: Sequence[lw.LatexNode], offset: int) -> None:
         for node in nodes:
-            if _name(node) in _FRONT:
-                typed = _children(node) if node.isNodeType(lw.LatexEnvironmentNode) else _children(node)[-1:]
-                paper.front.append((_FRONT[_name(node)], letters(_printed(typed))))
             if (environment := _math_environment(node)) is not None:
                 body = _children(node)
                 for piece in _split(body, ("intertext", "shortintertext")):
                     add_formula(cut(_verbatim(piece), (r"\eqno", r"\leqno"))[0], environment, offset + piece[0].pos)
                 visit([part for part in body if _name(part).endswith("intertext")], offset)
-            elif _name(node).startswith(("tabular", "longtable")):
+            elif _name(node).startswith(("tabular", "longtable")) or _name(node).endswith("tblr"):
                 for cell in _split(_children(node), ("&", "\\", "hline")):
                     if _is_bare_math(_verbatim(cell)):  # The column's template supplies the dollar signs.
                         add_formula(_verbatim(cell), "", offset + cell[0].pos)
@@ -115,7 +81,7 @@ def read_source(source: Expanded) -> Paper:
             elif children := _children(node):
                 visit(children, offset)
             else:
-                add(_printed([node]))
+                add(_printed(node))
 
     for offset, chunk in _chunks(source.text):
         if not _WANTED.search(chunk):  # Most paragraphs have nothing that we look for, and parsing is slow.
@@ -132,9 +98,9 @@ def read_source(source: Expanded) -> Paper:
 def _chunks(text: str) -> Iterator[tuple[int, str]]:
     """Splits the text into paragraphs, so that a stray `$` or brace spoils only one.
 
-    Abstracts and displays stay whole.
+    Displays stay whole.
     """
-    start, whole = 0, rf"abstract|{_DISPLAY.pattern}"
+    start, whole = 0, _DISPLAY.pattern
     for match in re.finditer(rf"\\begin\{{({whole})\}}.{{0,20000}}?\\end\{{\1\}}|(?P<end>\n\s*\n|\Z)", text, re.DOTALL):
         if match["end"] is not None:
             yield start, text[start : match.start()]
@@ -167,15 +133,9 @@ def _math_environment(node: lw.LatexNode) -> str | None:
     return display[1] if display else None
 
 
-def _printed(nodes: Sequence[lw.LatexNode]) -> str:
-    """Approximates the words that the nodes print."""
-    return "".join(
-        node.chars
-        if node.isNodeType(lw.LatexCharsNode)
-        else _printed(_children(node)) or SYMBOLS.get("\\" + _name(node), "")
-        for node in nodes
-        if not _SILENT.fullmatch(_name(node))
-    )
+def _printed(node: lw.LatexNode) -> str:
+    """Approximates the words that a node with no children prints."""
+    return node.chars if node.isNodeType(lw.LatexCharsNode) else SYMBOLS.get("\\" + _name(node), "")
 
 
 def _split(nodes: Sequence[lw.LatexNode], separators: tuple[str, ...]) -> list[list[lw.LatexNode]]:

@@ -82,7 +82,8 @@ def _import(
 
 
 def _commit(writer: DatasetWriter, shard: list[PaperOutcome]) -> None:
-    writer.commit(stage_shard(writer.folder, shard), {outcome.paper_id: outcome.sha256 for outcome in shard})
+    name = stage_shard(writer.folder, shard, writer.page_schema())
+    writer.commit(name, {outcome.paper_id: outcome.sha256 for outcome in shard})
 
 
 def _search(locations: Sequence[str], skipped: Skipped) -> Iterator[Path]:

@@ -1,9 +1,9 @@
 """Groups a page's ink into blocks, by the marks that TeX put on it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Mark, Marks, Step
@@ -11,6 +11,7 @@ from pagefork.weak_labels.layout.furniture import furniture
 from pagefork.weak_labels.layout.ink import Glyph, Stroke, bounds_of, far_apart
 from pagefork.weak_labels.layout.lines import lines, new_phrase
 from pagefork.weak_labels.layout.owners import Owners, first
+from pagefork.weak_labels.layout.rules import with_struck_glyphs
 from pagefork.weak_labels.layout.signs import QED, with_drawn_glyphs
 
 # In blocks of these categories, rules count as content, and no gap splits the block.
@@ -27,6 +28,9 @@ class Block:
     box: Box
     glyphs: list[Glyph] = field(default_factory=list)
     cells: dict[Step, "Block"] = field(default_factory=dict)  # For a table, the cells that have ink.
+    rules: list[Stroke] = field(default_factory=list)  # For a table, its own rules.
+    line: int = 0  # For a formula or its number, which of the display's numbered lines on this page it is.
+    is_guess: bool = False  # Whether only its type and its place give its category.
 
     @property
     def owner(self) -> Step:
@@ -39,7 +43,8 @@ class Block:
 
 def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> list[Block]:
     """The page's blocks in reading order: headers, the body and floats as TeX output them, footnotes, and footers."""
-    blocks = _gather(strokes, Owners(strokes, marks))
+    hosts = {stroke.mark[-1]: marks.host(stroke.mark[-1]) for stroke in strokes if stroke.mark[-1].kind == "math"}
+    blocks = _gather(with_drawn_glyphs(list(with_struck_glyphs(strokes)), hosts), Owners(strokes, marks))
     margins = _margins([block for block in blocks if block.category == "margin"], page_height)
     blocks = [block for block in blocks if block.category != "margin"]
     for block in blocks:
@@ -52,6 +57,11 @@ def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> 
             block.category = "formula"
         elif block.category == "text" and (float_ := first(block.mark, "float")) and (found := _CAPTION.match(opening)):
             block.category = "table_caption" if "tab" in (found[1] or float_.detail).lower() else "figure_caption"
+    for block, following in pairwise(blocks):
+        # Some classes set the heading of the contents by hand.
+        opens_contents = first(following.mark, "contents") and not first(block.mark, "contents", "float", "footnote")
+        if opens_contents and block.category == "text" and len(block.glyphs) < 25:
+            block.category = "heading"
     blocks.sort(key=lambda block: block.owner.kind == "footnote")
     above = [block for block in margins if block.box.y0 < page_height / 2]
     below = [block for block in margins if block not in above]
@@ -61,14 +71,15 @@ def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> 
 def _margins(blocks: list[Block], page_height: float) -> list[Block]:
     heads = [glyph for block in blocks if block.owner.detail != "ruler" for glyph in block.glyphs]
     numbers = [glyph for block in blocks if block.owner.detail == "ruler" for glyph in block.glyphs]
-    phrases = furniture(heads, numbers, page_height)
+    phrases = furniture(sorted(heads, key=lambda glyph: glyph.order), numbers, page_height)
     return [Block(category, blocks[0].mark, bounds_of(glyphs), list(glyphs)) for category, glyphs in phrases]
 
 
-def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
+def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
     blocks: list[Block] = []
     latest: dict[Step, Block] = {}
-    for mark, kind, box, glyphs in with_drawn_glyphs(strokes):
+    for stroke in strokes:
+        mark, kind, box, glyphs, _ = stroke
         category, path = owners.of(mark)
         step, block = path[-1], latest.get(path[-1])
         is_frame = kind == "ghost"
@@ -78,10 +89,12 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
         is_content = bool(glyphs) or is_icon or mark[-1].kind == "math" or kind == "arrow"
         if not (is_content or category in _WHOLE):
             continue
-        # A display ends where text comes between its lines, and at the end of its column.
+        # A display's block ends at a number, where text comes between its lines, and at the end of its column.
         if category == "formula" and block:
-            last = next((other for other in reversed(blocks) if other.category != "formula_number"), None)
-            block = block if block is last and not (box.y1 < block.box.y0 - 100 and box.x0 > block.box.x1) else None
+            is_last = block is blocks[-1] or (
+                blocks[-1].category == "formula_number" and not _is_below(box, blocks[-1])
+            )
+            block = block if is_last and not (box.y1 < block.box.y0 - 100 and box.x0 > block.box.x1) else None
         if block is None or (category not in _WHOLE and _breaks(block, glyphs)):
             block = latest[step] = Block(category, path, box)
             precedes_last = blocks and _is_number_after(blocks[-1], block)
@@ -89,6 +102,8 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
         block.add(box, glyphs)
         if category == "tabular" and (is_content or is_frame) and (cell := first(mark[len(path) :], "cell")):
             block.cells.setdefault(cell, Block("table_cell", (*path, cell), box)).add(box, glyphs)
+        elif category == "tabular" and kind == "path" and min(box.width, box.height) < 3:
+            block.rules.append(stroke)
     for block in blocks:
         frame = owners.frames.get(block.owner)
         # An image's blank margin may reach over the next graphic. Its frame is then the better box.
@@ -97,12 +112,31 @@ def _gather(strokes: Sequence[Stroke], owners: Owners) -> list[Block]:
             block.box = frame if any((other & block.box).area > 1 for other in neighbours) else block.box
         elif frame and block.category == "graphic":
             block.box &= Box(frame.x0 - 3, frame.y0 - 3, frame.x1 + 3, frame.y1 + 3)
-    return [block for block in blocks if block.glyphs or block.category not in ("tabular", "formula")]
+    blocks = [block for block in blocks if block.glyphs or block.category not in ("tabular", "formula")]
+    _pair_numbers(blocks)
+    return blocks
+
+
+def _is_below(box: Box, number: Block) -> bool:
+    """Whether the ink begins a later line of the display than the number's. Some classes print a number first."""
+    return box.y0 > (number.box.y0 + number.box.y1) / 2
+
+
+def _pair_numbers(blocks: list[Block]) -> None:
+    """Counts off the lines of each display, so that a number and its own line are one equation."""
+    for _, group in groupby(blocks, key=lambda block: first(block.mark, "formula")):
+        display = list(group)
+        formulas = [block for block in display if block.category == "formula"]
+        for block in display if len(formulas) > 1 else ():
+            middle = (block.box.y0 + block.box.y1) / 2
+            own = min(formulas, key=lambda other: max(other.box.y0 - middle, middle - other.box.y1))
+            block.line = formulas.index(block if block in formulas else own)
 
 
 def _is_number_after(number: Block, formula: Block) -> bool:
     """Whether the number belongs after the formula. The breqn package prints a number on the right first."""
-    return number.category == "formula_number" and number.mark[:-1] == formula.mark and number.box.x0 > formula.box.x1
+    is_its_own = number.category == "formula_number" and number.mark[:-1] == formula.mark
+    return is_its_own and number.box.x0 > formula.box.x1 and not _is_below(formula.box, number)
 
 
 def _runs_in(heading: Block) -> bool:

@@ -18,7 +18,7 @@ _OUTSIDE_SECTIONS = {"title", "author", "affiliation", "date", "keywords", *FURN
 class _Container(NamedTuple):
     category: str
     step: Step
-    part: int = 0  # A float with several captions has a part for each.
+    part: int = 0  # A float with several captions has a part for each, and a display with several numbers too.
 
 
 class Outline:
@@ -27,7 +27,8 @@ class Outline:
     def __init__(self, marks: Marks) -> None:
         self._marks = marks
         depths = [step.detail for steps in marks.children.values() for step in steps if step.kind == "heading"]
-        self._top = 0 if "0" in depths else 1  # In a document with chapters, a section is at the second level.
+        # Parts and chapters each push the sections a level down, in a document that has them.
+        self._above = sorted({-1, 0} & set(map(int, depths)))
         self._sections: list[tuple[int, _Container]] = []
         self._begun: set[_Container] = set()
         self._previous = ""
@@ -35,7 +36,10 @@ class Outline:
     def level(self, block: Block) -> int | None:
         if block.category != "heading":
             return None
-        return min(int(block.owner.detail) - self._top + 1, MAX_LEVEL) if block.owner.kind == "heading" else 1
+        if block.owner.kind != "heading":
+            return 1
+        depth = int(block.owner.detail)
+        return min(sum(other <= depth for other in self._above) + max(depth, 0), MAX_LEVEL)
 
     def nest(self, blocks: Sequence[Block], regions: list[Region]) -> list[Region]:
         """Returns the regions with their parents set, and then the containers.
@@ -97,8 +101,10 @@ class Outline:
                 yield _Container("abstract", Step("abstract", "", 0))
             elif step == bibliography and block.category != "heading":
                 yield _Container(step.kind, step)
+            elif step.kind == "contents" and block.category == "item":
+                yield _Container("list", step)
             elif step.kind == "formula":
-                yield _Container("equation", step)
+                yield _Container("equation", step, block.line)
             elif (
                 step.kind == "list"
                 and not (bibliography or first(block.mark, "notes"))

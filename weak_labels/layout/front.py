@@ -1,125 +1,220 @@
-"""Gives categories to the blocks of the front matter. Each class sets it differently, so their words decide."""
+"""Gives categories to the blocks of the front matter, by finding the words of each command such as `\\author` in them."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from statistics import median
 
 from rapidfuzz import fuzz
 
 from pagefork.weak_labels.compiling.marks import Step
-from pagefork.weak_labels.content.latex import letters
+from pagefork.weak_labels.content.front import Field, alphabetic
 from pagefork.weak_labels.layout.blocks import Block
+from pagefork.weak_labels.layout.direction import in_typed_order
+from pagefork.weak_labels.layout.ink import Glyph, bounds_of
+from pagefork.weak_labels.layout.lines import lines, separator, split
 from pagefork.weak_labels.layout.owners import first
+from pagefork.weak_labels.mathematics.latex import letters
 
 _ABSTRACT = Step("abstract", "", 0)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DATE = re.compile(
-    rf"(dated?|received|draftversion)?(\d\d?(st|nd|rd|th)?{_MONTH}|{_MONTH}(\d\d?(st|nd|rd|th)?)?)\d{{4}}"
+    rf"(dated?|draftversion|compiled)?(\d\d?(st|nd|rd|th)?{_MONTH}|{_MONTH}(\d\d?(st|nd|rd|th)?)?)\d{{4}}"
+    r"|(received|accepted|submitted)(?=.*\d|.*(accepted|received|xxx)).{0,100}"
 )
-_KEYWORDS = re.compile(r"(additional)?keywords|indexterms|subjectheadings|ccsconcepts|pacs|\d*mathematicssubjectclass")
-_INSTITUTION = re.compile("universit|institut|department|laborator|college|school|cent(er|re)")
+_KEYWORDS = re.compile(
+    r"(additional)?keywords?|indexterms|subjectheadings|ccsconcepts|pacs|mathematic(s|al)subjectclass"
+)
+_ABSTRACT_HEADINGS = (
+    "abstract",
+    "summary",
+    "résumé",
+    "resume",
+    "zusammenfassung",
+    "resumen",
+    "аннотация",
+    "摘要",
+    "概要",
+)
 _PROSE = ("text", "tabular", "heading", "item")
+_GRAM = 4  # A line is compared with the fields by its runs of this many letters, since classes reorder names.
 
 
 class FrontMatter:
-    """Follows one document through its pages. `typed` is the category and letters of each command such as `\\title`."""
+    """Follows one document through its pages."""
 
-    def __init__(self, typed: Sequence[tuple[str, str]]) -> None:
-        self._typed = [(category, text.lower()) for category, text in typed if category != "abstract"]
-        self._authors = tuple(text for category, text in self._typed if category == "author" and len(text) > 4)
-        self._typed.append(("author", "".join(self._authors)))
-        self._abstract = "".join(text for category, text in typed if category == "abstract").lower()
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self._typed: dict[str, list[str]] = defaultdict(list)
+        for category, typed in fields:
+            self._typed[category] += [typed] if typed else []
+        self._grams = {
+            category: {gram for typed in self._typed[category] for gram in _grams(typed)}
+            for category in ("author", "affiliation", "date", "keywords")
+        }
         self._seen: set[str] = set()
         self._in_body = self._after_references = self._under_abstract_heading = False
 
     def name(self, blocks: list[Block], page_index: int) -> list[Block]:
-        """Sets the categories of a page's front matter, and returns its blocks with the pieces of a title joined."""
+        """Returns a page's blocks with their front matter named. A block that holds several fields is split."""
         self._in_body |= page_index > 2
-        front, named = [], list[Block]()
+        front, named = list[Block](), list[Block]()
         for block in blocks:
             self._after_references = block.category == "reference" or (
                 self._after_references and block.category != "heading"
             )
+            parts = [block]
             if self._in_body:
                 self._name_in_body(block)
             elif block.category in _PROSE:
-                self._name(block)
-                if not self._in_body and "abstract" not in self._seen:
-                    front.append(block)
+                parts = self._name(block)
+                front += parts if not self._in_body and "abstract" not in self._seen else []
+            named += parts
+            self._seen |= {part.category for part in parts} - {"title"}
         if page_index == 0:
-            self._name_by_look(front, blocks)
-        for block in blocks:
-            if block.category == "title" and named and named[-1].category == "title":
-                named[-1].add(block.box, block.glyphs)
-            else:
-                named.append(block)
+            self._guess(front, named)
         self._seen |= {block.category for block in named}
-        return named
+        return list(_with_titles_joined(named))
 
-    def _name(self, block: Block) -> None:
-        printed = _printed(block)
-        score, category = self._likeliest(printed)
-        if _KEYWORDS.match(printed):
-            block.category = "keywords"
-        elif printed == "abstract":
-            self._under_abstract_heading = block.category == "heading" and not first(block.mark, "abstract")
+    def _name(self, block: Block) -> list[Block]:
+        printed, rows = _printed(block.glyphs), list(lines(block.glyphs))
+        if len(rows) > 1 and _printed(rows[0]) in _ABSTRACT_HEADINGS and block.category != "tabular":
+            heading, rest = _part(block, rows[0], "text"), _part(block, block.glyphs[len(rows[0]) :], "text")
+            self._name(heading)
+            self._put_in_abstract(rest, "text")
+            return [heading, rest]
+        if _KEYWORDS.match(printed) and block.category != "tabular":
+            block.category, self._under_abstract_heading = "keywords", False
+        elif printed in _ABSTRACT_HEADINGS and "abstract" not in self._seen:
+            self._under_abstract_heading = not first(block.mark, "abstract") and not self._typed["abstract"]
             self._put_in_abstract(block, "heading")
-        elif len(printed) > 3 and score >= 80 and not (category == "title" and "title" in self._seen):
-            block.category = "author" if category == "affiliation" and printed.startswith(self._authors) else category
-        elif first(block.mark, "abstract") or _likeness(printed.removeprefix("abstract"), self._abstract, 40) >= 80:
-            self._put_in_abstract(block, block.category if "abstract" in self._seen else "text")
-        elif block.category == "heading":
-            self._in_body = not first(block.mark, "front")
-        elif self._under_abstract_heading:
-            self._put_in_abstract(block, block.category)
-        elif _DATE.fullmatch(printed):
-            block.category = "date"
-        elif printed.startswith(self._authors) and "abstract" not in self._seen and len(printed) < 200:
-            block.category = "author"
+        elif self._is_title(printed, block):
+            block.category = "title"
+        elif self._is_abstract(printed):
+            self._put_in_abstract(block)
+        elif block.category == "heading" and not first(block.mark, "front") and not self._is_whole_field(printed):
+            self._in_body = True
+        elif first(block.mark, "float") and block.category == "tabular":
+            pass
+        elif parts := self._fields(block, rows):
+            return parts
+        elif first(block.mark, "abstract") or self._under_abstract_heading:
+            self._put_in_abstract(block)
+        return [block]
+
+    def _is_title(self, printed: str, block: Block) -> bool:
+        if "title" in self._seen or (block.category == "heading" and "abstract" in self._seen):
+            return False
+        titles = [*self._typed["title"], "".join(self._typed["title"][:2])]
+        least = 1000 if block.category == "heading" and not first(block.mark, "front") else 6
+        return len(printed) > 1 and max(_likeness(printed, title, least) for title in titles) >= 85
+
+    def _is_abstract(self, printed: str) -> bool:
+        return _likeness(printed.removeprefix("abstract"), "".join(self._typed["abstract"]), 40) >= 80
+
+    def _is_whole_field(self, printed: str) -> bool:
+        return any(fuzz.ratio(printed, typed) > 90 for typed in self._typed["author"])
+
+    def _fields(self, block: Block, rows: list[Sequence[Glyph]]) -> list[Block]:
+        """The block as runs of lines that each belong to one field. It is empty if most of the block is in none."""
+        found = [self._field_of(row) for row in rows]
+        if 2 * sum(len(row) for row, category in zip(rows, found, strict=True) if category) < len(block.glyphs):
+            return []
+        categories, current = [], next(filter(None, found))
+        for category in found:
+            categories.append(current := category or current)
+        if len(set(categories)) == 1:
+            block.category = current
+            return [block]
+        runs = groupby(zip(categories, rows, strict=True), key=lambda pair: pair[0])
+        return [_part(block, [glyph for _, row in run for glyph in row], category) for category, run in runs]
+
+    def _field_of(self, row: Sequence[Glyph]) -> str | None:
+        if _DATE.fullmatch(letters("".join(glyph.char for glyph in row)).lower()):
+            return "date"
+        # An e-mail address repeats its author's name, so it says nothing about the rest of its line.
+        words = [word for word in split(row, separator) if not any(glyph.char in "@{}" for glyph in word)]
+        has_address = any(glyph.char == "@" for glyph in row)
+        printed = re.sub(r"^(and|emails?|correspondingauthors?)", "", _printed([g for word in words for g in word]))
+        grams = _grams(printed)
+        shares = {category: len(grams & own) / len(grams) for category, own in self._grams.items() if grams}
+        # Some classes print an author's affiliation after the name, in the same line.
+        if any(printed.startswith(name) for name in self._typed["author"] if len(name) > 4):
+            shares["author"] += shares["affiliation"]
+        category = max(shares, key=shares.__getitem__, default=None)
+        least = 0.8 if "abstract" in self._seen else 0.6
+        if has_address and len(printed) < 8 and self._typed["author"]:
+            return "affiliation"
+        if category == "author" and "abstract" in self._seen and "author" in self._seen:
+            return None
+        return category if category and shares[category] >= least else None
 
     def _name_in_body(self, block: Block) -> None:
         if "abstract" in self._seen:  # A class may set the first page's footnotes from inside the abstract.
             block.mark = tuple(step for step in block.mark if step.kind != "abstract") or block.mark
         # Mathematical journals print the authors' addresses after the references.
-        if self._after_references and block.category == "text":
-            score, category = self._likeliest(_printed(block))
-            block.category = category if category == "affiliation" and score >= 80 else block.category
+        if self._after_references and block.category == "text" and self._field_of(block.glyphs) == "affiliation":
+            block.category = "affiliation"
 
-    def _name_by_look(self, front: list[Block], blocks: list[Block]) -> None:
-        """For front matter that the author set by hand: the largest type is the title, and the authors follow it."""
-        usual = median(glyph.size for block in blocks for glyph in block.glyphs) if front else 0
-        if front and not any(block.category == "title" for block in front):
-            largest = max(front, key=_size)
-            largest.category = (
-                "title" if largest.category == "text" and _size(largest) > 1.4 * usual else largest.category
-            )
+    def _guess(self, front: list[Block], blocks: list[Block]) -> None:
+        """For front matter that no command declares: the largest type is the title, and the authors follow it."""
+        plain = [block for block in front if block.category == "text"]
+        if not plain:
+            return
+        usual = median(glyph.size for block in blocks for glyph in block.glyphs)
+        largest = max(plain, key=_size)
+        if not any(block.category == "title" for block in front) and _size(largest) > 1.15 * usual:
+            largest.category, largest.is_guess = "title", True
         categories = [block.category for block in front]
-        if "title" in categories:
-            for block in front[categories.index("title") + 1 :]:
-                if block.category == "text" and len(block.glyphs) < 300 and _size(block) < 1.35 * usual:
-                    if "author" not in categories or first(block.mark, "tabular"):
-                        block.category = "author"
-                        categories.append("author")
-                    elif _INSTITUTION.search(_printed(block)):
-                        block.category = "affiliation"
+        if "title" in categories and "author" not in categories and "abstract" in self._seen:
+            for block in front[categories.index("title") + 1 :][:1]:
+                if block.category == "text" and len(block.glyphs) < 300:
+                    block.category, block.is_guess = "author", True
 
-    def _likeliest(self, printed: str) -> tuple[float, str]:
-        return max((_likeness(printed, typed), category) for category, typed in self._typed)
-
-    def _put_in_abstract(self, block: Block, category: str) -> None:
+    def _put_in_abstract(self, block: Block, category: str | None = None) -> None:
+        # Some classes set the abstract as a list's item, whose label is the word "Abstract".
+        is_item = block.category == "item" and "abstract" in self._seen
+        category = category or ("item" if is_item else "text")
         block.category, block.mark = category, block.mark if first(block.mark, "abstract") else (_ABSTRACT, *block.mark)
         self._seen.add("abstract")
 
 
-def _printed(block: Block) -> str:
-    return letters("".join(glyph.char for glyph in block.glyphs if not glyph.math)).lower()
+def _with_titles_joined(blocks: list[Block]) -> Iterator[Block]:
+    for is_title, group in groupby(blocks, key=lambda block: block.category == "title"):
+        opening, *rest = group
+        for block in rest if is_title else ():
+            opening.add(block.box, block.glyphs)
+        yield from [opening] if is_title else [opening, *rest]
+
+
+def _part(block: Block, glyphs: Sequence[Glyph], category: str) -> Block:
+    """Some of the block's lines. A font's box may reach into the next line, so their heights come from their sizes."""
+    box = bounds_of(glyphs)._replace(
+        y0=min(glyph.baseline - 0.85 * glyph.size for glyph in glyphs),
+        y1=max(glyph.baseline + 0.25 * glyph.size for glyph in glyphs),
+    )
+    return replace(block, category=category, box=block.box & box, glyphs=list(glyphs))
+
+
+def _printed(glyphs: Sequence[Glyph]) -> str:
+    """The letters, without the raised ones, which only mark who belongs where."""
+    typed = in_typed_order(glyphs)
+    size = max((glyph.size for glyph in typed), default=0)
+    return alphabetic("".join(glyph.char for glyph in typed if not glyph.math or glyph.size > 0.8 * size))
+
+
+def _grams(text: str) -> set[str]:
+    return {text[start : start + _GRAM] for start in range(len(text) - _GRAM + 1)} or {text} - {""}
 
 
 def _size(block: Block) -> float:
     return median(glyph.size for glyph in block.glyphs)
 
 
-def _likeness(printed: str, typed: str, least: int = 8) -> float:
-    """A similarity from 0 to 100. The block may be only a part of what was typed, or have a little more."""
+def _likeness(printed: str, typed: str, least: int) -> float:
+    """A similarity from 0 to 100. A block with at least `least` letters may be only a part of what was typed."""
+    if not (printed and typed):
+        return 0
     is_part = least <= len(printed) <= len(typed)
     return max(fuzz.ratio(printed, typed), 0.9 * fuzz.partial_ratio(printed, typed) if is_part else 0)

@@ -9,7 +9,9 @@ from pagefork.weak_labels.layout.ink import Glyph
 def separator(before: Glyph, after: Glyph) -> str:
     drop = after.baseline - before.baseline
     size = before.size if before.size > after.size else after.size
-    if drop and (abs(drop) > 1.2 * size or (drop > 0.6 * size and after.start < before.start)):
+    back = before.start - after.start
+    # A large sign hangs from a raised baseline, so a line that begins with one seems to be only a little lower.
+    if drop and (abs(drop) > 1.2 * size or (drop > 0.6 * size and back > 0) or (drop > 0.1 * size and back > 8 * size)):
         return "\n"
     return " " if after.start - before.end > 0.13 * size else ""
 

@@ -49,6 +49,15 @@ class Owners:
         displays = {step: inside for step, inside in held.items() if step.kind == "formula"}
         self._diagrams = {step for step, inside in displays.items() if self._is_diagram(inside)}
         self._passed |= {step for step, inside in displays.items() if _centres_a_table(step, inside)}
+        # What a slide's theme draws in the margins is there to be clicked, or only to decorate.
+        navigation = {
+            step
+            for step, inside in held.items()
+            if step.kind == "drawing" and marks.has_slides and first(inside[0].mark, "margin")
+            if not any(first(stroke.mark, "image") for stroke in inside)
+        }
+        self._passed |= navigation
+        self._figures -= navigation
         self._known: dict[Step, Owner] = {}
 
     def of(self, mark: Mark) -> Owner:
@@ -78,7 +87,7 @@ class Owners:
                     return Owner(step.kind, outer)
                 case "code" if not first(inner, "caption", "footnote"):
                     return Owner("code", outer)
-                case "tabular" if not first(inner, "caption"):
+                case "tabular" if not first(inner, "caption", "notes"):
                     is_table = not first(mark, "front") and (self._marks.columns(step) != 1 or _in_table_float(mark))
                     return Owner("tabular" if is_table else "text", outer)
                 case "formula" if number := first(inner, "number"):
@@ -89,6 +98,8 @@ class Owners:
             return self.of(self._marks.host(mark[-1]))
         if first(mark, "bibliography"):
             return Owner("reference", mark)
+        if first(mark, "contents"):
+            return Owner("item", mark)
         if first(mark, "notes"):
             return Owner("footnote", mark)
         return Owner("item" if mark[-1].kind == "item" else "text", mark)

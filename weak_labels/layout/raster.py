@@ -29,15 +29,15 @@ class Raster:
         return file.getvalue()
 
     def varies(self, box_pt: Box) -> bool:
-        window = self.grey[self._window(box_pt)]
+        window = self.grey[self.window(box_pt)]
         return bool(window.size and window.min() < window.max())
 
     def tight(self, box_pt: Box, without: tuple[Box, ...] = ()) -> Box | None:
         """The tight box around the ink inside a box, as fractions of the page as displayed. None if it has no ink."""
-        rows, columns = self._window(box_pt)
+        rows, columns = self.window(box_pt)
         window = self.ink[rows, columns].copy()
         for other in without:
-            down, across = self._window(other & box_pt)
+            down, across = self.window(other & box_pt)
             window[
                 down.start - rows.start : down.stop - rows.start,
                 across.start - columns.start : across.stop - columns.start,
@@ -49,7 +49,7 @@ class Raster:
         edges = xs[0] / width, ys[0] / height, (xs[-1] + 1) / width, (ys[-1] + 1) / height
         return Box(*(round(float(edge), 5) for edge in edges))
 
-    def _window(self, box_pt: Box) -> tuple[slice, slice]:
+    def window(self, box_pt: Box) -> tuple[slice, slice]:
         a, b, c, d, e, f = self.to_pixels
         xs = sorted((a * box_pt.x0 + c * box_pt.y0 + e, a * box_pt.x1 + c * box_pt.y1 + e))
         ys = sorted((b * box_pt.x0 + d * box_pt.y0 + f, b * box_pt.x1 + d * box_pt.y1 + f))

@@ -104,7 +104,7 @@ class Grammar(ABC):
     def _encode_body(self, block: Region) -> Tokens:
         if block.category != "tabular":
             return self._encode(block.content or "")
-        slots = otsl.to_otsl(table.from_html(block.content or ""))
+        slots = otsl.to_otsl(table.from_html(block.content or ""), has_headers=otsl.COLUMN_HEADER in self._ids)
         return tuple(token for tag, text in slots for token in (self._ids[tag], *self._encode(text)))
 
     def _decode_table(self, tokens: Sequence[int]) -> str:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefork.weak_labels.content.latex import IN_MATH, IN_TEXT, letters, renders, spell, tidy
+from pagefork.weak_labels.mathematics.latex import IN_MATH, IN_TEXT, letters, renders, spell, tidy
 
 KATEX = Path("/usr/share/javascript/katex/katex.js")
 SCRIPT = f"""

@@ -6,10 +6,12 @@ This is for what cannot be found in the source, such as the output of a class's 
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
+from functools import partial
+from itertools import groupby, takewhile
 
-from pagefork.weak_labels.content.latex import IN_MATH, SYMBOLS
 from pagefork.weak_labels.layout.ink import Glyph
+from pagefork.weak_labels.layout.rules import BAR, UNDERLINE, spans
+from pagefork.weak_labels.mathematics.latex import IN_MATH, SYMBOLS
 
 _COMMANDS = {
     char: command
@@ -70,18 +72,32 @@ def script_of(glyph: Glyph, base: Glyph) -> str:
 
 
 def transcribe(glyphs: Sequence[Glyph], neighbours: Sequence[Glyph] = ()) -> str | None:
-    """The LaTeX of one line with at most one level of scripts, and no accents or large signs.
-
-    None for anything else.
-    """
+    """The LaTeX of one line with scripts and fractions. None if it has anything else, such as a large sign."""
+    glyphs = [glyph for glyph in glyphs if glyph.char != UNDERLINE]
     base = max(glyphs, key=lambda glyph: glyph.size)
-    base = next((other for other in neighbours if all(script_of(glyph, other) for glyph in glyphs)), base)
+    if not any(glyph.char == BAR for glyph in glyphs):
+        base = next((other for other in neighbours if all(script_of(glyph, other) for glyph in glyphs)), base)
+    latex, start = "", 0
+    for index, bar in enumerate(glyphs):
+        if bar.char == BAR and index >= start:
+            first = index - len(list(takewhile(partial(spans, bar), reversed(glyphs[start:index]))))
+            end = index + 1 + len(list(takewhile(partial(spans, bar), glyphs[index + 1 :])))
+            above, below = (
+                transcribe(part) if part else None for part in (glyphs[first:index], glyphs[index + 1 : end])
+            )
+            if (before := _with_scripts(glyphs[start:first], base)) is None or not (above and below):
+                return None
+            latex, start = rf"{latex}{before}\frac{{{above}}}{{{below}}}", end
+    rest = _with_scripts(glyphs[start:], base)
+    return None if rest is None else latex + rest
+
+
+def _with_scripts(glyphs: Sequence[Glyph], base: Glyph) -> str | None:
     latex = ""
     for script, group in groupby(glyphs, key=lambda glyph: script_of(glyph, base)):
         run = list(group)
-        lead = run[0] if script else base
-        is_even = all(abs(g.baseline - lead.baseline) < 0.05 * base.size and g.size > 0.9 * lead.size for g in run)
-        if not is_even or (text := _line(run)) is None:
+        is_even = all(abs(g.baseline - base.baseline) < 0.05 * base.size and g.size > 0.9 * base.size for g in run)
+        if (text := transcribe(run) if script else _line(run) if is_even else None) is None:
             return None
         latex += f"{script}{{{text}}}" if script else text
     return latex
@@ -89,7 +105,7 @@ def transcribe(glyphs: Sequence[Glyph], neighbours: Sequence[Glyph] = ()) -> str
 
 def _line(glyphs: list[Glyph]) -> str | None:
     latex, start, end = "", 0.0, glyphs[0].start
-    for alphabet, group in groupby(glyphs, key=_alphabet):
+    for alphabet, group in groupby(glyphs, key=alphabet_of):
         text = ""
         for glyph in group:
             char = unicodedata.normalize("NFKC", glyph.char) if glyph.char > "\uffff" else glyph.char
@@ -117,7 +133,7 @@ def _line(glyphs: list[Glyph]) -> str | None:
     return re.sub(r" (?![a-zA-Z])", "", latex)
 
 
-def _alphabet(glyph: Glyph) -> str:
+def alphabet_of(glyph: Glyph) -> str:
     if not (glyph.char.isascii() and glyph.char.isalpha()):
         return ""
     return next(name for fonts, name in _ALPHABETS.items() if re.search(fonts, glyph.font, re.IGNORECASE))

@@ -1,0 +1,26 @@
+"""Tells a font's weight and slant from its name, and from the flags that MuPDF reads in the font itself."""
+
+import re
+from functools import lru_cache
+
+import pymupdf
+
+_BOLD = re.compile(
+    r"bold|black|heavy|demi|-medi$|-mediital|[-.](bd?i?|sb)$|^(cm|sf|ec)(ss)?bx?(ti|sl)?\d|^cm(mib|bsy)\d"
+    r"|^lin(libertine|biolinum)[to][bz]|^(r|n|new)?[tp]x(b|tt?b)",
+    re.IGNORECASE,
+)
+_ITALIC = re.compile(
+    r"ital|oblique|[-.]\w*it$|\.b?i$|^(cm|sf|ec)(bx)?(ti|sl)\d|^sfbi\d|^lin(libertine|biolinum)[to][bz]?i$",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=1024)
+def is_bold(font: str, flags: int) -> bool:
+    return bool(_BOLD.search(font) or flags & pymupdf.TEXT_FONT_BOLD)
+
+
+@lru_cache(maxsize=1024)
+def is_italic(font: str, flags: int) -> bool:
+    return bool(_ITALIC.search(font) or flags & pymupdf.TEXT_FONT_ITALIC)

@@ -1,0 +1,101 @@
+"""Looks up in the paper's own text what its print leaves in doubt: the joint at a line's end, and a listing's spaces."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from pagefork.formats.paragraphs import UNSPACED
+
+URL = re.compile(r"https?:|ftp:|www\.|doi:|10\.\d{4,}/|[\w-]+\.(?:com|org|net|edu|gov|io)/")
+
+_UNSPACED = re.compile(UNSPACED)
+_BREAKS_ANYWHERE = re.compile(f"{UNSPACED}|[\u0e00-\u0eff\uac00-\ud7af]")  # Thai, Lao and Korean do so too.
+
+
+class Typed:
+    def __init__(self, files: Sequence[str]) -> None:
+        self._files = files
+        self._text = re.sub(r"\\(?=[_%&#$])", "", "\n".join(files))
+
+    def joined(self, left: str, right: str) -> str:
+        """What a line's last word becomes, with any space after it, when the next line begins with the word `right`."""
+        if self.is_unspaced(left[-1], right[0]):
+            return left
+        if left.endswith("-") and len(left) > 1:
+            return left[:-1] if self._is_added_hyphen(left, right) else left
+        if left[-1] in "–—" and len(left) > 1:
+            return left
+        may_be_broken = URL.search(left) or (left[-1] in "/._" and re.search(r"\w[/_]|\w\.\w", left + right))
+        if may_be_broken and left[-12:].lstrip("([") + (right[:4].rstrip(".,;)") or right) in self._compounds:
+            return left
+        return left if re.search(r"\S/$", left) and re.search(r"[./]\w", right) else f"{left} "
+
+    def is_unspaced(self, left: str, right: str) -> bool:
+        """Whether a small gap or a line's end between the two characters is no space. `$` stands for a formula.
+
+        TeX puts space between Chinese and Latin letters, whether or not one was typed.
+        """
+        if max(left, right) < "\u0e00" or not _BREAKS_ANYWHERE.search(left + right):
+            return False
+        return bool(_UNSPACED.match(left) and _UNSPACED.match(right)) or left + right in self._neighbours
+
+    def listing(self, rows: Sequence[str]) -> list[tuple[str, int]] | None:
+        """The printed rows of code as typed, each with the number of blank lines before it. None if they are not found.
+
+        The rows have no spaces. One that TeX wrapped gives the piece of its line that it holds.
+        """
+        lines, ends, whole = self._lines
+        start, starts = whole.find("".join(rows)), set[int]()
+        while start >= 0 and start not in (starts := starts or {0, *ends}):
+            start = whole.find("".join(rows), start + 1)
+        if start < 0:
+            return None
+        typed, previous = [], None
+        for row in rows:
+            index = bisect_right(ends, start)
+            if not row:
+                typed.append(("", 0))
+                previous = None
+                continue
+            places = [found.start() for found in re.finditer(r"\S", lines[index])]
+            first = start - (ends[index] - len(places))
+            if first + len(row) > len(places):
+                return None
+            blanks = max(index - previous - 1, 0) if previous is not None else 0
+            indent = lines[index][: places[0]]
+            typed.append((indent + lines[index][places[first] : places[first + len(row) - 1] + 1], blanks))
+            start, previous = start + len(row), index
+        return typed
+
+    def _is_added_hyphen(self, left: str, right: str) -> bool:
+        before, after = re.search(r"\w*$", left[:-1]), re.match(r"\w*", right)
+        end, start = before[0] if before else "", after[0] if after else ""
+        if URL.search(left):
+            return left[-13:-1] + start in self._compounds and left[-12:] + start not in self._compounds
+        breaks_a_word = end[-1:].isalpha() and start[:1].isalpha() and end[-1].isupper() >= start[0].isupper()
+        return breaks_a_word and f"{end}-{start}".lower() not in self._hyphenated
+
+    @cached_property
+    def _compounds(self) -> str:
+        """The runs of characters that have a sign inside them, such as addresses and the names of files."""
+        runs = dict.fromkeys(re.findall(r"[^\s{}]+", self._text))
+        return "\n".join(run for run in runs if re.search("[/._:].", run))
+
+    @cached_property
+    def _hyphenated(self) -> set[str]:
+        return set(re.findall(r"(?=\b(\w+-\w+))", re.sub(r"\\[a-zA-Z]+\{|[{}]", "", self._text).lower()))
+
+    @cached_property
+    def _neighbours(self) -> set[str]:
+        """The pairs of characters that were typed with nothing between them but commands."""
+        plain = re.sub(r"\\[a-zA-Z]+|[{}]", "", re.sub(r"\\[()]", "$", self._text))
+        return {pair for pair in re.findall(r"(?=(\S\S))", plain) if not pair.isascii()}
+
+    @cached_property
+    def _lines(self) -> tuple[list[str], list[int], str]:
+        """Every line, where each ends in the text without spaces, and that text."""
+        lines = [line.expandtabs(4) for file in self._files for line in file.splitlines()]
+        squeezed = ["".join(line.split()) for line in lines]
+        return lines, list(accumulate(map(len, squeezed))), "".join(squeezed)

@@ -1,0 +1,53 @@
+"""How TeX's fonts print the signs and accents of mathematics."""
+
+import re
+from functools import cache
+
+from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
+
+# Each accent as a glyph of its own, with the combining character that it stands for.
+ACCENTS = dict(
+    zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
+)
+ACCENT_COMMANDS = {
+    f"\\{name}": accent
+    for accent, names in {
+        "`": "grave `", "´": "acute '", "ˆ": "hat widehat ^", "˜": "tilde widetilde ~", "¯": "bar =", "˘": "breve u",
+        "˙": "dot .", "¨": 'ddot "', "˚": "mathring r", "ˇ": "check widecheck v", "\u20d7": "vec", "˝": "H",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
+OPERATORS = frozenset("∑∏∐∫∮∬∭⋃⋂⋁⋀⨁⨂⨀⨄⨆")
+# Every font names these signs correctly. A glyph with any other name may be any sign.
+TRUSTED = frozenset("+-=<>,.;:()[]{}/|!?*%#&'≤≥∈∋×±∓→←↑↓⇒⇐⇔↔↦∞≈∼≃≡≪≫⊂⊃⊆⊇⊗⊕⊙∪∩∧∨†‡∂∇·∘•⋆⟨⟩‖⊤⊥∀∃∝⌊⌋⌈⌉¬√∑∏∫⋃⋂")
+
+_SAME = dict(zip("−–—‐∗⋅∙∣′’◦∥〈〉〈〉~ˉ‾^", "----*·•|''∘‖⟨⟩⟨⟩∼¯¯ˆ", strict=True))
+_SAME |= {combining: accent for accent, combining in ACCENTS.items()} | {"\u0305": "¯"}
+# The signs that some fonts build from others: the fewest glyphs that each takes, the most, and what they may be.
+_BUILT = [
+    (re.compile(rf"\\({names})"), build)
+    for names, build in {
+        r"[lcvd]?dots\w?|varvdots|mathellipsis|textellipsis": (1, 3, ".·"),
+        r"[lL]ong\w+|hook\w+|mapsto|impl\w+|iff|\w*harpoons|leadsto|dash\w+arrow|twohead\w+": (1, 4, "-=→←⇒⇐,↦|"),
+        r"not|cancel|[bx]cancel|sout": (0, 1, "/"),
+        r"neq?|notin|notni|n(sim|cong|mid|parallel|leq|geq|sub\w+|sup\w+|exists|less|gtr)": (1, 3, "/=∈∋∼|‖≤≥⊆⊇∃<>"),
+        r"models|cong|doteq|bowtie|Join|triangleq|\w*[cC]olon\w+|\w+colon|less\w+|gtr\w+": (1, 4, "=∼≈|.:-<>"),
+        r"[lr][lr]bracket|[lr]Brace": (1, 2, "[]{}|"),
+        r"hbar|hslash": (0, 1, "¯"),
+        r"angle|surd|degree|textdegree|_|textunderscore": (0, 2, f"√∘/{BAR}{UNDERLINE}"),
+        r"hline|hdashline|boxed|c": (0, 100, f"¸{BAR}{UNDERLINE}"),
+        r"i+nt|oi*nt|intop|smallint|idotsint": (1, 4, "∫"),
+        r"sum|prod|coprod|big\w+": (1, 1, "∪∩⊕⊗⊙∧∨"),
+    }.items()
+]
+
+
+def plain_sign(char: str) -> str:
+    """The one character that stands for all the ways in which fonts and LaTeX name this sign."""
+    return _SAME.get(char, char)
+
+
+@cache
+def parts_of(command: str) -> tuple[int, int, str] | None:
+    """For a sign that may not be one glyph on the baseline: its fewest and most glyphs, and what they may be."""
+    return next((build for names, build in _BUILT if names.fullmatch(command)), None)

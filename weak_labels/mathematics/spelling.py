@@ -1,0 +1,118 @@
+"""Gives a formula one spelling where LaTeX has several that print the same, since a model cannot see which was typed."""
+
+import re
+from collections.abc import Iterator
+
+from pagefork.weak_labels.mathematics.latex import SYMBOLS, TEXT, TOKEN
+
+_SYNONYMS = {
+    rf"\{other}": usual
+    for usual, others in {
+        r"\leq": "le", r"\geq": "ge", r"\neq": "ne", r"\to": "rightarrow", r"\leftarrow": "gets", r"\wedge": "land",
+        r"\vee": "lor", r"\neg": "lnot", r"\ni": "owns", r"\{": "lbrace", r"\}": "rbrace", r"\|": "Vert",
+        r"\dagger": "dag", r"\ddagger": "ddag", r"\mathbb": "Bbb", r"\mathfrak": "frak", r"\mathbf": "bold",
+        r"\overset": "stackrel", r"\ldots": "dotsc dotso mathellipsis", r"\cdots": "dotsb dotsm dotsi",
+    }.items()
+    for other in others.split()
+}  # fmt: skip
+# A switch changes the font of the rest of its group. These are its command in mathematics, and its command in text.
+_SWITCHES = {
+    rf"\{switch}": (rf"\math{font}", rf"\text{font}" if font in ("rm", "bf", "it", "sf", "tt") else "")
+    for font, switches in {
+        "rm": "rm sc rmfamily upshape scshape", "bf": "bf bfseries", "it": "it sl em itshape slshape",
+        "sf": "sf sffamily", "tt": "tt ttfamily", "cal": "cal", "normal": "mit",
+    }.items()
+    for switch in switches.split()
+}  # fmt: skip
+_INFIXES = {r"\over": r"\frac", r"\choose": r"\binom"}
+_SPACING_ONLY = re.compile(r"\\math(bin|rel|ord|open|close|punct|inner)")
+_SIZES = re.compile(r"\\(tiny|scriptsize|footnotesize|small|normalsize|large|Large|LARGE|huge|Huge)")
+_STYLES = (r"\textstyle", r"\displaystyle")
+# Only these print otherwise in the two styles, so a style is idle in a formula that has none of them.
+_STYLED = re.compile(
+    r"\\(frac|over|atop|binom|choose|sum|prod|coprod|i+nt|oint|big(cup|cap|o\w+|vee|wedge|sqcup|uplus)|lim(inf|sup)?"
+    r"|max|min|sup|inf|Pr|det|gcd|mathop|operatorname\*)(?![a-zA-Z])"
+)
+_UPRIGHT_OPERATOR = re.compile(r"\\mathop\s*\{\s*\\(?:mathrm|text|textrm)\s*(\{[\w\s,\\]*\})\s*\}\s*(\\nolimits\b)?")
+_ENDS_A_CELL = ("&", "\\\\", r"\middle")
+
+
+def respelled(latex: str, *, is_display: bool) -> str:
+    """The formula with commands for old font switches, with one name for each sign, and without idle commands."""
+    if "\\" not in latex:
+        return latex
+    idle = {_STYLES[is_display]} if _STYLED.search(latex) else set(_STYLES)
+    tokens = iter(TOKEN.findall(latex))
+    whole = ""
+    while (part := _group(tokens, idle, is_text=False)) != ("", ""):
+        whole = _joined([whole, *part])
+    whole = re.sub(r"\\text\{(\\text(?:rm|bf|it|sf|tt)\{[^{}]*\})\}", r"\1", whole)
+    return _UPRIGHT_OPERATOR.sub(lambda found: rf"\operatorname{'' if found[2] else '*'}{found[1]}", whole)
+
+
+def _group(tokens: Iterator[str], idle: set[str], *, is_text: bool) -> tuple[str, str]:
+    """Reads up to the token that closes the group. Returns the group's inside, respelled, and that token."""
+    done, cell, solid = "", list[str](), ["", ""]  # `solid` has the tokens and groups so far, without the spaces.
+    has_lost_its_command = False
+    for token in tokens:
+        if token in ("}", r"\right", r"\)") or token.startswith(r"\end{"):
+            return _joined([done, _cell(cell, is_text=is_text)]), token
+        if token in _ENDS_A_CELL:
+            done, cell = _joined([done, _cell(cell, is_text=is_text), token]), []
+        elif token in ("{", r"\left", r"\(") or token.startswith(r"\begin{"):
+            is_words = token == "{" and (is_text or bool(TEXT.fullmatch(solid[-1])))
+            # A fraction, a script or an array changes the style, so the formula's own is no longer idle in it.
+            keeps_style = token == r"\left" or len(idle) > 1 or "align" in token or not _takes_argument(solid)
+            inside, closer = _group(tokens, idle if keeps_style and "array" not in token else set(), is_text=is_words)
+            is_spare = (
+                token == "{"
+                and not _takes_argument(solid)
+                and (_is_one_command(inside) or (has_lost_its_command and len(TOKEN.findall(inside)) == 1))
+            )
+            cell.append(inside.strip() if is_spare else _joined([token, inside, closer]))
+        elif token in idle or _SPACING_ONLY.fullmatch(token) or _SIZES.fullmatch(token):
+            has_lost_its_command = bool(_SPACING_ONLY.fullmatch(token))
+            continue
+        else:
+            cell.append(token if is_text else _SYNONYMS.get(token, token))
+        has_lost_its_command &= token.isspace()
+        idle = set() if token in _STYLES else idle
+        solid += [token] if not token.isspace() else []
+    return _joined([done, _cell(cell, is_text=is_text)]), ""
+
+
+def _cell(items: list[str], *, is_text: bool) -> str:
+    """Joins tokens and groups. An infix such as `\\over` takes all of them, and a font switch all that follow it."""
+    for index, item in enumerate(items):
+        if item in _INFIXES:
+            above, below = (_cell(part, is_text=False).strip() for part in (items[:index], items[index + 1 :]))
+            return f"{_INFIXES[item]}{{{above}}}{{{below}}}"
+    starts = [index for index, item in enumerate(items) if item in _SWITCHES]
+    parts = items[: starts[0]] if starts else items
+    for start, end in zip(starts, [*starts[1:], len(items)], strict=False):
+        text, command = _joined(items[start + 1 : end]).lstrip(), _SWITCHES[items[start]][is_text]
+        inside = text if is_text else text.rstrip()
+        argument = inside if re.fullmatch(r"\{[^{}]*\}", inside) else f"{{{inside}}}"
+        parts = [*parts, command + argument + text[len(inside) :] if inside and command else text]
+    return _joined(parts)
+
+
+def _takes_argument(solid: list[str]) -> bool:
+    """Whether a group that comes next may be an argument, and so needs its braces."""
+    before, last = solid[-2:]
+    if last == "{":  # It is a whole group, which may be the first of two arguments.
+        return before.startswith("\\") and not re.fullmatch(r"\\(math|text)\w+", before) and before not in SYMBOLS
+    is_sign = last in SYMBOLS and not re.search("sqrt|hat|bar|tilde|dot$|vec|check|breve|not", last.replace("cdot", ""))
+    return last in ("^", "_", "]", "*") or (last[1:].isalpha() and not is_sign and "quad" not in last)
+
+
+def _is_one_command(latex: str) -> bool:
+    return bool(re.fullmatch(r"\s*(\\(math(rm|bf|it|sf|tt|cal)|text\w\w)\{[^{}]*\}|\\frac(\{[^{}]*\}){2})\s*", latex))
+
+
+def _joined(parts: list[str]) -> str:
+    latex = ""
+    for part in parts:
+        runs_on = part[:1].isalpha() and latex[-1:].isalpha() and re.search(r"(?<!\\)\\[A-Za-z]+$", latex[-30:])
+        latex += f" {part}" if runs_on else part
+    return latex
