@@ -78,7 +78,7 @@ class _Labeller:
             rules[math_serial(rule.mark)].append(rule)
         rules.pop(0, None)
         prose = Prose(self._formulas, self._typed, partial(self._synctex.locate, index), rules)
-        found = self._front.name(find_blocks(strokes, self._marks, printed.cropbox.height), index)
+        found = self._front.name(find_blocks(strokes, self._marks, printed.cropbox.height, index), index)
         tight = {block: _tight(block, found, raster) for block in found}
         boxes = {block: bbox for block, bbox in tight.items() if bbox}
 
@@ -112,6 +112,8 @@ class _Labeller:
             yield "the page is a pasted PDF"
         if block.owner.kind == "loose" and block.mark[0].kind == "float" and len(list(lines(block.glyphs))) > 2:
             yield "TeX lost the place of a paragraph"
+        if block.has_drawn_sign:
+            yield "a formula has a sign that is a drawing"
         if block.is_guess:
             yield "the front matter is guessed from its type"
         serials = (

@@ -117,7 +117,7 @@ def _are_names(words: str) -> bool:
 
 def _printed(typed: str) -> str:
     """Approximates the words that the LaTeX prints, without raised marks."""
-    typed = _without(_UNPRINTED + r"|\^", typed)
+    typed = _without(_UNPRINTED + r"|\^", typed.replace("\\\\", " "))
     typed = re.sub(r"\\begin\{tabular\}(\[\w\])?\{(?:[^{}]|\{\})*\}|\\(begin|end)\{[^{}]*\}|\b\w+=(?=\{)", "", typed)
     return re.sub(r"\\[a-zA-Z]+", lambda command: SYMBOLS.get(command[0], ""), typed)
 

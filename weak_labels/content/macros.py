@@ -37,10 +37,12 @@ _DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
 _LISTS_A_FILE = {r"\lstinputlisting": 0, r"\verbatiminput": 0, r"\VerbatimInput": 0, r"\inputminted": 1}
 # Later steps look for these commands by name, so they are not expanded even if the paper redefines them.
 _KEPT = re.compile(
-    r"\\(begin|end|item|caption|\w*([tT]itle|[aA]uthor|address|[aA]bstract)|date|\w*affil\w*|keywords?|[aA]nd|AND|thanks|"
-    r"name|addr|email|inst(itut\w+)?|multi(column|row)|"
-    r"\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|left|right|[^a-zA-Z])$"
+    r"\\(begin|end|item|caption|date|\w*affil\w*|keywords?|[aA]nd|AND|thanks|name|addr|email|inst(itut\w+)?|city|state|"
+    r"country|department|multi(column|row)|\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|"
+    r"IEEEauthorblock[NA]|affaddr|alignauthor|left|right|[^a-zA-Z])$"
 )
+# These declare front matter if they take an argument. With none, they only hold its words.
+_DECLARES = re.compile(r"\\\w*([tT]itle|[aA]uthors?|address|[aA]bstract)$")
 
 
 class Token(NamedTuple):
@@ -218,7 +220,8 @@ class _Expander:
     def _keep(self, name: str, macro: Macro) -> None:
         texts = [token.text for token in macro.body]
         is_internal = any(text[0] == "\\" and "@" in text and text not in self._fixed for text in texts)
-        if self._fixed and (name in self._fixed or _KEPT.match(name) or is_internal):
+        is_kept = _KEPT.match(name) or (macro.arguments and _DECLARES.match(name))
+        if self._fixed and (name in self._fixed or is_kept or is_internal):
             return
         if texts[:1] == [r"\ifmmode"] and r"\else" in texts:
             in_math = macro.body[1 : texts.index(r"\else")]

@@ -74,14 +74,21 @@ class Typed:
         end, start = before[0] if before else "", after[0] if after else ""
         if URL.search(left):
             return left[-13:-1] + start in self._compounds and left[-12:] + start not in self._compounds
+        kept, dropped = (word in self._runs for word in (left + right, left[:-1] + right))
+        if kept != dropped and end.isalpha() and start.isalpha():
+            return dropped
         breaks_a_word = end[-1:].isalpha() and start[:1].isalpha() and end[-1].isupper() >= start[0].isupper()
         return breaks_a_word and f"{end}-{start}".lower() not in self._hyphenated
 
     @cached_property
+    def _runs(self) -> set[str]:
+        """The runs of characters between spaces, braces and ties."""
+        return set(re.findall(r"[^\s{}]+", self._text)) | set(re.findall(r"[^\s{}~]+", self._text))
+
+    @cached_property
     def _compounds(self) -> str:
-        """The runs of characters that have a sign inside them, such as addresses and the names of files."""
-        runs = dict.fromkeys(re.findall(r"[^\s{}]+", self._text))
-        return "\n".join(run for run in runs if re.search("[/._:].", run))
+        """The runs that have a sign inside them, such as addresses and the names of files."""
+        return "\n".join(run for run in self._runs if re.search("[/._:].", run))
 
     @cached_property
     def _hyphenated(self) -> set[str]:

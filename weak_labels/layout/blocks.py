@@ -1,6 +1,7 @@
 """Groups a page's ink into blocks, by the marks that TeX put on it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
@@ -30,6 +31,7 @@ class Block:
     cells: dict[Step, "Block"] = field(default_factory=dict)  # For a table, the cells that have ink.
     rules: list[Stroke] = field(default_factory=list)  # For a table, its own rules.
     line: int = 0  # For a formula or its number, which of the display's numbered lines on this page it is.
+    has_drawn_sign: bool = False  # Whether a small drawing stands in one of its formulas.
     is_guess: bool = False  # Whether only its type and its place give its category.
 
     @property
@@ -41,11 +43,11 @@ class Block:
         self.glyphs += glyphs
 
 
-def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> list[Block]:
+def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float, page_index: int) -> list[Block]:
     """The page's blocks in reading order: headers, the body and floats as TeX output them, footnotes, and footers."""
     hosts = {stroke.mark[-1]: marks.host(stroke.mark[-1]) for stroke in strokes if stroke.mark[-1].kind == "math"}
     blocks = _gather(with_drawn_glyphs(list(with_struck_glyphs(strokes)), hosts), Owners(strokes, marks))
-    margins = _margins([block for block in blocks if block.category == "margin"], page_height)
+    margins = _margins([block for block in blocks if block.category == "margin"], page_height, page_index)
     blocks = [block for block in blocks if block.category != "margin"]
     for block in blocks:
         opening = "".join(glyph.char for glyph in block.glyphs[:12])
@@ -62,16 +64,29 @@ def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float) -> 
         opens_contents = first(following.mark, "contents") and not first(block.mark, "contents", "float", "footnote")
         if opens_contents and block.category == "text" and len(block.glyphs) < 25:
             block.category = "heading"
-    blocks.sort(key=lambda block: block.owner.kind == "footnote")
+    notices = _notices(blocks, page_height) if page_index < 2 else []
+    for block in notices:
+        block.category = "footnote"
+    blocks.sort(key=lambda block: block.owner.kind == "footnote" or block in notices)
     above = [block for block in margins if block.box.y0 < page_height / 2]
     below = [block for block in margins if block not in above]
     return _without_decoration([*above, *_clear_of_floats(blocks), *below])
 
 
-def _margins(blocks: list[Block], page_height: float) -> list[Block]:
+def _notices(blocks: list[Block], page_height: float) -> list[Block]:
+    """The blocks of a float that holds only words, low on the page. Classes set an opening page's notes in that way."""
+    floats: dict[Step, list[Block]] = defaultdict(list)
+    for block in blocks:
+        if step := first(block.mark, "float"):
+            floats[step].append(block)
+    notes = (own for own in floats.values() if all(b.category == "text" and b.box.y0 > 0.45 * page_height for b in own))
+    return [block for own in notes for block in own]
+
+
+def _margins(blocks: list[Block], page_height: float, page_index: int) -> list[Block]:
     heads = [glyph for block in blocks if block.owner.detail != "ruler" for glyph in block.glyphs]
     numbers = [glyph for block in blocks if block.owner.detail == "ruler" for glyph in block.glyphs]
-    phrases = furniture(sorted(heads, key=lambda glyph: glyph.order), numbers, page_height)
+    phrases = furniture(sorted(heads, key=lambda glyph: glyph.order), numbers, page_height, page_index)
     return [Block(category, blocks[0].mark, bounds_of(glyphs), list(glyphs)) for category, glyphs in phrases]
 
 
@@ -82,6 +97,8 @@ def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
         mark, kind, box, glyphs, _ = stroke
         category, path = owners.of(mark)
         step, block = path[-1], latest.get(path[-1])
+        if block is None and step.kind == "loose" and blocks and _resumes(blocks[-1], glyphs):
+            block = latest[step] = blocks[-1]
         is_frame = kind == "ghost"
         if is_frame and box.area < 1:
             continue
@@ -100,6 +117,9 @@ def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
             precedes_last = blocks and _is_number_after(blocks[-1], block)
             blocks.insert(len(blocks) - 1 if precedes_last else len(blocks), block)
         block.add(box, glyphs)
+        block.has_drawn_sign |= (
+            is_icon and category != "graphic" and bool(first(mark, "math", "formula")) and not first(mark, "tabular")
+        )
         if category == "tabular" and (is_content or is_frame) and (cell := first(mark[len(path) :], "cell")):
             block.cells.setdefault(cell, Block("table_cell", (*path, cell), box)).add(box, glyphs)
         elif category == "tabular" and kind == "path" and min(box.width, box.height) < 3:
@@ -115,6 +135,17 @@ def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
     blocks = [block for block in blocks if block.glyphs or block.category not in ("tabular", "formula")]
     _pair_numbers(blocks)
     return blocks
+
+
+def _resumes(paragraph: Block, glyphs: Sequence[Glyph]) -> bool:
+    """Whether the glyphs go on with the paragraph. A box inside it that has paragraphs of its own ends its mark early."""
+    if not (glyphs and paragraph.glyphs and paragraph.owner.kind in ("par", "item", "resumed")):
+        return False
+    before, after = paragraph.glyphs[-1], glyphs[0]
+    drop = (after.baseline - before.baseline) / before.size
+    if abs(drop) < 0.1:
+        return 0 <= after.start - before.end < before.size
+    return 0.9 < drop < 1.8 and after.box[0] < paragraph.box.x0 + 3 and before.char not in ".:"
 
 
 def _is_below(box: Box, number: Block) -> bool:
@@ -188,6 +219,8 @@ def _without_decoration(blocks: list[Block]) -> list[Block]:
     """Drops drawings that frame or underlie other blocks."""
 
     def decorates(graphic: Block) -> bool:
+        if graphic.owner.kind != "image" and min(graphic.box.width, graphic.box.height) < 2:
+            return True  # It is only a rule.
         others = [other.box for other in blocks if other is not graphic]
         if any((graphic.box & box).area > 0.9 * graphic.box.area and box.area > graphic.box.area for box in others):
             return not graphic.glyphs

@@ -11,6 +11,7 @@ from rapidfuzz import fuzz
 
 from pagefork.weak_labels.compiling.marks import Step
 from pagefork.weak_labels.content.front import Field, alphabetic
+from pagefork.weak_labels.content.words import words_of
 from pagefork.weak_labels.layout.blocks import Block
 from pagefork.weak_labels.layout.direction import in_typed_order
 from pagefork.weak_labels.layout.ink import Glyph, bounds_of
@@ -38,6 +39,7 @@ _ABSTRACT_HEADINGS = (
     "摘要",
     "概要",
 )
+_NAME = re.compile(r"[A-Z][\w.’-]*\s+([A-Z][\w.’-]*\s*){1,3}([^\w\s:]|\d|and\b|\n|$)")
 _PROSE = ("text", "tabular", "heading", "item")
 _GRAM = 4  # A line is compared with the fields by its runs of this many letters, since classes reorder names.
 
@@ -54,12 +56,16 @@ class FrontMatter:
             for category in ("author", "affiliation", "date", "keywords")
         }
         self._seen: set[str] = set()
+        self._usual_size = 0.0
+        self._previous = ""  # The letters of the block before.
         self._in_body = self._after_references = self._under_abstract_heading = False
 
     def name(self, blocks: list[Block], page_index: int) -> list[Block]:
         """Returns a page's blocks with their front matter named. A block that holds several fields is split."""
         self._in_body |= page_index > 2
         front, named = list[Block](), list[Block]()
+        sizes = [glyph.size for block in blocks for glyph in block.glyphs] if not self._in_body else []
+        self._usual_size = median(sizes) if sizes else 0
         for block in blocks:
             self._after_references = block.category == "reference" or (
                 self._after_references and block.category != "heading"
@@ -72,8 +78,9 @@ class FrontMatter:
                 front += parts if not self._in_body and "abstract" not in self._seen else []
             named += parts
             self._seen |= {part.category for part in parts} - {"title"}
+        _fill_gaps(front)
         if page_index == 0:
-            self._guess(front, named)
+            self._guess(front)
         self._seen |= {block.category for block in named}
         return list(_with_titles_joined(named))
 
@@ -84,11 +91,16 @@ class FrontMatter:
             self._name(heading)
             self._put_in_abstract(rest, "text")
             return [heading, rest]
-        if _KEYWORDS.match(printed) and block.category != "tabular":
+        is_under_keywords, self._previous = _KEYWORDS.fullmatch(self._previous), printed
+        if (_KEYWORDS.match(printed) and block.category != "tabular") or (
+            is_under_keywords and block.category == "text"
+        ):
             block.category, self._under_abstract_heading = "keywords", False
         elif printed in _ABSTRACT_HEADINGS and "abstract" not in self._seen:
             self._under_abstract_heading = not first(block.mark, "abstract") and not self._typed["abstract"]
             self._put_in_abstract(block, "heading")
+        elif printed.startswith("anonymous") and len(printed) < 30:
+            block.category = "author"
         elif self._is_title(printed, block):
             block.category = "title"
         elif self._is_abstract(printed):
@@ -106,6 +118,8 @@ class FrontMatter:
     def _is_title(self, printed: str, block: Block) -> bool:
         if "title" in self._seen or (block.category == "heading" and "abstract" in self._seen):
             return False
+        if _size(block) < 0.95 * self._usual_size:
+            return False  # It is a note that says how to cite the paper.
         titles = [*self._typed["title"], "".join(self._typed["title"][:2])]
         least = 1000 if block.category == "heading" and not first(block.mark, "front") else 6
         return len(printed) > 1 and max(_likeness(printed, title, least) for title in titles) >= 85
@@ -144,7 +158,7 @@ class FrontMatter:
             shares["author"] += shares["affiliation"]
         category = max(shares, key=shares.__getitem__, default=None)
         least = 0.8 if "abstract" in self._seen else 0.6
-        if has_address and len(printed) < 8 and self._typed["author"]:
+        if has_address and len(printed) < 25 and not shares.get("author", 0) > 0.6 and self._typed["author"]:
             return "affiliation"
         if category == "author" and "abstract" in self._seen and "author" in self._seen:
             return None
@@ -157,19 +171,18 @@ class FrontMatter:
         if self._after_references and block.category == "text" and self._field_of(block.glyphs) == "affiliation":
             block.category = "affiliation"
 
-    def _guess(self, front: list[Block], blocks: list[Block]) -> None:
+    def _guess(self, front: list[Block]) -> None:
         """For front matter that no command declares: the largest type is the title, and the authors follow it."""
         plain = [block for block in front if block.category == "text"]
         if not plain:
             return
-        usual = median(glyph.size for block in blocks for glyph in block.glyphs)
         largest = max(plain, key=_size)
-        if not any(block.category == "title" for block in front) and _size(largest) > 1.15 * usual:
+        if not any(block.category == "title" for block in front) and _size(largest) > 1.15 * self._usual_size:
             largest.category, largest.is_guess = "title", True
         categories = [block.category for block in front]
-        if "title" in categories and "author" not in categories and "abstract" in self._seen:
-            for block in front[categories.index("title") + 1 :][:1]:
-                if block.category == "text" and len(block.glyphs) < 300:
+        if "title" in categories and "author" not in categories:
+            for block in front[categories.index("title") + 1 :][:6]:
+                if block.category == "text" and len(block.glyphs) < 300 and _NAME.match(words_of(block.glyphs)):
                     block.category, block.is_guess = "author", True
 
     def _put_in_abstract(self, block: Block, category: str | None = None) -> None:
@@ -178,6 +191,13 @@ class FrontMatter:
         category = category or ("item" if is_item else "text")
         block.category, block.mark = category, block.mark if first(block.mark, "abstract") else (_ABSTRACT, *block.mark)
         self._seen.add("abstract")
+
+
+def _fill_gaps(front: list[Block]) -> None:
+    """A short line between two lines of affiliations is one too. A class's own commands may hide its words."""
+    for before, block, after in zip(front, front[1:], front[2:], strict=False):
+        if block.category == "text" and before.category == after.category == "affiliation" and len(block.glyphs) < 120:
+            block.category = "affiliation"
 
 
 def _with_titles_joined(blocks: list[Block]) -> Iterator[Block]:

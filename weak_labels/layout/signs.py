@@ -86,6 +86,8 @@ def _blanks(strokes: Sequence[Stroke], hosts: dict[Step, Mark]) -> dict[int, Gly
             g for g in words[mark] if g.direction == (1, 0) and not g.math and -0.3 < (y - g.baseline) / g.size < lowest
         ]
         is_written_on = any(box.x0 < (g.start + g.end) / 2 < box.x1 for g in line) or rule.mark[-1] in formulas
+        if lowest < 0.5:  # A rule that only passes a tall cell's baseline is far from that cell's words.
+            line = [g for g in line if max(box.x0 - g.end, g.start - box.x1) < g.size]
         if line and not is_written_on and box.width > 1.4 * line[0].size:
             char = _SAME_AUTHOR if first(mark, "bibliography") else BLANK
             if char == _SAME_AUTHOR or y > line[0].baseline - 0.1 * line[0].size:

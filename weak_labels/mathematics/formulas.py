@@ -12,7 +12,7 @@ from rapidfuzz import fuzz, process
 
 from pagefork.page import Source
 from pagefork.weak_labels.content.source import CONTEXT, Formula, Paper
-from pagefork.weak_labels.layout.ink import Glyph
+from pagefork.weak_labels.layout.ink import ITALIC, Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.fitting import Fit, fit
 from pagefork.weak_labels.mathematics.latex import KNOWN, cut, letters, renders
@@ -78,7 +78,7 @@ class Formulas:
         if best:
             placed, formula = max(((self._placed(each, printed), each) for each in best), key=lambda pair: pair[0])
             # A few upright letters may be no formula at all, unless they stand in the right place.
-            if is_math or len(glyphs) >= 4 or placed > 0.7:
+            if is_math or len(glyphs) >= 4 or placed > 0.7 or any(glyph.emphasis & ITALIC for glyph in glyphs):
                 return Match(formula.latex, True)
         if is_display or not (printed.before and printed.after):
             for piece in self._pieces(key, printed) if is_math else ():

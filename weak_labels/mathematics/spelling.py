@@ -11,7 +11,8 @@ _SYNONYMS = {
         r"\leq": "le", r"\geq": "ge", r"\neq": "ne", r"\to": "rightarrow", r"\leftarrow": "gets", r"\wedge": "land",
         r"\vee": "lor", r"\neg": "lnot", r"\ni": "owns", r"\{": "lbrace", r"\}": "rbrace", r"\|": "Vert",
         r"\dagger": "dag", r"\ddagger": "ddag", r"\mathbb": "Bbb", r"\mathfrak": "frak", r"\mathbf": "bold",
-        r"\overset": "stackrel", r"\ldots": "dotsc dotso mathellipsis", r"\cdots": "dotsb dotsm dotsi",
+        r"\text": "textmd textup textnormal textrm", r"\vec": "Vec", r"\hat": "Hat", r"\bar": "Bar", r"\tilde": "Tilde",
+        r"\dot": "Dot", r"\overset": "stackrel", r"\ldots": "dotsc dotso mathellipsis", r"\cdots": "dotsb dotsm dotsi",
     }.items()
     for other in others.split()
 }  # fmt: skip
@@ -34,7 +35,24 @@ _STYLED = re.compile(
     r"|max|min|sup|inf|Pr|det|gcd|mathop|operatorname\*)(?![a-zA-Z])"
 )
 _UPRIGHT_OPERATOR = re.compile(r"\\mathop\s*\{\s*\\(?:mathrm|text|textrm)\s*(\{[\w\s,\\]*\})\s*\}\s*(\\nolimits\b)?")
+_SPARE_WRAPPERS = [
+    (
+        re.compile(
+            r"\\text\{(\\text(?:rm|bf|it|sf|tt)\{[^{}]*\})\}|\\boldsymbol(?=\{\\mathbf\{[^{}]*\}\})\{([^}]*\})\}"
+        ),
+        r"\1\2",
+    ),
+    (re.compile(r"(?<![_^])\\text\{\\\(((?:[^\\]|\\[^()])*)\\\)\}"), r"{\1}"),
+    (re.compile(r"(?<=[_^]\{)\\text\{(\d+)\}(?=\})"), r"\1"),
+]
+_TAKES_SEVERAL = re.compile(r"\\(\w*frac|\w*binom|overset|underset|stackrel)")
 _ENDS_A_CELL = ("&", "\\\\", r"\middle")
+# A group that begins with a letter or a command, and has nothing whose reach ends with the group.
+_LOOSE = re.compile(r"(?!.*(style|\\atop|\\brace|\\brack|\\set))\s*(\w|\\[a-zA-Z]).*", re.DOTALL)
+
+
+class _LooseGroup(str):
+    """A group that is no argument, so its braces are needed only if it has a script."""
 
 
 def respelled(latex: str, *, is_display: bool) -> str:
@@ -46,13 +64,18 @@ def respelled(latex: str, *, is_display: bool) -> str:
     whole = ""
     while (part := _group(tokens, idle, is_text=False)) != ("", ""):
         whole = _joined([whole, *part])
-    whole = re.sub(r"\\text\{(\\text(?:rm|bf|it|sf|tt)\{[^{}]*\})\}", r"\1", whole)
+    for spare, plain in _SPARE_WRAPPERS:
+        whole = spare.sub(plain, whole)
     return _UPRIGHT_OPERATOR.sub(lambda found: rf"\operatorname{'' if found[2] else '*'}{found[1]}", whole)
 
 
-def _group(tokens: Iterator[str], idle: set[str], *, is_text: bool) -> tuple[str, str]:
+def _group(tokens: Iterator[str], idle: set[str], opener: str = "", *, is_text: bool) -> tuple[str, str]:
     """Reads up to the token that closes the group. Returns the group's inside, respelled, and that token."""
-    done, cell, solid = "", list[str](), ["", ""]  # `solid` has the tokens and groups so far, without the spaces.
+    done, cell, solid = (
+        "",
+        list[str](),
+        ["", opener.lstrip("{")],
+    )  # `solid` has the tokens and groups so far, without the spaces.
     has_lost_its_command = False
     for token in tokens:
         if token in ("}", r"\right", r"\)") or token.startswith(r"\end{"):
@@ -63,13 +86,17 @@ def _group(tokens: Iterator[str], idle: set[str], *, is_text: bool) -> tuple[str
             is_words = token == "{" and (is_text or bool(TEXT.fullmatch(solid[-1])))
             # A fraction, a script or an array changes the style, so the formula's own is no longer idle in it.
             keeps_style = token == r"\left" or len(idle) > 1 or "align" in token or not _takes_argument(solid)
-            inside, closer = _group(tokens, idle if keeps_style and "array" not in token else set(), is_text=is_words)
+            inside, closer = _group(
+                tokens, idle if keeps_style and "array" not in token else set(), token, is_text=is_words
+            )
             is_spare = (
                 token == "{"
                 and not _takes_argument(solid)
                 and (_is_one_command(inside) or (has_lost_its_command and len(TOKEN.findall(inside)) == 1))
             )
-            cell.append(inside.strip() if is_spare else _joined([token, inside, closer]))
+            is_loose = token == "{" and not is_words and not _takes_argument(solid) and _LOOSE.fullmatch(inside)
+            whole = _joined([token, inside, closer])
+            cell.append(inside.strip() if is_spare else _LooseGroup(whole) if is_loose else whole)
         elif token in idle or _SPACING_ONLY.fullmatch(token) or _SIZES.fullmatch(token):
             has_lost_its_command = bool(_SPACING_ONLY.fullmatch(token))
             continue
@@ -83,6 +110,12 @@ def _group(tokens: Iterator[str], idle: set[str], *, is_text: bool) -> tuple[str
 
 def _cell(items: list[str], *, is_text: bool) -> str:
     """Joins tokens and groups. An infix such as `\\over` takes all of them, and a font switch all that follow it."""
+    solid = [index for index, item in enumerate(items) if not item.isspace()]
+    for index, following in zip(solid, [*solid[1:], None], strict=False):
+        if isinstance(items[index], _LooseGroup):
+            inside = items[index][1:-1].strip()
+            has_script = following is not None and items[following] in ("^", "_", "'", r"\limits")
+            items[index] = inside if not has_script or len(TOKEN.findall(inside)) == 1 else items[index]
     for index, item in enumerate(items):
         if item in _INFIXES:
             above, below = (_cell(part, is_text=False).strip() for part in (items[:index], items[index + 1 :]))
@@ -101,9 +134,15 @@ def _takes_argument(solid: list[str]) -> bool:
     """Whether a group that comes next may be an argument, and so needs its braces."""
     before, last = solid[-2:]
     if last == "{":  # It is a whole group, which may be the first of two arguments.
-        return before.startswith("\\") and not re.fullmatch(r"\\(math|text)\w+", before) and before not in SYMBOLS
+        return bool(_TAKES_SEVERAL.fullmatch(before)) or before in ("{", "]")
+    if _TAKES_SEVERAL.fullmatch(before):  # Its first argument has no braces, as in `\frac1{x}`.
+        return True
     is_sign = last in SYMBOLS and not re.search("sqrt|hat|bar|tilde|dot$|vec|check|breve|not", last.replace("cdot", ""))
-    return last in ("^", "_", "]", "*") or (last[1:].isalpha() and not is_sign and "quad" not in last)
+    return (
+        last in ("^", "_", "]", "*")
+        or bool(re.search(r"array\}|at\}", last))
+        or (last[1:].isalpha() and not is_sign and "quad" not in last)
+    )
 
 
 def _is_one_command(latex: str) -> bool:

@@ -83,7 +83,7 @@ class Print:
         for place, gaps in enumerate(gaps_RN.T):
             near = np.flatnonzero(gaps <= min(gaps.min(initial=1.5) + 0.35, 1.5)).tolist()
             liked = [side for side in (sides if place < cut else sides[::-1]) if side in near]
-            is_in_other = bool(near) and gaps.min() == 0 and all(gaps[side] > 0.2 for side in liked)
+            is_in_other = bool(near) and gaps.min() == 0 and all(gaps[side] > 0.05 for side in liked)
             owners.append(liked[0] if liked and not is_in_other else int(gaps.argmin()) if near else -1)
         return owners
 
