@@ -6,6 +6,7 @@ instead, since a page takes far less time than a paper, and a process that holds
 
 import ctypes
 import errno
+import gc
 import multiprocessing
 import resource
 import signal
@@ -57,6 +58,9 @@ def _child(function: Callable[[], object], sender: Connection) -> None:
     resource.setrlimit(
         resource.RLIMIT_DATA, (inherited + MAX_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1])
     )
+    # The work makes millions of small tuples with no cycles, and the usual threshold would have them searched often.
+    gc.freeze()
+    gc.set_threshold(200_000)
     try:
         result = function()
     except (PageforkError, TimeoutError) as error:

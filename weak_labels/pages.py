@@ -62,23 +62,24 @@ class _Labeller:
     def __init__(self, project: Project, compiled: Compiled, marks: Marks) -> None:
         source = expand(project, compiled.aux)
         self._formulas = Formulas(read_source(source))
-        self._typed = Typed(source.files)
+        self._typed = Typed(source)
         self._synctex = SyncTeX(compiled.synctex, project)
         self._marks = marks
         self._errors = {error.after + later: error for error in printing_errors(compiled.log) for later in (0, 1)}
         self._front = FrontMatter(read_front(source.text))
         self._outline = Outline(marks)
-        self._begun: set[Step] = set()
+        self._begun: set[tuple[Step, str]] = set()
 
     def label(self, printed: pymupdf.Page) -> tuple[Page, bytes]:
         index, raster = printed.number, Raster(printed)
         strokes = list(read_ink(printed, self._marks, raster))
-        rules = defaultdict(list)
-        for rule in rules_of(strokes):
-            rules[math_serial(rule.mark)].append(rule)
-        rules.pop(0, None)
-        prose = Prose(self._formulas, self._typed, partial(self._synctex.locate, index), rules)
-        found = self._front.name(find_blocks(strokes, self._marks, printed.cropbox.height, index), index)
+        rules = rules_of(stroke for stroke in strokes if stroke.mark[-1].kind != "image")
+        bars = defaultdict(list)
+        for rule in rules:
+            if serial := math_serial(rule.mark):
+                bars[serial].append(rule)
+        prose = Prose(self._formulas, self._typed, partial(self._synctex.locate, index), bars)
+        found = self._front.name(find_blocks(strokes, rules, self._marks, printed.cropbox.height, index), index)
         tight = {block: _tight(block, found, raster) for block in found}
         boxes = {block: bbox for block, bbox in tight.items() if bbox}
 
@@ -116,18 +117,14 @@ class _Labeller:
             yield "a formula has a sign that is a drawing"
         if block.is_guess:
             yield "the front matter is guessed from its type"
-        serials = (
-            {step.serial for step in (*block.mark[-1:], *block.cells)} | {g.math for g in block.glyphs if g.math}
-            if self._errors
-            else ()
-        )
-        for serial in serials:
-            if error := self._errors.get(serial):
+        if self._errors and block.category not in FURNITURE:
+            serials = {step.serial for step in (block.owner, *block.cells)} | {g.math for g in block.glyphs if g.math}
+            for error in filter(None, map(self._errors.get, sorted(serials))):
                 yield f"TeX printed source after an error: {error.message}"
 
     def _continues(self, block: Block) -> bool:
-        has_begun = block.owner in self._begun
-        self._begun.add(block.owner)
+        has_begun = (block.owner, block.category) in self._begun
+        self._begun.add((block.owner, block.category))
         if block.category in ("text", "item", "reference"):
             return block.owner.kind == "resumed" or (has_begun and block.owner.kind in ("par", "item"))
         return has_begun and block.category == block.owner.kind and block.category != "heading" and not block.line

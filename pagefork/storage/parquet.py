@@ -24,7 +24,8 @@ def shards_in(folder: str) -> list[str]:
 def open_shard(location: str, schema: pa.Schema, cure: str) -> Iterator[pq.ParquetFile]:
     """Opens a shard without read-ahead, since s3fs would otherwise fetch 50 MiB for each request.
 
-    Each version of a format only adds columns, so every earlier one is read too. A damaged shard raises an error that names the file and ends with `cure`.
+    Each version of a format only adds columns, so every earlier one is read too. A damaged shard raises an error that
+    names the file and ends with `cure`.
     """
     fs, path = files.locate(location)
     with fs.open(path, cache_type="none") as stream:

@@ -19,7 +19,7 @@ _GHOSTSCRIPT = ("gs", "-q", "-dSAFER", "-dAutoRotatePages=/None", "-sDEVICE=pdfw
 _WRITE_PDF = ("pdflatex", "lualatex")
 # For each list that makeindex sorts: the suffix that TeX writes, the suffix that it reads back, and the style.
 _INDEXES = {".idx": (".ind", ""), ".nlo": (".nls", "nomencl.ist"), ".glo": (".gls", f"{_JOB}.ist")}
-# These options of marks.sty change more than most papers need, so each is given only to a paper whose text calls for it.
+# These options of marks.sty change more than most papers need, so a paper gets only those that it calls for.
 _MARKS_OPTIONS = {"halign": re.compile(r"\\halign\b"), "typed": SHAPED_SCRIPT}
 _PLAIN_REPLACEMENT = re.compile(r"(\$\d|[\w\s.,:;/()~'+-])*")
 

@@ -22,7 +22,7 @@ _POINT = re.compile(
     rb"|Span\s*<<\s*/ActualText\s*(\((?:[^\\)]|\\.)*\)|<\w*>)\s*>>\s*BDC((?:[^/]|/F\d)*?)EMC)",
     re.DOTALL,
 )
-# Scripts whose glyphs do not follow the typed letters one for one: Hebrew, Arabic, and those of India and Southeast Asia.
+# Scripts whose glyphs do not follow the typed letters one for one: Hebrew, Arabic, and those of South Asia.
 SHAPED_SCRIPT = re.compile("[\u0590-\u109f\u1780-\u17ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 

@@ -7,12 +7,11 @@ from itertools import pairwise
 from statistics import median
 
 from pagefork.weak_labels.content.prose import Prose
+from pagefork.weak_labels.content.typed import KEYS
 from pagefork.weak_labels.content.words import words_of
 from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.lines import lines, separator, split
-
-# A listing's fonts print these for the keyboard's characters.
-_KEYS = str.maketrans("−–∗’‘”ˆ˜∼␣", "--*'`\"^~~ ")
+from pagefork.weak_labels.mathematics.latex import letters
 
 _Row = tuple[Sequence[Glyph], Sequence[Glyph]]  # A line's number, if it has one, and the rest of it.
 
@@ -22,7 +21,7 @@ def code_of(glyphs: Sequence[Glyph], environment: str, prose: Prose) -> str:
     is_listing = not environment.startswith("algorithm")
     if is_listing:  # The listings package sets some signs in math mode.
         glyphs = [
-            glyph._replace(char=glyph.char.translate(_KEYS), math=0) if _is_key(glyph) else glyph for glyph in glyphs
+            glyph._replace(char=glyph.char.translate(KEYS), math=0) if _is_key(glyph) else glyph for glyph in glyphs
         ]
         glyphs = [glyph for glyph in glyphs if glyph.char != " "] or glyphs
     # That package may also spread letters over fixed columns, where only a much wider gap is a space.
@@ -38,9 +37,7 @@ def code_of(glyphs: Sequence[Glyph], environment: str, prose: Prose) -> str:
 
 
 def _is_key(glyph: Glyph) -> bool:
-    return (
-        glyph.char.translate(_KEYS).isascii() and not glyph.char.isalnum() and (not glyph.math or glyph.char in "−∗∼")
-    )
+    return glyph.char.translate(KEYS).isascii() and not letters(glyph.char) and (not glyph.math or glyph.char in "−∗∼")
 
 
 def _as_typed(rows: list[_Row], typed: list[tuple[str, int]]) -> str:

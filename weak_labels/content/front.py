@@ -8,7 +8,8 @@ from pagefork.weak_labels.mathematics.latex import SYMBOLS, letters
 
 _COMMANDS = {
     "title": r"\w*[tT]itle",
-    "author": r"(icml|aistats|colt|multi?|one|two|three|four)?[aA]uthors?|name|Name|IEEEauthorblockN|authorinfo|collaboration",
+    "author": r"(icml|aistats|colt|multi?|one|two|three|four)?[aA]uthors?|name|Name|IEEEauthorblockN"
+    r"|authorinfo|collaboration",
     "affiliation": r"(icml|alt|additional)?[aA]ffil(iations?|text)?|\w*address(es)?|affaddr|addr|inst(itute|itution)"
     r"|IEEEauthorblockA|[eE]mail(Add)?|ead|corres\w*|organization",
     "date": r"date|received|revised|accepted|published|pubdate",
@@ -30,6 +31,7 @@ _INSTITUTION = re.compile(
     r"|observator|hospital|@|\b(google|microsoft|facebook|meta|ibm|deepmind|mit|cnrs|inria|eth|epfl|usa|uk)\b",
     re.IGNORECASE,
 )
+_OPTION = re.compile(r"\s*\[[^]]{0,2000}\]")
 _LONGEST = 20_000
 
 
@@ -79,7 +81,8 @@ def _commands(source: str) -> Iterator[tuple[str, str, slice]]:
                 else len(source)
             )
         elif not _OTHER_TITLES.fullmatch(found[0]):
-            start = end = re.compile(r"(\s*\[[^]]{0,2000}\])*").match(source, end).end()  # type: ignore[union-attr]
+            while option := _OPTION.match(source, end):
+                start = end = option.end()
             while (after := _after_group(source, end)) > end:
                 end = after
         if typed := source[start : min(end, start + _LONGEST)]:
@@ -98,14 +101,17 @@ def _author_fields(typed: str) -> Iterator[Field]:
             if not (own := alphabetic(words := _printed(line))):
                 continue
             is_marked_first = re.match(r"[\s{}]*(\\\w+[\s{]*)*?(\$\s*(\{\})?\^|\\ensuremath\{\^)", line)
-            has_more_names = re.search(r"(,|\band|&)\W*$", _printed(before).strip()) or (
-                re.search(r"\\q?quad|\^|\band\b", line) and re.search(r"\\q?quad|\^|,", before)
-            )
-            has_more_names = has_more_names or ("," in before and _are_names(words))
-            if before and (is_marked_first or _INSTITUTION.search(words) or not has_more_names):
+            if before and (is_marked_first or _INSTITUTION.search(words) or not _has_more_names(before, line)):
                 category = "affiliation"
             yield Field(category, own)
             before = line
+
+
+def _has_more_names(before: str, line: str) -> bool:
+    """Whether the line goes on with the list of names in the line before it."""
+    is_open = re.search(r"(,|\band|&)\W*$", _printed(before).strip())
+    is_spaced_alike = re.search(r"\\q?quad|\^|\band\b", line) and re.search(r"\\q?quad|\^|,", before)
+    return bool(is_open or is_spaced_alike or ("," in before and _are_names(_printed(line))))
 
 
 def _are_names(words: str) -> bool:

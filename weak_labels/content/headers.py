@@ -1,4 +1,4 @@
-"""Finds a table's header rows. LaTeX has no command for them, so they are told as a reader does: by rules and by type."""
+"""Finds a table's header rows. LaTeX has no command for them, so its rules, values and type decide."""
 
 import re
 from collections import defaultdict

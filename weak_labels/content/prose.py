@@ -1,5 +1,6 @@
 """Writes a block's content as it is printed: words from the page's glyphs, and mathematics from the source."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +21,8 @@ from pagefork.weak_labels.mathematics.latex import letters, renders
 from pagefork.weak_labels.mathematics.transcribe import looks_like_math, script_of, transcribe
 
 _WIDEST_UNTYPED_GAP = 0.45  # In ems. Justifying a line of Chinese may open a gap of up to this between two characters.
+_TYPEWRITER = re.compile(r"TT\d|Mono|Courier|NimbusMon|[tp]xtt|Inconsolata|t1xtt", re.IGNORECASE)
+_QUOTES = str.maketrans("’‘", "'`")  # A typewriter font of TeX prints these for the keyboard's own.
 
 
 class Text(NamedTuple):
@@ -59,7 +62,7 @@ class Prose:
                 content += "" if is_narrow and self.typed.is_unspaced(content[-1], text[0]) else " "
             places.append((len(content), len(content) + len(text)))
             content += text
-        return Text(content, tuple(_marks(content, pieces, places)))
+        return Text(self.typed.with_inline_code(content), tuple(_marks(content, pieces, places)))
 
     def formula(self, glyphs: Sequence[Glyph], box: Box) -> str:
         if glyphs[0].char == QED and len(glyphs) == 1:
@@ -82,6 +85,8 @@ class Prose:
             is_url = run[0].math and URL.match(words_of(run))
             for place, piece in enumerate(pieces_of(run)):
                 text = piece.text.replace("$", dollar)
+                if _TYPEWRITER.search(piece.first.font):
+                    text = text.translate(_QUOTES)
                 own_gap = gap if not place else "" if is_url else piece.gap
                 yield piece._replace(gap=own_gap, text=text.replace("∼", "~") if is_url else text)
 
@@ -89,6 +94,8 @@ class Prose:
         """The LaTeX of glyphs that were set in math mode, or None if they are words."""
         if len(run) > 3 and URL.match(words_of(run[:30])):
             return None
+        if len(run) == 1 and run[0].char == "•" and not before:
+            return None  # It is an item's bullet.
         ruled = self._with_rules(run)
         base = next((other for other in neighbours if not other.math), None)
         locate = partial(self.locate, bounds_of(run[:1]))

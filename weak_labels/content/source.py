@@ -42,6 +42,7 @@ class Formula(NamedTuple):
     span: tuple[int, int]  # Where its letters are in `Paper.letters`.
     origin: Source
     latex: str
+    number: int  # Its place among the paper's formulas.
 
 
 @dataclass
@@ -63,7 +64,9 @@ def read_source(source: Expanded) -> Paper:
 
     def add_formula(typed: str, environment: str, offset: int) -> None:
         if latex := tidy(typed, environment):
-            paper.formulas.append(Formula(typed, environment, add(spell(latex)), source.origin(offset), latex))
+            paper.formulas.append(
+                Formula(typed, environment, add(spell(latex)), source.origin(offset), latex, len(paper.formulas))
+            )
 
     def visit(nodes: Sequence[lw.LatexNode], offset: int) -> None:
         for node in nodes:

@@ -87,9 +87,9 @@ def _with_split_values_joined(cells: list[_Inked]) -> list[_Inked]:
     votes: dict[int, list[bool]] = defaultdict(list)  # For each column, whether each cell joins the one to its left.
     for left, right in pairwise(cells):
         if left.row == right.row and left.columns.stop == right.columns.start and left.glyphs and right.glyphs:
-            end, start = left.glyphs[-1], right.glyphs[0]
-            is_joint = end.char in _JOINTS or start.char in _JOINTS
-            touches = abs(start.start - end.end) < (0.35 if "±" in end.char + start.char else 0.1) * end.size
+            before, after = left.glyphs[-1], right.glyphs[0]
+            is_joint = before.char in _JOINTS or after.char in _JOINTS
+            touches = abs(after.start - before.end) < (0.35 if "±" in before.char + after.char else 0.1) * before.size
             if len(left.columns) == len(right.columns) == 1:
                 votes[right.columns.start].append(is_joint and touches)
     inner = {column for column, joins in votes.items() if 2 * sum(joins) > len(joins)}

@@ -1,4 +1,4 @@
-"""Looks up in the paper's own text what its print leaves in doubt: the joint at a line's end, and a listing's spaces."""
+"""Looks up in the paper's own text what its print leaves in doubt: words broken over lines, and code's spaces."""
 
 import re
 from bisect import bisect_right
@@ -7,17 +7,20 @@ from functools import cached_property
 from itertools import accumulate
 
 from pagefork.formats.paragraphs import UNSPACED
+from pagefork.weak_labels.content.macros import Expanded
 
 URL = re.compile(r"https?:|ftp:|www\.|doi:|10\.\d{4,}/|[\w-]+\.(?:com|org|net|edu|gov|io)/")
+# The fonts of code print these for the keyboard's characters.
+KEYS = str.maketrans("−–∗’‘”ˆ˜∼␣", "--*'`\"^~~ ")
 
 _UNSPACED = re.compile(UNSPACED)
 _BREAKS_ANYWHERE = re.compile(f"{UNSPACED}|[\u0e00-\u0eff\uac00-\ud7af]")  # Thai, Lao and Korean do so too.
 
 
 class Typed:
-    def __init__(self, files: Sequence[str]) -> None:
-        self._files = files
-        self._text = re.sub(r"\\(?=[_%&#$])", "", "\n".join(files))
+    def __init__(self, source: Expanded) -> None:
+        self._files = source.files
+        self._text = re.sub(r"\\(?=[_%&#$])", "", "\n".join([*source.files, source.text]))
 
     def joined(self, left: str, right: str) -> str:
         """What a line's last word becomes, with any space after it, when the next line begins with the word `right`."""
@@ -27,8 +30,10 @@ class Typed:
             return left[:-1] if self._is_added_hyphen(left, right) else left
         if left[-1] in "–—" and len(left) > 1:
             return left
-        may_be_broken = URL.search(left) or (left[-1] in "/._" and re.search(r"\w[/_]|\w\.\w", left + right))
-        if may_be_broken and left[-12:].lstrip("([") + (right[:4].rstrip(".,;)") or right) in self._compounds:
+        if URL.search(left) and left[-12:].lstrip("([") + (right[:4].rstrip(".,;)") or right) in self._compounds:
+            return left
+        # TeX also breaks a path or a signed number after one of these signs.
+        if left[-1] in "/._-" and {left + right, (left + right).strip("([.,;)]")} & self._runs:
             return left
         return left if re.search(r"\S/$", left) and re.search(r"[./]\w", right) else f"{left} "
 
@@ -40,6 +45,17 @@ class Typed:
         if max(left, right) < "\u0e00" or not _BREAKS_ANYWHERE.search(left + right):
             return False
         return bool(_UNSPACED.match(left) and _UNSPACED.match(right)) or left + right in self._neighbours
+
+    def with_inline_code(self, content: str) -> str:
+        """Gives a word of code in a sentence its own minus signs and asterisks back. The length stays the same."""
+
+        def as_typed(word: re.Match[str]) -> str:
+            typed = word[0].translate(KEYS)
+            return typed if typed.strip("(.,;:)") in self._text else word[0]
+
+        return (
+            re.sub(r"(?<!\S)[^\s$]*\w[−∗][^\s$]*", as_typed, content) if "−" in content or "∗" in content else content
+        )
 
     def listing(self, rows: Sequence[str]) -> list[tuple[str, int]] | None:
         """The printed rows of code as typed, each with the number of blank lines before it. None if they are not found.

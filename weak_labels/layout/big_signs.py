@@ -8,10 +8,10 @@ import pymupdf
 BIG_FONTS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint|MathEx|LargeSym|MTEX|MT2EX", re.IGNORECASE)
 
 _SIGNS = {
-    "summation": "∑", "product": "∏", "integral": "∫", "union": "⋃", "intersection": "⋂", "radical": "√", "hatwide": "ˆ",
-    "tildewide": "˜", "parenleft": "(", "parenright": ")", "bracketleft": "[", "bracketright": "]", "braceleft": "{",
-    "braceright": "}", "angbracketleft": "⟨", "angbracketright": "⟩", "floorleft": "⌊", "floorright": "⌋",
-    "ceilingleft": "⌈", "ceilingright": "⌉",
+    "summation": "∑", "product": "∏", "integral": "∫", "union": "⋃", "intersection": "⋂", "radical": "√",
+    "hatwide": "ˆ", "tildewide": "˜", "parenleft": "(", "parenright": ")", "bracketleft": "[", "bracketright": "]",
+    "braceleft": "{", "braceright": "}", "angbracketleft": "⟨", "angbracketright": "⟩", "floorleft": "⌊",
+    "floorright": "⌋", "ceilingleft": "⌈", "ceilingright": "⌉",
 }  # fmt: skip
 _NAME = re.compile(rf"({'|'.join(_SIGNS)})(text|display|[bB]igg?|r|st)?")  # A piece of a sign has another ending.
 

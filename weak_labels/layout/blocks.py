@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Mark, Marks, Step
@@ -43,10 +43,12 @@ class Block:
         self.glyphs += glyphs
 
 
-def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float, page_index: int) -> list[Block]:
+def find_blocks(
+    strokes: Sequence[Stroke], rules: Sequence[Stroke], marks: Marks, page_height: float, page_index: int
+) -> list[Block]:
     """The page's blocks in reading order: headers, the body and floats as TeX output them, footnotes, and footers."""
     hosts = {stroke.mark[-1]: marks.host(stroke.mark[-1]) for stroke in strokes if stroke.mark[-1].kind == "math"}
-    blocks = _gather(with_drawn_glyphs(list(with_struck_glyphs(strokes)), hosts), Owners(strokes, marks))
+    blocks = _gather(with_drawn_glyphs(list(with_struck_glyphs(strokes, rules)), rules, hosts), Owners(strokes, marks))
     margins = _margins([block for block in blocks if block.category == "margin"], page_height, page_index)
     blocks = [block for block in blocks if block.category != "margin"]
     for block in blocks:
@@ -59,11 +61,7 @@ def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float, pag
             block.category = "formula"
         elif block.category == "text" and (float_ := first(block.mark, "float")) and (found := _CAPTION.match(opening)):
             block.category = "table_caption" if "tab" in (found[1] or float_.detail).lower() else "figure_caption"
-    for block, following in pairwise(blocks):
-        # Some classes set the heading of the contents by hand.
-        opens_contents = first(following.mark, "contents") and not first(block.mark, "contents", "float", "footnote")
-        if opens_contents and block.category == "text" and len(block.glyphs) < 25:
-            block.category = "heading"
+    blocks = _with_headings_set_by_hand(blocks, is_slide=marks.has_slides)
     notices = _notices(blocks, page_height) if page_index < 2 else []
     for block in notices:
         block.category = "footnote"
@@ -71,6 +69,22 @@ def find_blocks(strokes: Sequence[Stroke], marks: Marks, page_height: float, pag
     above = [block for block in margins if block.box.y0 < page_height / 2]
     below = [block for block in margins if block not in above]
     return _without_decoration([*above, *_clear_of_floats(blocks), *below])
+
+
+def _with_headings_set_by_hand(blocks: list[Block], *, is_slide: bool) -> list[Block]:
+    """Finds the headings that a class sets as plain paragraphs: of the contents, of a part, and of a run of slides."""
+    named: list[Block] = []
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        is_short = block.category == "text" and len(block.glyphs) < 60 and not first(block.mark, "float", "contents")
+        part = named[-1] if named and named[-1].owner[:2] == ("heading", "-1") and named[-1].glyphs else None
+        if is_short and part and block.glyphs[0].size >= part.glyphs[0].size > 14:
+            part.add(block.box, block.glyphs)
+            continue
+        opens_contents = following and first(following.mark, "contents") and len(block.glyphs) < 25
+        if is_short and (opens_contents or (is_slide and len(blocks) == 1)):
+            block.category = "heading"
+        named.append(block)
+    return named
 
 
 def _notices(blocks: list[Block], page_height: float) -> list[Block]:
@@ -138,7 +152,7 @@ def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
 
 
 def _resumes(paragraph: Block, glyphs: Sequence[Glyph]) -> bool:
-    """Whether the glyphs go on with the paragraph. A box inside it that has paragraphs of its own ends its mark early."""
+    """Whether the glyphs go on with the paragraph. An inner box with its own paragraphs ends its mark early."""
     if not (glyphs and paragraph.glyphs and paragraph.owner.kind in ("par", "item", "resumed")):
         return False
     before, after = paragraph.glyphs[-1], glyphs[0]

@@ -57,11 +57,8 @@ def _lines(glyphs: Sequence[Glyph]) -> Iterator[list[Glyph]]:
 
 
 def _is_mark(glyph: Glyph) -> bool:
-    return (
-        glyph.char == _STRETCH
-        or glyph.char < "\u2000"
-        and all(unicodedata.bidirectional(char) == "NSM" for char in glyph.char)
-    )
+    is_vowel = glyph.char < "\u2000" and all(unicodedata.bidirectional(char) == "NSM" for char in glyph.char)
+    return is_vowel or glyph.char == _STRETCH
 
 
 def _units(line: list[Glyph], fonts: set[str]) -> Iterator[Unit]:

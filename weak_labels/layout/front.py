@@ -1,4 +1,4 @@
-"""Gives categories to the blocks of the front matter, by finding the words of each command such as `\\author` in them."""
+"""Gives categories to the blocks of the front matter, by the words of commands such as `\\author`."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ from statistics import median
 
 from rapidfuzz import fuzz
 
+from pagefork.page import FURNITURE
 from pagefork.weak_labels.compiling.marks import Step
 from pagefork.weak_labels.content.front import Field, alphabetic
 from pagefork.weak_labels.content.words import words_of
@@ -81,6 +82,7 @@ class FrontMatter:
         _fill_gaps(front)
         if page_index == 0:
             self._guess(front)
+            named = _with_notes_last(named)
         self._seen |= {block.category for block in named}
         return list(_with_titles_joined(named))
 
@@ -191,6 +193,17 @@ class FrontMatter:
         category = category or ("item" if is_item else "text")
         block.category, block.mark = category, block.mark if first(block.mark, "abstract") else (_ABSTRACT, *block.mark)
         self._seen.add("abstract")
+
+
+def _with_notes_last(blocks: list[Block]) -> list[Block]:
+    """Some classes set the first page's notes before its title, in a box that they lower to the foot or the margin."""
+    title = next((index for index, block in enumerate(blocks) if block.category == "title"), 0)
+    notes = [b for b in blocks[:title] if b.category in ("text", "date") and b.box.y0 > blocks[title].box.y1]
+    for note in notes:
+        note.category = "footnote" if note.category == "text" else note.category
+    rest = [block for block in blocks if block not in notes]
+    end = max((index + 1 for index, block in enumerate(rest) if block.category not in FURNITURE), default=0)
+    return [*rest[:end], *notes, *rest[end:]]
 
 
 def _fill_gaps(front: list[Block]) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -71,12 +71,13 @@ def read_ink(page: pymupdf.Page, marks: Marks, raster: Raster) -> Iterator[Strok
         spans[span["seqno"]].append(span)
     width, height = page.cropbox.width, page.cropbox.height
     mark: Mark = ()
+    of_layer = cache(marks.of_layer)
     previous_word, signs = "", big_signs(page)
     drawn = page.get_bboxlog(layers=True)
     fills_N4 = np.array([bounds for kind, bounds, _ in drawn if kind == "fill-path"]).reshape(-1, 4)
     fills_N4 = fills_N4[(fills_N4[:, 2:] - fills_N4[:, :2]).min(axis=1) > _MIN_COVER_PT]
     for index, (kind, bounds, layer) in enumerate(drawn):
-        mark, is_ghost, typed = marks.of_layer(layer) or Layer(mark)
+        mark, is_ghost, typed = of_layer(layer) or Layer(mark)
         box = Box(*bounds)
         if is_ghost:
             yield Stroke(mark, "ghost", box)
@@ -123,13 +124,27 @@ def _composed(glyphs: list[Glyph]) -> list[Glyph]:
     whole = glyphs[:1]
     for glyph in glyphs[1:]:
         before = whole[-1]
-        if (sign := _OVERPRINTED.get(before.char + glyph.char)) and abs(glyph.start - before.start) < 0.2 * glyph.size:
+        if glyph.start < before.end - 0.2 * glyph.size and (twin := _twin(glyph, whole)) is not None:
+            whole[twin] = whole[twin]._replace(emphasis=glyph.emphasis | BOLD)
+        elif (sign := _OVERPRINTED.get(before.char + glyph.char)) and abs(
+            glyph.start - before.start
+        ) < 0.2 * glyph.size:
             whole[-1] = glyph._replace(char=sign)
         elif glyph.start == before.start and glyph.char >= "\u0590" and is_right_to_left(glyph.char):
             whole[-1] = before._replace(char=before.char + glyph.char)  # A ligature's letters are in typed order.
         else:
             whole.append(glyph)
     return whole
+
+
+def _twin(glyph: Glyph, earlier: list[Glyph]) -> int | None:
+    """The index of the same glyph just beside this one. Where a font has no bold, TeX prints a letter three times."""
+    for index in range(max(len(earlier) - 30, 0), len(earlier)) if glyph.char not in (BIG, UNKNOWN) else ():
+        other = earlier[index]
+        shift = abs(other.start - glyph.start) + abs(other.baseline - glyph.baseline)
+        if other.char == glyph.char and 0 < shift < 0.1 * glyph.size:
+            return index
+    return None
 
 
 def _as_one(glyphs: list[Glyph], typed: str) -> Glyph:

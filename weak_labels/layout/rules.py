@@ -1,4 +1,4 @@
-"""Finds what the thin rules among a line's glyphs are: fraction bars, overlines, underlines, or strokes through words."""
+"""Finds what the thin rules among a line's glyphs are: bars, underlines, or strokes through words."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -54,20 +54,17 @@ def with_bars(glyphs: Sequence[Glyph], rules: Sequence[Stroke]) -> Sequence[Glyp
     return merged + before.get(len(glyphs), [])
 
 
-def with_struck_glyphs(strokes: Sequence[Stroke]) -> Iterator[Stroke]:
+def with_struck_glyphs(strokes: Sequence[Stroke], rules: Sequence[Stroke]) -> Iterator[Stroke]:
     """Flags the glyphs that a rule of their own paragraph or cell passes through."""
     through: dict[object, list[Stroke]] = {}
-    for rule in rules_of(strokes):
-        if rule.mark[-1].kind not in ("math", "formula", "drawing", "image"):
+    for rule in rules:
+        if rule.mark[-1].kind not in ("math", "formula", "drawing"):
             through.setdefault(rule.mark[-1], []).append(rule)
     for stroke in strokes:
-        rules = (
-            [rule for rule in through.get(stroke.mark[-1], ()) if (rule.box & stroke.box).area] if stroke.glyphs else ()
-        )
-        if rules:
+        own = through.get(stroke.mark[-1], ()) if stroke.glyphs else ()
+        if near := [rule for rule in own if (rule.box & stroke.box).area]:
             glyphs = [
-                g._replace(emphasis=g.emphasis | STRUCK) if any(_strikes(r, g) for r in rules) else g
-                for g in stroke.glyphs
+                g._replace(emphasis=g.emphasis | STRUCK * any(_strikes(r, g) for r in near)) for g in stroke.glyphs
             ]
             stroke = stroke._replace(glyphs=glyphs)
         yield stroke

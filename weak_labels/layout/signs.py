@@ -1,4 +1,4 @@
-"""Makes glyphs of the signs that LaTeX draws with rules or dots: an underscore, the QED square, and a blank to fill in."""
+"""Makes glyphs of the signs that LaTeX draws with rules or dots: an underscore, the QED square and a blank."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,6 @@ from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Mark, Step
 from pagefork.weak_labels.layout.ink import Glyph, Stroke
 from pagefork.weak_labels.layout.owners import first
-from pagefork.weak_labels.layout.rules import rules_of
 
 QED = "□"
 BLANK = "____"
@@ -19,10 +18,10 @@ _SAME_AUTHOR = "———"  # In a bibliography, a long rule stands for the auth
 _LEADER_DOTS = 7
 
 
-def with_drawn_glyphs(strokes: Sequence[Stroke], hosts: dict[Step, Mark]) -> Iterator[Stroke]:
+def with_drawn_glyphs(strokes: Sequence[Stroke], rules: Sequence[Stroke], hosts: dict[Step, Mark]) -> Iterator[Stroke]:
     """`hosts` has the paragraph or cell of each inline formula, since LaTeX underlines in math mode."""
     before: Glyph | None = None
-    blanks = _blanks(strokes, hosts)
+    blanks, unframed = _blanks(strokes, rules, hosts), {rule.order for rule in rules}
     for mark, group in groupby(strokes, key=lambda stroke: stroke.mark):
         run = list(group)
         if mark[-1].kind == "qed" and all(stroke.kind == "path" for stroke in run):
@@ -33,7 +32,7 @@ def with_drawn_glyphs(strokes: Sequence[Stroke], hosts: dict[Step, Mark]) -> Ite
             box = stroke.box
             if stroke.kind == "path" and stroke.order in blanks:
                 stroke = stroke._replace(kind="text", glyphs=[blanks[stroke.order]])
-            elif stroke.kind == "path" and before and not first(mark, "drawing"):
+            elif stroke.kind == "path" and stroke.order in unframed and before and not first(mark, "drawing"):
                 is_level = abs(box.y1 - before.baseline) < 0.06 * before.size and box.height < 0.1 * before.size
                 if is_level and 0.2 < box.width / before.size < 0.45 and -1 < box.x0 - before.end < before.size:
                     drawn = Box(box.x0, box.y0 - 0.5, box.x1, box.y1 + 0.5)
@@ -65,11 +64,11 @@ def without_leaders(glyphs: Sequence[Glyph]) -> Sequence[Glyph]:
     return kept
 
 
-def _blanks(strokes: Sequence[Stroke], hosts: dict[Step, Mark]) -> dict[int, Glyph]:
+def _blanks(strokes: Sequence[Stroke], rules: Sequence[Stroke], hosts: dict[Step, Mark]) -> dict[int, Glyph]:
     """The rules that lie on a line of words, with nothing written on them, by their place in the order drawn."""
     rules = [
         rule
-        for rule in rules_of(strokes)
+        for rule in rules
         if rule.box.width > 12 and not first(rule.mark, "drawing", "image", "margin", "formula", "code")
     ]
     words: dict[Mark, list[Glyph]] = defaultdict(list)
@@ -86,6 +85,7 @@ def _blanks(strokes: Sequence[Stroke], hosts: dict[Step, Mark]) -> dict[int, Gly
             g for g in words[mark] if g.direction == (1, 0) and not g.math and -0.3 < (y - g.baseline) / g.size < lowest
         ]
         is_written_on = any(box.x0 < (g.start + g.end) / 2 < box.x1 for g in line) or rule.mark[-1] in formulas
+        line = [g for g in line if abs(g.order - rule.order) < 4]  # The other column may have words at this height.
         if lowest < 0.5:  # A rule that only passes a tall cell's baseline is far from that cell's words.
             line = [g for g in line if max(box.x0 - g.end, g.start - box.x1) < g.size]
         if line and not is_written_on and box.width > 1.4 * line[0].size:

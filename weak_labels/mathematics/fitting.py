@@ -128,7 +128,7 @@ def _has_its_heights(shape: Shape, paired: Fit) -> bool:
         if over in on_line and _rise(paired[on_line[over][0]], glyphs[0]) < 0.2:
             return False
         bases = [base for base in _around(indexes[0], on_line.get(of, []), paired, is_main=of == 0) if side]
-        if bases and all(side * _rise(glyphs[0], base) < 0.08 for base in bases):
+        if bases and all(side * _rise(glyphs[0], base) < 0.08 or glyphs[0].size > 1.15 * base.size for base in bases):
             return False
     return True
 

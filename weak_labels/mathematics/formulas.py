@@ -1,6 +1,7 @@
 """Finds the LaTeX source of a formula that is printed on a page."""
 
 import re
+import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.fitting import Fit, fit
 from pagefork.weak_labels.mathematics.latex import KNOWN, cut, letters, renders
 from pagefork.weak_labels.mathematics.shape import Atom, Shape, shape_of
-from pagefork.weak_labels.mathematics.signs import plain_sign
+from pagefork.weak_labels.mathematics.signs import TRUSTED, plain_sign
 from pagefork.weak_labels.mathematics.tidy import tidy
 from pagefork.weak_labels.mathematics.transcribe import alphabet_of, looks_like_math
 
@@ -25,6 +26,7 @@ _BREAK = re.compile(
     r"[-+=<>,]|\\(leq?|geq?|neq?|in|to|sim\w*|approx|equiv|times|cdot|pm|mid|\w*arrow|sub\w+|c[au]p|o\w+s)\b"
 )
 _COMMAND = re.compile(r"\\\\|\\(?!math|begin|end)[a-zA-Z]+")
+_VARIANTS = dict(zip("𝜖𝜀𝜙𝜑𝜃𝜗𝜌𝜚𝜋𝜛", "ϵεϕφθϑρϱπϖ", strict=True))
 _NEARBY = 200  # If more formulas than this have the same letters, only those nearest in the source are compared.
 
 
@@ -47,8 +49,8 @@ class Printed(NamedTuple):
 class Formulas:
     """An index of the paper's formulas by their letters, in the order in which TeX draws them.
 
-    Only a formula with the printed shape matches. Among those, the fonts decide, then the surrounding words and the
-    SyncTeX line.
+    Only a formula with the printed shape matches. Among those, the fonts decide, and then the place: the
+    surrounding words, the SyncTeX line, and which formula came before.
     """
 
     def __init__(self, paper: Paper) -> None:
@@ -59,6 +61,7 @@ class Formulas:
             if (known := _without_unknown_commands(formula.latex)) != formula.latex:
                 self._by_letters[_key(known)].append(formula._replace(latex=known))
         self._keys = list(self._by_letters)
+        self._latest = -1  # The number of the formula that was found last.
 
     def find(self, printed: Printed) -> Match | None:
         glyphs, is_display = printed.glyphs, printed.is_display
@@ -73,12 +76,14 @@ class Formulas:
         }
         most = max(fitting.values(), default=(False, 0))
         best = [formula for formula in nearby if fitting.get(formula.latex) == most]
-        if best and is_math and len({formula.latex for formula in best}) == 1:
-            return Match(best[0].latex, True)
         if best:
-            placed, formula = max(((self._placed(each, printed), each) for each in best), key=lambda pair: pair[0])
+            formula = min(best, key=lambda each: (each.number <= self._latest, each.number))
+            is_sure = is_math or len(glyphs) >= 4 or any(glyph.emphasis & ITALIC for glyph in glyphs)
+            if not is_sure or len({each.latex for each in best}) > 1:
+                formula = max(best, key=lambda each: self._placed(each, printed))
             # A few upright letters may be no formula at all, unless they stand in the right place.
-            if is_math or len(glyphs) >= 4 or placed > 0.7 or any(glyph.emphasis & ITALIC for glyph in glyphs):
+            if is_sure or self._placed(formula, printed) > 0.7:
+                self._latest = formula.number
                 return Match(formula.latex, True)
         if is_display or not (printed.before and printed.after):
             for piece in self._pieces(key, printed) if is_math else ():
@@ -99,7 +104,8 @@ class Formulas:
         words = fuzz.ratio(before, self._letters[max(start - len(before), 0) : start]) * len(before)
         words += fuzz.ratio(after, self._letters[end : end + len(after)]) * len(after)
         is_same_kind = printed.is_display == bool(formula.environment)
-        return _nearness(printed.locate(), formula.origin) + words / (100 * CONTEXT) - (0 if is_same_kind else 1)
+        is_next = 0.6 / (formula.number - self._latest) if formula.number > self._latest else 0
+        return _nearness(printed.locate(), formula.origin) + words / (100 * CONTEXT) + is_next - (not is_same_kind)
 
     def _near(self, key: str, printed: Printed) -> list[Formula]:
         formulas = self._by_letters.get(key, [])
@@ -118,7 +124,7 @@ class Formulas:
 def fits(latex: str, printed: Printed) -> Fit | None:
     """How the LaTeX's atoms pair with the printed glyphs, or None if it has another shape."""
     shape = shape_of(latex)
-    if not printed.base or len(shape.lines) == 1 and abs(printed.base.baseline - printed.glyphs[0].baseline) < 0.1:
+    if not printed.base or (len(shape.lines) == 1 and abs(printed.base.baseline - printed.glyphs[0].baseline) < 0.1):
         return fit(shape, printed.glyphs)
     # The base is given a place just before the formula, so that it serves whichever side it is on.
     start = min(glyph.start for glyph in printed.glyphs[:3])
@@ -152,12 +158,12 @@ def _agreement(shape: Shape, paired: Fit, glyphs: Sequence[Glyph]) -> int:
         atom = shape.atoms[index]
         alphabet = atom.alphabet.removeprefix("text") or ("rm" if atom.alphabet else "")
         if atom.kind == "letter":
-            count -= (alphabet in ("bf", "bm")) != glyph.is_bold
-            count -= not atom.char.isascii() and glyph.char != atom.parts
+            count -= (alphabet in ("bf", "bm")) != (glyph.is_bold or "BOLD" in unicodedata.name(glyph.char[0], ""))
+            count -= not atom.char.isascii() and _VARIANTS.get(glyph.char, glyph.char) != atom.parts
             own = alphabet_of(glyph).removeprefix("math").replace("boldsymbol", "bm")
-            count -= glyph.char.isascii() and glyph.char.isalpha() and own != alphabet
+            count -= atom.char.isascii() and atom.char.isalpha() and own != alphabet
         elif atom.kind == "sign":
-            count -= atom.char != plain_sign(glyph.char)
+            count -= (atom.char != plain_sign(glyph.char)) * (1 + (atom.char in TRUSTED))
     return count
 
 

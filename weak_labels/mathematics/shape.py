@@ -21,9 +21,10 @@ _ALPHABET = re.compile(r"\\(?:math|text)(rm|bf|it|sf|tt|cal|bb|frak|scr|normal|u
 _SIZED = re.compile(r"\\(left|right|middle|[bB]igg?[lrm]?)")
 _SILENT = re.compile(
     r"\\(\s|[,:;!>]|q?quad|\w*style|(no)?limits|(neg|nobreak)?(en|thin|med|thick)?(space|skip)|mathstrut|newline"
-    r"|(allow|no)break|[be]group|math(ord|bin|rel|open|close|punct|inner|[clr]lap)|[clr]lap|smash|vcenter|\))|[~&\s]"
+    r"|(allow|no)break|[be]group|math(ord|bin|rel|open|close|punct|inner|[clr]lap)"
+    r"|[clr]lap|smash|vcenter|\))|[~&\s]"
 )
-_FRACTIONS = {r"\frac": BAR, r"\dfrac": BAR, r"\tfrac": BAR, r"\cfrac": BAR, r"\binom": "", r"\dbinom": "", r"\tbinom": ""}  # fmt: skip
+_FRACTIONS = {rf"\{style}{name}": rule for style in ("", *"dtc") for name, rule in (("frac", BAR), ("binom", ""))}
 _FENCES = {"pmatrix": "()", "bmatrix": "[]", "Bmatrix": "{}", "vmatrix": "||", "Vmatrix": "‖‖", "cases": "{.",
            "dcases": "{.", "rcases": ".}", "drcases": ".}"}  # fmt: skip
 _BRAKETS = {"bra": "⟨|", "ket": "|⟩", "braket": "⟨⟩", "set": "{}", "pod": "()"}
@@ -189,13 +190,13 @@ class _Writer:
         if not group.opener.startswith(r"\begin"):
             self._list(group.items, line, alphabet if group.opener == "{" else "")
             return
-        left, right = _FENCES.get(group.opener[7:-1].rstrip("*"), "..")
+        fences = _FENCES.get(group.opener[7:-1].rstrip("*"), "..")
         items = group.items[::-1]
         if group.opener.endswith("*}"):
             _optional(items)
-        self._fence(left)
+        self._fence(fences[0])
         self.rows(items[::-1], line, alphabet, is_free=True)
-        self._fence(right)
+        self._fence(fences[1])
 
     def _command(self, name: str, rest: list[_Item], line: int, alphabet: str) -> bool:
         """Writes a command that takes arguments, and returns whether it was one."""
@@ -214,8 +215,10 @@ class _Writer:
                 self._atoms.append(Atom("built", "√", most=_MANY))
             self._covered(Atom("rule", BAR), _argument(rest), line, alphabet)
         elif name in (r"\underline", r"\underbar"):
+            start = len(self._atoms)
             self._list(_argument(rest), line, alphabet)
-            self._atoms.append(Atom("rule", UNDERLINE, parts=BAR))
+            is_blank = len(self._atoms) == start  # It is under no glyph, so no glyph shows it.
+            self._atoms.append(Atom("rule", UNDERLINE, least=0 if is_blank else 1, parts=BAR))
         elif name in (r"\overset", r"\stackrel", r"\underset"):
             parts = [(_argument(rest), self._line(line, BELOW if "under" in name else ABOVE)), (_argument(rest), line)]
             for items, own in parts[::-1] if "under" in name else parts:
@@ -245,10 +248,10 @@ class _Writer:
             fence = "".join(map(str, _argument(rest)[:1]))
             self._fence(spell(fence) or "|")
         elif name == r"\pmod" or name[1:].lower() in _BRAKETS:
-            left, right = _BRAKETS.get(name[1:].lower(), "()")
-            self._fence(left)
-            self._list([r"\bmod"] * (name == r"\pmod") + _argument(rest), line, alphabet)
-            self._fence(right)
+            fences = _BRAKETS.get(name[1:].lower(), "()")
+            self._fence(fences[0])
+            self._list([r"\bmod", *_argument(rest)] if name == r"\pmod" else _argument(rest), line, alphabet)
+            self._fence(fences[1])
         else:
             return False
         return True

@@ -22,6 +22,7 @@ OPERATORS = frozenset("∑∏∐∫∮∬∭⋃⋂⋁⋀⨁⨂⨀⨄⨆")
 TRUSTED = frozenset("+-=<>,.;:()[]{}/|!?*%#&'≤≥∈∋×±∓→←↑↓⇒⇐⇔↔↦∞≈∼≃≡≪≫⊂⊃⊆⊇⊗⊕⊙∪∩∧∨†‡∂∇·∘•⋆⟨⟩‖⊤⊥∀∃∝⌊⌋⌈⌉¬√∑∏∫⋃⋂")
 
 _SAME = dict(zip("−–—‐∗⋅∙∣′’◦∥〈〉〈〉~ˉ‾^", "----*·•|''∘‖⟨⟩⟨⟩∼¯¯ˆ", strict=True))
+_SAME |= {"‘": "`"}
 _SAME |= {combining: accent for accent, combining in ACCENTS.items()} | {"\u0305": "¯"}
 # The signs that some fonts build from others: the fewest glyphs that each takes, the most, and what they may be.
 _BUILT = [

@@ -1,4 +1,4 @@
-"""Gives a formula one spelling where LaTeX has several that print the same, since a model cannot see which was typed."""
+"""Gives a formula one spelling where several print the same, since a model cannot see which was typed."""
 
 import re
 from collections.abc import Iterator
@@ -36,6 +36,7 @@ _STYLED = re.compile(
 )
 _UPRIGHT_OPERATOR = re.compile(r"\\mathop\s*\{\s*\\(?:mathrm|text|textrm)\s*(\{[\w\s,\\]*\})\s*\}\s*(\\nolimits\b)?")
 _SPARE_WRAPPERS = [
+    (re.compile(r"\\underline\{(\s|~|\\[ ,;]|\\q?quad)*\}"), r"\\underline{\\quad}"),  # It is a blank to fill in.
     (
         re.compile(
             r"\\text\{(\\text(?:rm|bf|it|sf|tt)\{[^{}]*\})\}|\\boldsymbol(?=\{\\mathbf\{[^{}]*\}\})\{([^}]*\})\}"

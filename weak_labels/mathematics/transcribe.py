@@ -11,7 +11,7 @@ from itertools import groupby, takewhile
 
 from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE, spans
-from pagefork.weak_labels.mathematics.latex import IN_MATH, SYMBOLS
+from pagefork.weak_labels.mathematics.latex import IN_MATH, SYMBOLS, letters
 
 _COMMANDS = {
     char: command
@@ -52,6 +52,10 @@ _ALPHABETS = {
     r"MSBM|bbm|dsrom|bbold": "mathbb", r"EUF": "mathfrak", r"rsfs": "mathscr", r"SY\d|MathSymbols|xsy|EUS": "mathcal",
     r"MIB\d|MathItalic.*Bold|bmi": "boldsymbol", _ITALIC.pattern: "", r"BX|Bold|Medi|TB$": "mathbf",
     r"TI\d|Ital|TI$": "mathit", r"TT\d|Mon": "mathtt", r"SS\d|Sans": "mathsf", "": "mathrm",
+}  # fmt: skip
+_NAMED_ALPHABETS = {
+    "DOUBLE-STRUCK": "mathbb", "FRAKTUR": "mathfrak", "BLACK-LETTER": "mathfrak", "SCRIPT CAPITAL": "mathcal",
+    "BOLD ITALIC": "boldsymbol", "BOLD": "mathbf", "SANS-SERIF": "mathsf", "MONOSPACE": "mathtt",
 }  # fmt: skip
 
 
@@ -108,10 +112,11 @@ def _line(glyphs: list[Glyph]) -> str | None:
     for alphabet, group in groupby(glyphs, key=alphabet_of):
         text = ""
         for glyph in group:
-            char = unicodedata.normalize("NFKC", glyph.char) if glyph.char > "\uffff" else glyph.char
+            char = unicodedata.normalize("NFKC", glyph.char) if glyph.char > "\uffff" or alphabet else glyph.char
             if glyph.start < end - 0.3 * glyph.size and glyph.start != start:
                 return None  # One sign is printed over another.
-            if (symbol := _COMMANDS.get(char, char if char.isascii() and char not in '^~`"' else None)) is None:
+            is_plain = (char.isascii() and char not in '^~`"') or char.isdecimal()
+            if (symbol := _COMMANDS.get(char, char if is_plain else None)) is None:
                 return None
             is_spaced = (
                 alphabet
@@ -134,6 +139,9 @@ def _line(glyphs: list[Glyph]) -> str | None:
 
 
 def alphabet_of(glyph: Glyph) -> str:
+    if not glyph.char.isascii() and (plain := letters(glyph.char)).isascii() and plain.isalpha():
+        name = unicodedata.name(glyph.char[0], "")  # Unicode has letters of its own for each alphabet.
+        return next((alphabet for words, alphabet in _NAMED_ALPHABETS.items() if words in name), "")
     if not (glyph.char.isascii() and glyph.char.isalpha()):
         return ""
     return next(name for fonts, name in _ALPHABETS.items() if re.search(fonts, glyph.font, re.IGNORECASE))

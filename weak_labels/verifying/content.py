@@ -1,9 +1,9 @@
-"""Checks a block's or a cell's content against its glyphs: the letters in order, each formula's shape, and the spaces."""
+"""Checks a block's or a cell's content against its glyphs: letters in order, formulas' shapes, and spaces."""
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pagefork.formats.latex import INLINE_MATH
@@ -158,7 +158,7 @@ def _is_spaced_right(typed: str, glyphs: Sequence[Glyph], last: int, first: int)
 
 
 def _is_one_word(glyphs: Sequence[Glyph], word: str) -> bool:
-    """Whether glyphs that the content joins have no space among them, and are all on the line or all off it."""
+    """Whether glyphs that the content joins have no space among them."""
     if (
         glyphs[-1].baseline == glyphs[0].baseline
         and glyphs[-1].end - glyphs[0].start < sum(g.end - g.start for g in glyphs) + 2
@@ -166,8 +166,7 @@ def _is_one_word(glyphs: Sequence[Glyph], word: str) -> bool:
         return True
     solid = [glyph for glyph in glyphs if letters(glyph.char)]
     return not word.isascii() or not any(
-        abs(b.baseline - a.baseline) < 0.1 and b.start - a.end > 0.2 * max(a.size, b.size)
-        for a, b in zip(solid, solid[1:], strict=False)
+        abs(b.baseline - a.baseline) < 0.1 and b.start - a.end > 0.2 * max(a.size, b.size) for a, b in pairwise(solid)
     )
 
 

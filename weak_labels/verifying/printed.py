@@ -19,11 +19,12 @@ class Print:
     def __init__(self, raster: Raster, strokes: Sequence[Stroke]) -> None:
         self.raster = raster
         self.glyphs = [glyph for stroke in strokes for glyph in stroke.glyphs]
-        self._rules = rules_of(strokes)
+        self._paths = [stroke for stroke in strokes if stroke.kind == "path"]
         self._centres_N2 = self._centres([glyph.box for glyph in self.glyphs])
-        self._rule_centres_R2 = self._centres([rule.box for rule in self._rules])
+        self._path_centres_P2 = self._centres([path.box for path in self._paths])
         self._is_letter_N = np.array([glyph.char.isalnum() for glyph in self.glyphs], bool)
-        self._em_N = np.array([glyph.size for glyph in self.glyphs]) * np.hypot(*raster.to_pixels[:2])
+        self._scale = np.hypot(*raster.to_pixels[:2])  # In pixels to a point.
+        self._em_N = np.array([glyph.size for glyph in self.glyphs]) * self._scale
 
     def pixels(self, bbox: Box, margin: int = 0) -> tuple[slice, slice]:
         x0, y0, x1, y1 = map(round, bbox.scaled(*self.raster.ink.shape[::-1]))
@@ -37,7 +38,12 @@ class Print:
         return [self.glyphs[index] for index in np.flatnonzero(self._is_letter_N & ~inside_RN.any(axis=0))]
 
     def rules_in(self, bbox: Box) -> list[Stroke]:
-        return [self._rules[index] for index in np.flatnonzero(self._inside(self._rule_centres_R2, [bbox], 1)[0])]
+        """The rules that begin and end within the box."""
+        inside = np.flatnonzero(self._inside(self._path_centres_P2, [bbox], 1)[0])
+        pixels = bbox.scaled(*self.raster.ink.shape[::-1])
+        longest = max(pixels.width, pixels.height) / self._scale
+        rules = rules_of(self._paths[index] for index in inside)
+        return [rule for rule in rules if max(rule.box.width, rule.box.height) < longest + 3]
 
     def is_tight(self, bbox: Box) -> bool:
         ink = self.raster.ink[self.pixels(bbox)]
