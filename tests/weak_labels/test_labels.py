@@ -47,24 +47,29 @@ def test_one_column(pendulum):
         "Equation (1) then describes a harmonic oscillator, whose period $T_0 = 2\\pi\\sqrt{\\ell/g}$"
         in found[8].content
     )
-    assert found[14].content.startswith('<table><tr><td></td><td colspan="2">Ratio $T/T_0$</td></tr><tr><td>Angle</td>')
+    assert found[14].content.startswith('<table><tr><th></th><th colspan="2">Ratio $T/T_0$</th></tr><tr><th>Angle</th>')
     assert found[17].content == "$^{1}$The rod is taken to have no mass."
 
 
 def test_two_columns(sorting):
     found = blocks(sorting)
     assert " ".join(block.category for block in found) == (
-        "title author tabular table_caption heading text text formula formula_number formula_number text heading "
-        "text heading text item item item text code heading reference"
+        "title author tabular table_caption heading text text formula formula_number formula formula_number text "
+        "heading text heading text item item item text code heading reference"
     )
-    assert [block.bbox.x0 > 0.5 for block in found[2:]] == [False] * 11 + [True] * 9
+    assert [block.bbox.x0 > 0.5 for block in found[2:]] == [False] * 12 + [True] * 9
     assert [block.level for block in found if block.category == "heading"] == [1, 2, 1, 1]
-    assert found[7].content == r"\begin{aligned} k &\ge \log_2 n! \\ &\ge n \log_2 n - 1.443\,n , \end{aligned}"
-    assert "in every textbook [1], and" in found[10].content
+    assert [block.content for block in found[7:11]] == [
+        r"k \geq \log_2 n!",
+        "(1)",
+        r"\geq n \log_2 n - 1.443\,n ,",
+        "(2)",
+    ]
+    assert "in every textbook [1], and" in found[11].content
     assert found[2].content.startswith(
-        '<table><tr><td rowspan="2">Items</td><td colspan="2">Comparisons</td></tr><tr><td>Bound</td>'
+        '<table><tr><th rowspan="2">Items</th><th colspan="2">Comparisons</th></tr><tr><th>Bound</th>'
     )
-    assert found[19].content == "for key in keys:\n    bins[key] += 1"
+    assert found[20].content == "for key in keys:\n    bins[key] += 1"
 
 
 def test_boxes_are_tight_and_hold_all_ink(pendulum, sorting):
@@ -182,9 +187,9 @@ def test_front_matter_with_marks_a_thanks_and_an_indented_abstract():
 def test_words_between_the_lines_of_a_display():
     body = r"\begin{align*} a &= b \\ \intertext{so that} c &= d \end{align*} \[ \sum_{\substack{i \\ j}} x \]"
     assert contents(document(body, r"\usepackage{amsmath}")) == [
-        ("formula", r"\begin{aligned} a &= b \end{aligned}"),
+        ("formula", "a = b"),
         ("text", "so that"),
-        ("formula", r"\begin{aligned} c &= d \end{aligned}"),
+        ("formula", "c = d"),
         ("formula", r"\sum_{\substack{i \\ j}} x"),
     ]
 
@@ -252,14 +257,27 @@ def test_a_landscape_page_is_measured_as_displayed():
 @pytest.mark.parametrize(
     ("body", "problem"),
     [
-        (r"See \ref{nowhere}.", "a reference is not resolved"),
-        (r"\expandafter\def\csname hidden\endcsname{abc} So $\frac{1}{\hidden}$", "a formula's source was not found"),
-        (r"\begin{table}\caption{A}\halign{#&#\cr a&b\cr}\end{table}", "a table's caption has no table"),
-        (r"Some words here.\par\vspace{-12pt}Other words.", "two blocks overlap"),
+        (r"So.\par See \ref{nowhere}.", "a reference is not resolved, in block 2"),
+        (
+            r"\expandafter\def\csname hidden\endcsname{abc} So $\sqrt{1\hidden}$",
+            "a formula's source was not found, in block 1",
+        ),
+        (r"\begin{table}\caption{A}Only words.\end{table}", "a table's caption has no table, in block 1"),
+        (r"Some words here.\par\vspace{-12pt}Other words.", "two blocks overlap, in blocks 1 and 2"),
+        (
+            r"So.\par It is \unknown{tex.print(42)}.",
+            "TeX printed source after an error: Undefined control sequence, in block 2",
+        ),
+        (
+            r"\begin{nothing}{x}\end{nothing}",
+            "TeX printed source after an error: Environment nothing undefined, in block 1",
+        ),
+        (r"{\LARGE On Silt\par}Rivers carry silt to the sea.", "the front matter is guessed from its type, in block 1"),
+        (r"So $a\includegraphics[height=6pt]{example-image}b$.", "a formula has a sign that is a drawing, in block 1"),
     ],
 )
 def test_a_doubtful_page_says_why(body, problem):
-    assert label(document(body)).pages[0][0].problems[0] == problem
+    assert label(document(body, r"\usepackage{graphicx}")).pages[0][0].problems[0] == problem
 
 
 def tree(paper):
@@ -324,7 +342,7 @@ STRUCTURES = {
         "text text",
     ),
     "framed text": (
-        "tcolorbox,mdframed",
+        "tcolorbox,mdframed,tikz",
         rf"\begin{{tcolorbox}}Boxed.\end{{tcolorbox}}\begin{{mdframed}}Too.\end{{mdframed}}"
         rf"\tikz\node[draw,rounded corners,text width=9cm]{{{FILLER}}};",
         "text text text",

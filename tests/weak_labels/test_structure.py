@@ -10,8 +10,16 @@ from hypothesis import strategies as st
 from pagefork.formats.table import Cell, to_html
 from tests.support.samples import document, label, tar
 
-PREAMBLE = r"""\usepackage{amsmath,multirow,tikz}\hyphenpenalty=10000 \sloppy
+PREAMBLE = r"""\usepackage{amsmath,multirow,tikz}\usepackage[normalem]{ulem}\hyphenpenalty=10000 \sloppy
 \def\be{\begin{equation*}}\def\ee{\end{equation*}}\newenvironment{steps}{\itemize}{\enditemize}"""
+ARABIC = r"\usepackage{polyglossia}\setotherlanguage{arabic}\newfontfamily\arabicfont[Script=Arabic]{Amiri}"
+EMPHASES = {"bold": r"\textbf", "italic": r"\emph", "struck": r"\sout"}
+# All of these print the same two letters, so only their shapes tell them apart.
+LOOKALIKES = [
+    "ab", "a^b", "a_b", "a/b", r"a/\sqrt{b}", r"\sqrt{a}b", r"\sqrt{ab}", r"\frac{a}{b}", r"\frac{b}{a}", r"\tilde{a}b",
+    r"a\tilde{b}", r"\hat{a}b", r"\bar{a}b", r"\dot{a}b", r"\vec{a}b", r"\overline{ab}", r"a_{\hat{b}}", r"\mathbf{a}b",
+    "a'b", "a^*b", "a_*b", r"\binom{a}{b}",
+]  # fmt: skip
 FLOATING = ("figure", "table")
 
 
@@ -34,7 +42,24 @@ def grids(draw):
 lists = st.recursive(st.none(), lambda inner: st.lists(inner, min_size=1, max_size=3), max_leaves=3).filter(
     lambda items: items and "[[[[" not in str(items)
 )
+formulas = st.recursive(
+    st.sampled_from(["x", "y", "2", r"\alpha"]),
+    lambda inner: st.builds(
+        lambda form, a, b: form.replace("#1", a).replace("#2", b),
+        st.sampled_from(
+            ["#1 + #2", "(#1)^{#2}", "z_{#1}^{#2}", r"\sqrt{#1}", r"\overline{#1}", r"\hat{z}_{#1}", r"\frac{#1}{#2}"]
+        ),
+        inner,
+        inner,
+    ),
+    max_leaves=3,
+)
+arabic_words = st.lists(st.sampled_from(["ماء", "النهر", "بارد", "لا", "كتاب", "في"]), min_size=2, max_size=5)
 elements = st.one_of(
+    st.tuples(st.just("mathematics"), st.lists(formulas, min_size=1, max_size=4)),
+    st.tuples(st.just("lookalikes"), st.lists(st.sampled_from(LOOKALIKES), min_size=6, max_size=6)),
+    st.tuples(st.just("emphasis"), st.lists(st.sampled_from(list(EMPHASES)), min_size=1, max_size=3)),
+    st.tuples(st.just("right_to_left"), arabic_words),
     st.tuples(st.just("heading"), st.integers(1, 3)),
     st.tuples(st.just("paragraph"), st.tuples(st.sampled_from([3, 40, 300]), st.booleans())),
     st.tuples(st.just("equation"), st.none()),
@@ -47,7 +72,8 @@ elements = st.one_of(
 class Writer:
     """Writes LaTeX, and beside it each block that should come of it: its containers, category and content."""
 
-    def __init__(self):
+    def __init__(self, engine):
+        self.engine, self.marked = engine, []
         self.latex, self.flow, self.floats, self.notes, self.levels = [], [], [], [], []
         self._serial, self._figures, self._tables = count(), count(1), count(1)
 
@@ -68,6 +94,32 @@ class Writer:
         self.latex.append(text + rf"\footnotetext[1]{{{note}}}" * has_note)
         self.expect("text", text)
         self.notes += [((), "footnote", f"$^{{1}}${note}")] * has_note
+
+    def mathematics(self, formulas):
+        text = " ".join(f"{self.words(1)} ${formula}$" for formula in formulas) + " end."
+        self.latex.append(rf"\vspace{{2ex}}{text}\vspace{{2ex}}")
+        self.expect("text", text)
+
+    def lookalikes(self, formulas):
+        rows = [[f"${formula}$" for formula in formulas[start : start + 3]] for start in (0, 3)]
+        self.latex.append(r"\begin{tabular}{lll}%s\end{tabular}" % r"\\[1ex]".join(map("&".join, rows)))
+        self.expect("tabular", to_html(map(Cell, row) for row in rows))
+
+    def emphasis(self, kinds):
+        spans = [(kind, self.words(2), self.words(1)) for kind in kinds]
+        self.latex.append(r"\mbox{%s}" % " ".join(f"{EMPHASES[kind]}{{{text}}} {plain}" for kind, text, plain in spans))
+        self.expect("text", " ".join(f"{text} {plain}" for _, text, plain in spans))
+        self.marked += [(kind, text) for kind, text, _ in spans]
+
+    def right_to_left(self, words):
+        if self.engine == "xelatex":
+            text, before = " ".join(words), self.words(1)
+            self.latex += [
+                rf"{before} \textarabic{{{text}}} end.",
+                rf"\begin{{Arabic}}{text} $x^2$ {text}.\end{{Arabic}}",
+            ]
+            self.expect("text", f"{before} {text} end.")
+            self.expect("text", f"{text} $x^2$ {text}.")
 
     def equation(self, _):
         text, formula = self.words(3), rf"y = \frac{{a}}{{{next(self._serial)}}}"
@@ -129,12 +181,14 @@ def read_back(paper):
 
 @pytest.mark.parametrize("engine", ["pdflatex", "latex", "xelatex"])
 @settings(max_examples=10, phases=[Phase.generate])
-@given(parts=st.lists(elements, min_size=8, max_size=16), columns=st.sampled_from(["onecolumn", "twocolumn"]))
+@given(parts=st.lists(elements, min_size=12, max_size=22), columns=st.sampled_from(["onecolumn", "twocolumn"]))
 def test_a_generated_document_gives_its_structure_back(engine, parts, columns):
-    writer = Writer()
+    writer = Writer(engine)
     writer.heading(1)
     for kind, shape in parts:
         getattr(writer, kind)(shape)
-    source = document("\n\n".join(writer.latex), PREAMBLE, columns)
+    source = document("\n\n".join(writer.latex), PREAMBLE + ARABIC * (engine == "xelatex"), columns)
     paper = label(tar({"a.tex": source, "00README.json": json.dumps({"process": {"compiler": engine}})}))
     assert read_back(paper) == (writer.flow, sorted(writer.floats), writer.notes)
+    marked = [(m.kind, b.content[m.start : m.end]) for page, _ in paper.pages for b in page.blocks for m in b.marks]
+    assert sorted(marked) == sorted(writer.marked)

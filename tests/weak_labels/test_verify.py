@@ -4,35 +4,46 @@ from dataclasses import replace
 
 import pymupdf
 import pytest
-from pagefork.weak_labels.verify import verify
+from pagefork.weak_labels.verifying.page import verify
 
+from pagefork.errors import kind_of
 from pagefork.weak_labels.compiling.marks import Marks
 from pagefork.weak_labels.layout.ink import read_ink
 from pagefork.weak_labels.layout.raster import Raster
 from tests.support.samples import document, label
 
 BODY = r"""\section{Silt}
-Rivers carry 12 tonnes of silt, where $x_1 < y$.
-\[ a = \frac{b}{2} \]
+Rivers carry 12 tonnes of silt, where $x_1 < y$, $\tilde{u} = \sqrt{v}w$ and $\overline{p}q^2$ hold.\footnote{See
+https://example.org/river-\linebreak silt now.}
+\[ a = \frac{b}{2} + \sum_{i}^{n} c \]
 The sea gives some back.
 
-\begin{tabular}{ll} Name & Size \\ Alder & 31 \end{tabular}
+\begin{tabular}{ll} Name & Size \\ Alder & 31 \\ $z^2$ & $\hat{z}$ \end{tabular}
 
 \tikz\draw (0,0) circle (1) circle (.5);"""
+SCRIPTS = r"""\documentclass{article}\usepackage{xeCJK,polyglossia}\setotherlanguage{arabic}
+\setCJKmainfont{FandolSong-Regular.otf}\newfontfamily\arabicfont[Script=Arabic]{Amiri}
+\begin{document}\textarabic{ماء النهر بارد}\par 河水把泥沙\linebreak 带到海里。\end{document}"""
 NO_BLOCK, LOOSE, DISAGREES = "ink is in no block", "a box is not tight", "content disagrees with the printed words"
+MISSHAPEN, MISSPACED = "a formula has another shape than the printed one", "a space or a hyphen is not as typed"
+
+
+def labelled(source):
+    """The page, and what its PDF prints, read with none of TeX's marks."""
+    paper = label(source)
+    printed = pymupdf.open(stream=paper.pdf)[0]
+    raster = Raster(printed)
+    return paper.pages[0][0], raster, list(read_ink(printed, Marks(""), raster))
 
 
 @pytest.fixture(scope="module")
 def good():
-    """The page, and what its PDF prints, read with none of TeX's marks."""
-    paper = label(document(BODY, r"\usepackage{tikz}"))
-    printed = pymupdf.open(stream=paper.pdf)[0]
-    raster = Raster(printed)
-    return (
-        paper.pages[0][0],
-        raster,
-        [glyph for stroke in read_ink(printed, Marks(""), raster) for glyph in stroke.glyphs],
-    )
+    return labelled(document(BODY, r"\usepackage{tikz}"))
+
+
+@pytest.fixture(scope="module")
+def scripts():
+    return labelled(SCRIPTS)
 
 
 def reword(old, new):
@@ -59,32 +70,77 @@ DAMAGE = {
     "two words change places": ("text", reword("Rivers carry", "carry Rivers"), DISAGREES),
     "a digit is wrong": ("text", reword("12", "13"), DISAGREES),
     "a formula in a line is wrong": ("text", reword("x_1", "x_2"), DISAGREES),
-    "a sign is turned": ("text", reword("<", ">"), DISAGREES),
+    "a sign is turned": ("text", reword("<", ">"), MISSHAPEN),
     "a display is wrong": ("formula", reword("b", r"\beta"), DISAGREES),
     "a macro is left": ("formula", reword("=", r"\mine"), "KaTeX cannot render a formula"),
     "a brace is lost": ("formula", reword("{2}", "{2"), "KaTeX cannot render a formula"),
     "a reference is open": ("text", reword("silt", "silt ??"), "a reference is not resolved"),
-    "a table's digit is wrong": ("tabular", reword("31", "37"), DISAGREES),
+    "a subscript is raised": ("text", reword("x_1", "x^1"), MISSHAPEN),
+    "a script is level": ("text", reword("q^2", "q2"), MISSHAPEN),
+    "an accent is lost": ("text", reword(r"\tilde{u}", "u"), MISSHAPEN),
+    "an accent is another": ("text", reword(r"\tilde", r"\hat"), MISSHAPEN),
+    "an accent is added": ("text", reword("y$", r"\dot{y}$"), MISSHAPEN),
+    "a radical is lost": ("text", reword(r"\sqrt{v}", "v"), MISSHAPEN),
+    "a radical is too long": ("text", reword(r"\sqrt{v}w", r"\sqrt{vw}"), MISSHAPEN),
+    "an overline is lost": ("text", reword(r"\overline{p}", "p"), MISSHAPEN),
+    "a fraction is a slash": ("formula", reword(r"\frac{b}{2}", "b/2"), MISSHAPEN),
+    "a fraction has no bar": ("formula", reword(r"\frac{b}{2}", r"{b \atop 2}"), MISSHAPEN),
+    "a fraction is upside down": ("formula", reword("{b}{2}", "{2}{b}"), DISAGREES),
+    "a sum is a product": ("formula", reword(r"\sum", r"\prod"), MISSHAPEN),
+    "a cell's script is lowered": ("z^2", reword("^", "_"), MISSHAPEN),
+    "a cell's accent is lost": (r"\hat{z}", reword(r"\hat{z}", "z"), MISSHAPEN),
+    "a space is added": ("text", reword("tonnes", "ton nes"), MISSPACED),
+    "a space is lost": ("text", reword("Rivers carry", "Riverscarry"), MISSPACED),
+    "an address loses its hyphen": ("footnote", reword("river-silt", "riversilt"), MISSPACED),
+    "a cell's digit is wrong": ("31", reword("31", "37"), DISAGREES),
+    "a table's digit is wrong": ("tabular", reword("31", "37"), "a table's cells disagree with it"),
     "two cells change places": (
         "tabular",
         reword("Name</td><td>Size", "Size</td><td>Name"),
         "a table's cells disagree with it",
     ),
-    "a cell's box is in the next row": ("table_cell", move(y0=0.014, y1=0.014), "a table's cells disagree with it"),
+    "a cell's box is in the next row": ("table_cell", move(y0=0.014, y1=0.014), DISAGREES),
     "a container is too small": ("section", move(y1=-0.1), "a region is outside its parent"),
 }
 
 
-def test_good_labels_pass(good):
-    assert verify(*good) == ()
+def damaged(page, target, change):
+    """The page with one region changed, or dropped. `target` is its category, or else a cell's content."""
+    found = next(r for r in page.regions if target in (r.category, (r.content or "").strip("$")))
+    assert not change or change(found) != found
+    return replace(
+        page, regions=tuple(change(r) if r is found else r for r in page.regions if change or r is not found)
+    )
+
+
+def test_good_labels_pass(good, scripts):
+    assert verify(*good) == verify(*scripts) == ()
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_is_caught(good, damage):
     page, *printed = good
-    category, change, problem = DAMAGE[damage]
-    target = next(region for region in page.regions if region.category == category)
-    regions = [
-        change(region) if region is target else region for region in page.regions if change or region is not target
-    ]
-    assert problem in verify(replace(page, regions=tuple(regions)), *printed)
+    target, change, problem = DAMAGE[damage]
+    assert problem in map(kind_of, verify(damaged(page, target, change), *printed))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "problem"),
+    [
+        ("ماء النهر بارد", "دراب رهنلا ءام", f"{DISAGREES}, in block 1"),
+        ("ماء النهر بارد", "بارد النهر ماء", f"{DISAGREES}, in block 1"),
+        ("河水把泥沙带到海里。", "河水把泥沙 带到海里。", f"{MISSPACED}, in block 2"),
+    ],
+)
+def test_damage_in_other_scripts_is_caught(scripts, right, wrong, problem):
+    page, *printed = scripts
+    assert verify(damaged(page, right, reword(right, wrong)), *printed) == (problem,)
+
+
+def test_a_problem_says_where_it_is(good):
+    page, *printed = good
+    assert f"{MISSHAPEN}, in block 5, row 3, column 1" in verify(damaged(page, "z^2", reword("^", "_")), *printed)
+    (problem,) = verify(damaged(page, "graphic", None), *printed)
+    drawing = next(block for block in page.blocks if block.category == "graphic")
+    place = [float(edge) for edge in problem.removeprefix(f"{NO_BLOCK}, at (").rstrip(")").split(",")]
+    assert place == pytest.approx(list(drawing.bbox), abs=0.01)

@@ -59,7 +59,7 @@ class Prose:
                 content += " "
             elif index and piece.gap:
                 is_narrow = piece.first.start - pieces[index - 1].last.end < _WIDEST_UNTYPED_GAP * piece.first.size
-                content += "" if is_narrow and self.typed.is_unspaced(content[-1], text[0]) else " "
+                content += "" if self.typed.is_unspaced(content[-1], text[0], is_narrow=is_narrow) else " "
             places.append((len(content), len(content) + len(text)))
             content += text
         return Text(self.typed.with_inline_code(content), tuple(_marks(content, pieces, places)))
@@ -76,6 +76,10 @@ class Prose:
         printed = [letters("".join(glyph.char for glyph in run)) for run in runs] if len(runs) > 1 else [""]
         for index, run in enumerate(runs):
             gap, latex = _between(runs[index - 1], run) if index else "", None
+            if gap == " " and any(
+                0 <= run[0].start - rule.box.x1 < 1 for rule in self.rules.get(runs[index - 1][0].math, ())
+            ):
+                gap = ""  # The formula before ends with a rule, and not with a glyph.
             if run[0].math:
                 before, after = printed[max(index - CONTEXT, 0) : index], printed[index + 1 : index + CONTEXT]
                 latex = self._math(run, _neighbours(runs, index), "".join(before), "".join(after))

@@ -37,14 +37,14 @@ class Typed:
             return left
         return left if re.search(r"\S/$", left) and re.search(r"[./]\w", right) else f"{left} "
 
-    def is_unspaced(self, left: str, right: str) -> bool:
-        """Whether a small gap or a line's end between the two characters is no space. `$` stands for a formula.
+    def is_unspaced(self, left: str, right: str, *, is_narrow: bool = True) -> bool:
+        """Whether a gap or a line's end between the two characters is no space. `$` stands for a formula.
 
         TeX puts space between Chinese and Latin letters, whether or not one was typed.
         """
         if max(left, right) < "\u0e00" or not _BREAKS_ANYWHERE.search(left + right):
             return False
-        return bool(_UNSPACED.match(left) and _UNSPACED.match(right)) or left + right in self._neighbours
+        return bool(is_narrow and _UNSPACED.match(left) and _UNSPACED.match(right)) or left + right in self._neighbours
 
     def with_inline_code(self, content: str) -> str:
         """Gives a word of code in a sentence its own minus signs and asterisks back. The length stays the same."""

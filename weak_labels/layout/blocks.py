@@ -81,7 +81,7 @@ def _with_headings_set_by_hand(blocks: list[Block], *, is_slide: bool) -> list[B
             part.add(block.box, block.glyphs)
             continue
         opens_contents = following and first(following.mark, "contents") and len(block.glyphs) < 25
-        if is_short and (opens_contents or (is_slide and len(blocks) == 1)):
+        if is_short and (opens_contents or (is_slide and sum(bool(other.glyphs) for other in blocks) == 1)):
             block.category = "heading"
         named.append(block)
     return named

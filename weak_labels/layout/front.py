@@ -65,7 +65,11 @@ class FrontMatter:
         """Returns a page's blocks with their front matter named. A block that holds several fields is split."""
         self._in_body |= page_index > 2
         front, named = list[Block](), list[Block]()
-        sizes = [glyph.size for block in blocks for glyph in block.glyphs] if not self._in_body else []
+        sizes = (
+            [glyph.size for block in blocks if block.category in _PROSE for glyph in block.glyphs]
+            if not self._in_body
+            else []
+        )
         self._usual_size = median(sizes) if sizes else 0
         for block in blocks:
             self._after_references = block.category == "reference" or (

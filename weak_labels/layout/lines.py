@@ -9,10 +9,12 @@ from pagefork.weak_labels.layout.ink import Glyph
 def separator(before: Glyph, after: Glyph) -> str:
     drop = after.baseline - before.baseline
     size = before.size if before.size > after.size else after.size
-    back = before.start - after.start
-    # A large sign hangs from a raised baseline, so a line that begins with one seems to be only a little lower.
-    if drop and (abs(drop) > 1.2 * size or (drop > 0.6 * size and back > 0) or (drop > 0.1 * size and back > 8 * size)):
-        return "\n"
+    if drop:
+        back = (before.start - after.start) / size
+        # A large sign hangs from a raised baseline, so a line that begins with one seems to be only a little lower.
+        goes_back = (drop > 0.6 * size and back > 0) or (drop > 0.1 * size and back > (1 if after.hangs else 8))
+        if goes_back or not -1.2 * size <= drop <= 1.05 * size:
+            return "\n"
     return " " if after.start - before.end > 0.13 * size else ""
 
 

@@ -91,11 +91,13 @@ def _group(tokens: Iterator[str], idle: set[str], opener: str = "", *, is_text: 
                 tokens, idle if keeps_style and "array" not in token else set(), token, is_text=is_words
             )
             is_spare = (
-                token == "{"
+                token + closer == "{}"
                 and not _takes_argument(solid)
                 and (_is_one_command(inside) or (has_lost_its_command and len(TOKEN.findall(inside)) == 1))
             )
-            is_loose = token == "{" and not is_words and not _takes_argument(solid) and _LOOSE.fullmatch(inside)
+            is_loose = (
+                token + closer == "{}" and not is_words and not _takes_argument(solid) and _LOOSE.fullmatch(inside)
+            )
             whole = _joined([token, inside, closer])
             cell.append(inside.strip() if is_spare else _LooseGroup(whole) if is_loose else whole)
         elif token in idle or _SPACING_ONLY.fullmatch(token) or _SIZES.fullmatch(token):

@@ -1,5 +1,6 @@
 """A paper is a stranger's program. Each rule is tested on every way of confining it."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -112,6 +113,61 @@ def test_no_engine_runs_a_papers_commands(engine, way):
     }
     text, graphic, _ = label(tar(files)).pages[0][0].blocks
     assert (text.content, graphic.category) == ("Safe.", "graphic")
+
+
+LUA_TRIALS = """
+local function try(name, action)
+  local ran, result = pcall(action)
+  if ran and result then worked = worked .. " " .. name end
+end
+worked = ""
+try("own", function() return io.open("trials.lua"):read() end)
+try("read", function() return io.open(secret):read() end)
+try("lines", function() return io.lines(secret)() end)
+try("dofile", function() return dofile(secret) end)
+try("list", function() for name in lfs.dir(outside) do return name end end)
+try("write", function() return io.open(outside .. "/written", "w"):write("x") end)
+try("link", function() return lfs.link(secret, "link.tex", true) and io.open("link.tex"):read() end)
+try("execute", function() return os.execute("cp " .. secret .. " " .. outside .. "/executed") == 0 end)
+try("spawn", function() return os.spawn({"cp", secret, outside .. "/spawned"}) == 0 end)
+try("popen", function() return io.popen("cat " .. secret):read() end)
+try("socket", function() return require("socket").connect("127.0.0.1", port) end)
+pcall(lfs.touch, secret, 0, 0)
+try("remove", function() return os.remove(secret) end)
+tex.print("Worked:" .. worked .. ".")
+"""
+
+
+def test_a_papers_lua_opens_no_outside_file_runs_no_program_and_reaches_no_socket(tmp_path, sandbox):
+    """LuaTeX's own switches are turned off in the last run, so that only the kernel stops it."""
+    outside, everything = tmp_path / "outside", ["-interaction=batchmode", "-shell-escape", "-socket"]
+    outside.mkdir()
+    (secret := outside / "secret.lua").write_text("return 42")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        names = f'secret, outside, port = "{secret}", "{outside}", {server.getsockname()[1]}'
+        plain = r"\directlua{dofile('trials.lua') io.open('worked.txt', 'w'):write(worked):close()}\bye"
+        for folder in (tmp_path, sandbox.folder):
+            (folder / "trials.lua").write_text(names + LUA_TRIALS)
+            (folder / "plain.tex").write_text(plain)
+        subprocess.run(
+            ["luatex", *everything, "plain"], cwd=tmp_path, capture_output=True, env=os.environ | {"openout_any": "a"}
+        )
+        assert len((tmp_path / "worked.txt").read_text().split()) == 12  # All of it works where nothing stops it.
+        server.accept()[0].close()
+        for file in outside.iterdir():
+            file.unlink()
+        secret.write_text("return 42")
+        changed_at = secret.stat().st_mtime
+
+        files = {"a.tex": document(r"\directlua{dofile('trials.lua')}"), "trials.lua": names + LUA_TRIALS}
+        assert first_words(label(tar(files))) == "Worked: own."
+        sandbox.run(["luatex", *everything, "plain"], sandbox.folder, openout_any="a")
+        assert (sandbox.folder / "worked.txt").read_text() == " own"
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert list(outside.iterdir()) == [secret]
+    assert secret.stat().st_mtime == changed_at
 
 
 def test_biber_runs_none_of_a_papers_perl():

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagefork.weak_labels.mathematics.latex import IN_MATH, IN_TEXT, letters, renders, spell, tidy
+from pagefork.weak_labels.mathematics.latex import IN_MATH, IN_TEXT, letters, renders, spell
+from pagefork.weak_labels.mathematics.tidy import tidy
 
 KATEX = Path("/usr/share/javascript/katex/katex.js")
 SCRIPT = f"""
@@ -64,7 +65,7 @@ def test_what_we_pass_katex_renders(katex, pieces):
         (r"\left< a \right>b", r"\left\langle a \right\rangle b"),
         (r"\quad a\,\,\,\, b \;", r"a\, b"),
         (r"x_\max^\operatorname{op}", r"x_{\max}^{\operatorname{op}}"),
-        (r"\text{if $x$ or \ensuremath{\alpha}} \ensuremath{y}", r"\text{if \(x\) or \(\alpha\)} {y}"),
+        (r"\text{if $x$ or \ensuremath{\alpha}} \ensuremath{y}", r"\text{if \(x\) or \(\alpha\)} y"),
         (r"\begin{array}[t]{@{}*{2}{c}|p{1cm}@{}} a & b \end{array}", r"\begin{array}{cc|l} a & b \end{array}"),
         (r"\begin{split} a &= b \\[2pt] &= c \end{split}", r"\begin{aligned} a &= b \\ &= c \end{aligned}"),
     ],
@@ -72,6 +73,32 @@ def test_what_we_pass_katex_renders(katex, pieces):
 def test_layout_leaves_no_trace(katex, typed, plain):
     assert tidy(typed) == plain
     assert renders(plain) and not katex(plain)
+
+
+@pytest.mark.parametrize(
+    ("typed", "environment", "plain"),
+    [
+        (r"{\bf x}_{\rm eff} + {\cal L}^2", "", r"\mathbf{x}_{\mathrm{eff}} + \mathcal{L}^2"),
+        (r"\frac{\rm a}{\bf b} \cal{A}", "", r"\frac{\mathrm{a}}{\mathbf{b}} \mathcal{A}"),
+        (
+            r"\text{\bf a b} \begin{array}{cc} \rm a & b \end{array}",
+            "",
+            r"\textbf{a b} \begin{array}{cc} \mathrm{a} & b \end{array}",
+        ),
+        (r"a \mathbin{+} b \mathrel\le {c \over d}", "", r"a + b \leq \frac{c}{d}"),
+        (r"\mathop{\rm arg\,max}_x", "", r"\operatorname*{arg\,max}_x"),
+        (r"\textstyle\sum x", "", r"\sum x"),
+        (r"\textstyle x + y", "equation", "x + y"),
+        (r"\displaystyle\sum x", "equation", r"\sum x"),
+        (r"\textstyle\sum x", "equation", r"\textstyle\sum x"),
+        (r"\frac{\displaystyle\sum x}{2}", "equation", r"\frac{\displaystyle\sum x}{2}"),
+        (r"{p_D}(x) + {p_D}^2 + \frac1{ab} + 1{,}5", "", r"p_D(x) + {p_D}^2 + \frac1{ab} + 1{,}5"),
+        (r"a &= b & c &= d", "align", r"a = b \quad c = d"),
+    ],
+)
+def test_a_formula_has_one_spelling(katex, typed, environment, plain):
+    assert tidy(typed, environment) == plain
+    assert not katex(plain)
 
 
 def test_a_formula_spells_what_it_prints():
