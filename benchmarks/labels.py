@@ -30,7 +30,7 @@ from pagefork.weak_labels.corpus.folders import find_inputs
 from pagefork.weak_labels.corpus.inputs import read_paper
 from pagefork.weak_labels.paper import label_paper
 
-ROUTES = {"pdflatex": "-pdf", "latex": "-pdfps", "xelatex": "-xelatex"}
+ROUTES = {"pdflatex": "-pdf", "latex": "-pdfps", "xelatex": "-xelatex", "lualatex": "-lualatex"}
 MOVED_PT = 0.5
 LONGTABLE = r"""\documentclass{article}\usepackage{longtable}\begin{document}
 \begin{longtable}{rlrl} No & Name & Value & Symbol \\ \hline \endhead

@@ -8,9 +8,11 @@ import shutil
 import sys
 
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 
 from pagefork import Document
+from pagefork.dataset.reader import Dataset
 from pagefork.pipelines.cli import main
 from pagefork.training.config import read_config
 from pagefork.training.run_folder import RunFolder
@@ -111,3 +113,6 @@ def test_a_dataset_grows_and_a_view_is_replaced(folder, capsys):
     main(["import", "a.pdf", "b.pdf", "--labels", "files", "-o", "dataset"])
     main(["view", "dataset", "-o", "view.html"])
     assert "1 files imported, 0 failed, 1 already there" in (out := capsys.readouterr().out) and ": 2 pages" in out
+    first, second = map(pq.read_schema, folder.glob("dataset/pages/*.parquet"))
+    assert first == second and "markdown" not in first.names  # A dataset stays in the version that it was begun in.
+    assert [page.name for page in Dataset("dataset").labels() if page.blocks] in (["a_0", "b_0"], ["b_0", "a_0"])

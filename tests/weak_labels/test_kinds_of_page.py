@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pymupdf
 import pytest
 
 from pagefork import Document, PageforkError
+from pagefork.dataset.reader import Dataset
 from pagefork.formats.table import from_html
 from pagefork.page import FURNITURE
-from tests.support.samples import document, label, tar
+from tests.support.samples import document, label, tar, write_dataset
 
 REPORTED = Path(__file__).resolve().parents[3] / "shared/data/mislabelled"
 GUESSED = "the front matter is guessed from its type, in block 1"
@@ -80,8 +82,8 @@ def test_a_reported_file_is_right(name):
     assert said(source, (GUESSED,) if name == "exam-blanks" else ()) == right
 
 
-CHINESE = "河水把泥沙带到海里，海浪又把其中一部分送回岸边，过了20年，New Delta 的面积是$x^2$平方公里，而且还在一年一年地不断扩大。"
-JAPANESE = "川は土砂を海へ運び、波はその一部を岸へ戻します。Deltaの面積は二十年のあいだに少しずつ大きくなり、今も広がり続けています。"
+CHINESE = "河水把泥沙带到海里，海浪又把其中一部分送回岸边，过了20年，New Delta 的面积是$x^2$平方公里，还在扩大。"
+JAPANESE = "川は土砂を海へ運び、波はその一部を岸へ戻します。Deltaの面積は二十年のあいだに大きくなりました。"
 HEBREW = "הנהר (בחורף) נושא 3.14 טון אל New Delta בכל יום $x^2+y$ ועוד. " * 3 + "שָׁלוֹם."
 ARABIC = "يحمل النهر (في الشتاء) 25 طنا إلى New Delta كل يوم $a+b$ ولا يتوقف الماء الكثير. " * 3 + "نَهَرٌ."
 SCRIPTS = {
@@ -153,7 +155,8 @@ def test_a_slide_gives_one_page_and_its_theme_no_block():
         \begin{alertblock}{Mind}The tide.\end{alertblock}\end{frame}\begin{frame}{End}Done.\end{frame}"""
     source = in_class("beamer", body, r"\usetheme{Warsaw}")
     assert said(source) == [
-        "heading: Steps", "item: Flow", "item: Settle", "heading: Mind", "text: The tide.", "heading: End", "text: Done.",
+        "heading: Steps", "item: Flow", "item: Settle", "heading: Mind", "text: The tide.", "heading: End",
+        "text: Done.",
     ]  # fmt: skip
     paper = label(source)
     assert [page.page_index for page, _ in paper.pages] == [0, 1]
@@ -180,7 +183,8 @@ def test_parts_contents_and_an_index(style):
 
 
 def test_blanks_have_a_mark_and_underlined_words_have_none():
-    body = r"""Name: \hrulefill\par Sign \rule{3cm}{.4pt} or \underline{\hspace{2cm}}, \underline{not} $x=\underline{\quad}$.
+    body = r"""Name: \hrulefill\par Sign \rule{3cm}{.4pt} or \underline{\hspace{2cm}},
+        \underline{not} $x=\underline{\quad}$.
 
         Date \dotfill\par\noindent\rule{\textwidth}{.4pt}"""
     assert said(document(body)) == [
@@ -190,11 +194,15 @@ def test_blanks_have_a_mark_and_underlined_words_have_none():
     ]
 
 
-def test_emphasis_reaches_the_markdown():
+def test_emphasis_reaches_a_datasets_marks_and_its_markdown(tmp_path):
     body = r"It costs \sout{400} 250, \textbf{not $x$ more}, \emph{really}. \textbf{\emph{Both}} 2*3."
-    ((page, _),) = label(document(body, r"\usepackage[normalem]{ulem}")).pages
+    paper = label(document(body, r"\usepackage[normalem]{ulem}"))
+    write_dataset(tmp_path, {"paper": paper})
+    (page,) = Dataset(str(tmp_path)).labels()
+    assert page == paper.pages[0][0]
     assert page.blocks[0].content == "It costs 400 250, not $x$ more, really. Both 2*3."
-    assert Document((page,)).to_markdown() == "It costs ~~400~~ 250, **not $x$ more**, *really*. ***Both*** 2\\*3.\n"
+    markdown = "It costs ~~400~~ 250, **not $x$ more**, *really*. ***Both*** 2\\*3.\n"
+    assert pq.read_table(tmp_path / "pages")["markdown"].to_pylist() == [markdown] == [Document((page,)).to_markdown()]
 
 
 def test_code_is_as_typed():
@@ -228,6 +236,11 @@ TABLES = {
         r"{ll}Oak&3 m\\Ash&1 m\\\hline Elm&2 m\\Yew&4 m",
         "Oak|3 m / Ash|1 m / Elm|2 m / Yew|4 m",
     ),
+    "a grid of terms": (
+        "array",
+        r"{|l|l|}\hline Oak&A tall tree\\\hline Ash&A pale tree\\\hline Elm&A rare tree\\\hline",
+        "Oak|A tall tree / Ash|A pale tree / Elm|A rare tree",
+    ),
     "a bold row": ("array", r"{ll}\bfseries Tree&\bfseries Size\\Ash&1", "#Tree|#Size / Ash|1"),
     "siunitx": ("siunitx", r"{lSr@{$\pm$}l}a&-1.25&1&2\\b&13.5&30&4", "a|-1.25|1±2 / b|13.5|30±4"),
     "dcolumn": (
@@ -255,6 +268,19 @@ def test_tabularray_and_a_bare_halign_have_cells():
     ]  # fmt: skip
 
 
+def test_a_formula_keeps_the_bold_that_a_macro_gives_it():
+    preamble = r"""\usepackage{amsmath,ifthen}\def\vec#1{\mbox{\boldmath$\textstyle#1$}}
+        \newcommand{\E}[1][]{\ifthenelse{\equal{#1}{}}{E}{E_{#1}}}"""
+    body = r"So $\E\vec{h} + \E[k]x$ and {\boldmath$y$} here."
+    assert said(document(body, preamble)) == [r"text: So $E\boldsymbol{h} + E_{k}x$ and $\boldsymbol{y}$ here."]
+
+
+def test_a_paragraph_stays_whole_around_a_box_with_paragraphs_of_its_own():
+    words = "Rivers carry silt to the sea, and the sea gives a little of it back. " * 3
+    body = rf"So\vadjust{{\vbox to0pt{{\noindent\hbox{{}}\par\vss}}}} {words}"
+    assert said(document(body, r"\hyphenpenalty=10000")) == [f"text: So {words.strip()}"]
+
+
 def test_each_number_is_in_an_equation_with_its_own_lines():
     body = r"\begin{align} a &= b \\ c &= d \nonumber \\ &= e \end{align}"
     ((page, _),) = label(document(body, r"\usepackage{amsmath}")).pages
@@ -271,7 +297,8 @@ def test_each_number_is_in_an_equation_with_its_own_lines():
 @pytest.mark.parametrize(
     ("style", "front"),
     [
-        ("article", r"\author{First Example\\Silt Works\\first@example.org \and Second Example\\Mill University}\date{}"),
+        ("article", r"\author{First Example\\Silt Works\\first@example.org \and"
+            r" Second Example\\Mill University}\date{}"),
         ("IEEEtran", r"\author{\IEEEauthorblockN{First Example}\IEEEauthorblockA{Silt Works\\first@example.org}\and"
             r"\IEEEauthorblockN{Second Example}\IEEEauthorblockA{Mill University}}"),
     ],
@@ -279,15 +306,16 @@ def test_each_number_is_in_an_equation_with_its_own_lines():
 def test_authors_are_parted_from_their_affiliations(style, front):
     source = in_class(style, r"\maketitle Text.", r"\title{On Silt}" + front)
     assert said(source.replace("[]{IEEEtran}", "[conference]{IEEEtran}")) == [
-        "title: On Silt", "author: First Example", "affiliation: Silt Works first@example.org", "author: Second Example",
-        "affiliation: Mill University", "text: Text.",
+        "title: On Silt", "author: First Example", "affiliation: Silt Works first@example.org",
+        "author: Second Example", "affiliation: Mill University", "text: Text.",
     ]  # fmt: skip
 
 
 def test_an_abstracts_heading_and_a_notice_in_a_float_are_what_they_are():
-    body = r"""\maketitle\begin{abstract}Rivers carry silt to the sea, and the sea gives a little of it back.\end{abstract}
-        \begin{figure}[b]\footnotesize Preprint, under review.\end{figure}\section{Rivers}"""
-    preamble = r"\title{On Silt}\author{An example paper}\date{}\renewenvironment{abstract}{\noindent\textbf{Abstract}\\}{\par}"
+    body = r"""\maketitle\begin{abstract}Rivers carry silt to the sea, and the sea gives a little of it back.
+        \end{abstract}\begin{figure}[b]\footnotesize Preprint, under review.\end{figure}\section{Rivers}"""
+    preamble = r"\title{On Silt}\author{An example paper}\date{}"
+    preamble += r"\renewenvironment{abstract}{\noindent\textbf{Abstract}\\}{\par}"
     assert [line.partition(":")[0] for line in said(document(body, preamble))] == [
         "title", "author", "heading", "text", "heading", "footnote",
     ]  # fmt: skip

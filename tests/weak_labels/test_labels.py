@@ -272,6 +272,10 @@ def test_a_landscape_page_is_measured_as_displayed():
             r"\begin{nothing}{x}\end{nothing}",
             "TeX printed source after an error: Environment nothing undefined, in block 1",
         ),
+        (
+            r"\begin{tabular}{ll}a&\includegraphics[height=9pt]{example-image}\end{tabular}",
+            "a cell holds only a picture, in block 1",
+        ),
         (r"{\LARGE On Silt\par}Rivers carry silt to the sea.", "the front matter is guessed from its type, in block 1"),
         (r"So $a\includegraphics[height=6pt]{example-image}b$.", "a formula has a sign that is a drawing, in block 1"),
     ],

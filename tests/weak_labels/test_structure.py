@@ -102,12 +102,13 @@ class Writer:
 
     def lookalikes(self, formulas):
         rows = [[f"${formula}$" for formula in formulas[start : start + 3]] for start in (0, 3)]
-        self.latex.append(r"\begin{tabular}{lll}%s\end{tabular}" % r"\\[1ex]".join(map("&".join, rows)))
+        self.latex.append(r"\begin{tabular}{lll}" + r"\\[1ex]".join(map("&".join, rows)) + r"\end{tabular}")
         self.expect("tabular", to_html(map(Cell, row) for row in rows))
 
     def emphasis(self, kinds):
         spans = [(kind, self.words(2), self.words(1)) for kind in kinds]
-        self.latex.append(r"\mbox{%s}" % " ".join(f"{EMPHASES[kind]}{{{text}}} {plain}" for kind, text, plain in spans))
+        typed = " ".join(f"{EMPHASES[kind]}{{{text}}} {plain}" for kind, text, plain in spans)
+        self.latex.append(rf"\mbox{{{typed}}}")
         self.expect("text", " ".join(f"{text} {plain}" for _, text, plain in spans))
         self.marked += [(kind, text) for kind, text, _ in spans]
 

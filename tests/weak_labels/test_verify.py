@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pymupdf
 import pytest
-from pagefork.weak_labels.verifying.page import verify
 
 from pagefork.errors import kind_of
 from pagefork.weak_labels.compiling.marks import Marks
 from pagefork.weak_labels.layout.ink import read_ink
 from pagefork.weak_labels.layout.raster import Raster
+from pagefork.weak_labels.verifying.page import verify
 from tests.support.samples import document, label
 
 BODY = r"""\section{Silt}

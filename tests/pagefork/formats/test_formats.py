@@ -152,3 +152,13 @@ def test_a_stored_result_of_version_1_opens_whole():
 def test_a_newer_result_is_refused():
     with pytest.raises(PageforkError, match="format version 2"):
         Document.from_json('{"format_version": 2, "pages": []}')
+
+
+def test_header_cells_have_their_own_tags_only_for_a_model_that_knows_them():
+    rows = [
+        [table.Cell("", is_header=True), table.Cell("Size", is_header=True)],
+        [table.Cell("Ash", is_header=True), table.Cell("1")],
+    ]
+    tags = [tag for tag, _ in otsl.to_otsl(rows, has_headers=True)]
+    assert tags == ["<ecel>", "<ched>", "<nl>", "<rhed>", "<fcel>", "<nl>"]
+    assert [tag for tag, _ in otsl.to_otsl(rows)] == ["<ecel>", "<fcel>", "<nl>", "<fcel>", "<fcel>", "<nl>"]
