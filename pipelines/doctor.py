@@ -22,6 +22,7 @@ _ANSWER = "The answer: "  # This prefix marks a check's answer among the librari
 _TEX_FILES = {
     "amsmath.sty": "texlive-latex-base",
     "comment.sty": "texlive-latex-extra",
+    "luatexbase.sty": "texlive-luatex",
     "libertine.sty": "texlive-fonts-extra",
     "revtex4-1.cls": "texlive-publishers",
     "algorithm2e.sty": "texlive-science",

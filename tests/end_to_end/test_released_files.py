@@ -24,12 +24,17 @@ SETTINGS = {"steps": 4, "global_batch": 2, "sequence_tokens": 400, "image_px": 1
 SETTINGS |= {"checkpoint_every": 2, "validation_share": 0.34}
 MAKE = """
 import json, sys
+from pathlib import Path
+from types import SimpleNamespace
 from pagefork.pipelines.cli import main
 from pagefork.training.config import read_config
+from tests.conftest import small_dataset
 from tests.workers import train
 
 if __name__ == "__main__":
     settings, model = json.loads(sys.argv[1]), sys.argv[2]
+    # The release's own fixture writes the dataset, in the release's format.
+    small_dataset.__wrapped__(SimpleNamespace(mktemp=lambda _: Path(settings["dataset"])))
     train(read_config("tiny", settings | {"output": "unbroken"}))
     train(read_config("tiny", settings | {"output": "broken"}), dies_in_step=4)
     main(["parse", "a.pdf", "b.pdf", "-o", "files", "--model", model])
@@ -40,7 +45,7 @@ if __name__ == "__main__":
 
 
 @pytest.fixture(scope="module")
-def stored(tmp_path_factory, small_dataset, reader_model):
+def stored(tmp_path_factory, reader_model):
     if run("git", "cat-file", "-e", RELEASED, cwd=ROOT, check=False).returncode:
         pytest.skip(f"this copy of the repository lacks the released commit, {RELEASED}")
     source, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("stored")
@@ -48,7 +53,7 @@ def stored(tmp_path_factory, small_dataset, reader_model):
     (source / "make.py").write_text(MAKE)
     for name, word in (("a", "Ebb"), ("b", "Neap")):
         (folder / f"{name}.pdf").write_bytes(strip_pdf(word))
-    settings = json.dumps(SETTINGS | {"dataset": str(small_dataset)})
+    settings = json.dumps(SETTINGS | {"dataset": str(folder / "small")})
     environment = {"PYTHONPATH": str(source), "RAY_ADDRESS": None}
     run(sys.executable, source / "make.py", settings, reader_model, cwd=folder, env=environment)
     assert (folder / "shards/.turn").exists(), "only the release writes this"
@@ -66,17 +71,17 @@ def folder(stored, monkeypatch):
     return folder
 
 
-def test_a_checkpoint_resumes_with_the_losses_of_the_releases_unbroken_run(folder, small_dataset):
-    config = read_config("tiny", SETTINGS | {"dataset": str(small_dataset), "output": str(folder / "broken")})
+def test_a_checkpoint_resumes_with_the_losses_of_the_releases_unbroken_run(folder):
+    config = read_config("tiny", SETTINGS | {"dataset": str(folder / "small"), "output": str(folder / "broken")})
     RunFolder(config.output).check_run(3)
     unbroken = [json.loads(line) for line in (folder / "unbroken/metrics.jsonl").read_text().splitlines()]
     assert_same(train(config), unbroken)
 
 
-def test_an_export_parses_and_its_run_is_extended(folder, small_dataset):
+def test_an_export_parses_and_its_run_is_extended(folder):
     main(["parse", "a.pdf", "-o", "out", "--model", "unbroken/model", "--layout-only"])
     assert len(Document.load("out/a.json").pages) == 1
-    config = read_config("tiny", SETTINGS | {"dataset": str(small_dataset), "output": str(folder / "unbroken")})
+    config = read_config("tiny", SETTINGS | {"dataset": str(folder / "small"), "output": str(folder / "unbroken")})
     weights = (folder / "unbroken/model/model.safetensors").read_bytes()
     RunFolder(config.output).check_run(5)
     assert len(train(config.model_copy(update={"steps": 6}))) == 6

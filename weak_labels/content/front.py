@@ -103,6 +103,7 @@ def _author_fields(typed: str) -> Iterator[Field]:
             is_marked_first = re.match(r"[\s{}]*(\\\w+[\s{]*)*?(\$\s*(\{\})?\^|\\ensuremath\{\^)", line)
             if before and (is_marked_first or _INSTITUTION.search(words) or not _has_more_names(before, line)):
                 category = "affiliation"
+            category = "author" if re.match(r"\s*\\name\b", line) else category
             yield Field(category, own)
             before = line
 

@@ -28,6 +28,8 @@ def header_rows(cells: _Cells, rules: Sequence[Stroke]) -> int:
     stands_out = _is_bold(rows[0]) and not all(map(_is_bold, rows[1:3]))
     # A rule after one row marks a header unless every row has one. After more, it may only end a group of values.
     is_marked = count == 1 and (not all(ruled) or ruled[0] > ruled[-1])
+    if all(ruled) and not is_marked and not (stands_out or _names_columns(rows)):
+        return 0
     if not (count and (is_marked or not _is_like(rows[0], rows[count]))):
         count = int(stands_out)
     while 0 < count < min(_MOST_ROWS, len(rows) - 1) and _goes_on(rows[:count], rows[count], ruled[count - 1]):
@@ -42,6 +44,16 @@ def _goes_on(header: list[_Cells], row: _Cells, rules_between: int) -> bool:
     has_span = any(len(slot.columns) > 1 for slot, _ in header[-1]) and len(row) > len(header[-1])
     has_free_corner = row[0][0].columns.start > 0 or header[0][0][0].columns.start > 0 or len(header[-1]) == 1
     return has_span and (has_free_corner or not rules_between) and not any(_values(row).values())
+
+
+def _names_columns(rows: list[_Cells]) -> bool:
+    """Whether the first row differs from the next ones: by a free corner, a span, words over numbers, or brevity."""
+    own, below = _values(rows[0]), _values(rows[1])
+    has_span = any(len(slot.columns) > 1 or len(slot.rows) > 1 for slot, _ in rows[0])
+    is_over_numbers = any(is_value and own.get(column) is False for column, is_value in below.items())
+    first, *later = (max(len(glyphs) for _, glyphs in row) for row in rows[:4])
+    is_brief = 2 * first < max(later) and first < 25
+    return 0 not in own or has_span or is_over_numbers or is_brief or (len(own) > 2 and first < 25)
 
 
 def _is_like(row: _Cells, other: _Cells) -> bool:

@@ -1,7 +1,7 @@
 """Makes one text of a paper's files, with the author's macros expanded and every character's origin kept.
 
-This is not TeX: conditionals are not run, and macros with delimited or internal parts are left as they are. That is
-safe, because nothing taken from this text is trusted until it agrees with the printed page.
+This is not TeX: most conditionals are not run, and macros with delimited or internal parts are left as they are. That
+is safe, because nothing taken from this text is trusted until it agrees with the printed page.
 """
 
 import os
@@ -129,6 +129,8 @@ class _Expander:
         if name in (r"\input", r"\include", r"\subfile"):
             self._push(self._file(self._file_name(), ".tex", token.depth + 1))
             return True
+        if name == r"\ifthenelse":
+            return self._choose()
         if name in _LISTS_A_FILE:
             self._optional()
             for _ in range(_LISTS_A_FILE[name]):
@@ -169,6 +171,15 @@ class _Expander:
         values = {f"#{number}": argument for number, argument in enumerate(arguments, 1)}
         for part in reversed(macro.body):
             self._push(values.get(part.text, [Token(part.text, token.origin, max(token.depth + 1, part.depth))]))
+        return True
+
+    def _choose(self) -> bool:
+        """Takes the branch of an `\\ifthenelse` that compares two texts, as macros with an optional argument do."""
+        test, branches = "".join(_text(self._argument()).split()), (self._argument(), self._argument())
+        if found := re.fullmatch(r"\\equal\{(.*)\}\{([^{}]*)\}|\\isempty\{(.*)\}", test):
+            self._push(branches[(found[1] or found[3] or "") != (found[2] or "")])
+        else:
+            self._push([*branches[0], *branches[1]])
         return True
 
     def _define(self, token: Token) -> bool:

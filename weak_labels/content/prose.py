@@ -114,7 +114,12 @@ class Prose:
         ):
             match = None  # It is a footnote's mark, which merely has the same digit as some formula.
         is_math = is_script or looks_like_math(run) or any(glyph.char == BAR for glyph in ruled)
-        return self._latex(ruled, match, neighbours) if is_math or (match and match.exact) else None
+        latex = self._latex(ruled, match, neighbours) if is_math or (match and match.exact) else None
+        variables = [glyph.is_bold for glyph in run if glyph.char.isalpha()]
+        stands_out = base and not base.is_bold and variables and all(variables)
+        if latex and stands_out and not re.search(r"bf|bold|pmb|\\text", latex):
+            return rf"\boldsymbol{{{latex}}}"  # The paper made it bold from outside, with `\boldmath`.
+        return latex
 
     def _latex(self, ruled: Sequence[Glyph], match: Match | None, neighbours: Sequence[Glyph]) -> str | None:
         if match and match.exact and renders(match.latex):

@@ -41,6 +41,8 @@ def read_grid(block: Block, marks: Marks, prose: Prose, tight: Callable[[Box], B
     slots, reach, glyphs = [], {}, {}
     for cell in _with_split_values_joined(_inked_cells(block, marks)):
         if bbox := tight(cell.box):
+            if not cell.glyphs and min(cell.box.width, cell.box.height) > 3:
+                prose.problems.append("a cell holds only a picture")
             content, emphasis = prose.text(_as_one_value(cell.glyphs))
             slots.append(Slot(range(cell.row, cell.row + 1), cell.columns, content, bbox, emphasis))
             reach[slots[-1]], glyphs[bbox] = cell.reach, cell.glyphs

@@ -93,7 +93,9 @@ class Typed:
         kept, dropped = (word in self._runs for word in (left + right, left[:-1] + right))
         if kept != dropped and end.isalpha() and start.isalpha():
             return dropped
-        breaks_a_word = end[-1:].isalpha() and start[:1].isalpha() and end[-1].isupper() >= start[0].isupper()
+        if "-" in left[:-1]:
+            return False  # TeX does not hyphenate a word that already has a hyphen.
+        breaks_a_word = end.isalpha() and start[:1].isalpha() and end[-1].isupper() >= start[0].isupper()
         return breaks_a_word and f"{end}-{start}".lower() not in self._hyphenated
 
     @cached_property

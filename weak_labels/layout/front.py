@@ -97,6 +97,10 @@ class FrontMatter:
             self._name(heading)
             self._put_in_abstract(rest, "text")
             return [heading, rest]
+        if len(rows) > 1 and _printed(rows[-1]) in _ABSTRACT_HEADINGS and block.category != "tabular":
+            # A heading in a bare box has no paragraph, and so no mark, of its own.
+            above, last_row = block.glyphs[: -len(rows[-1])], rows[-1]
+            return [*self._name(_part(block, above, block.category)), *self._name(_part(block, last_row, "text"))]
         is_under_keywords, self._previous = _KEYWORDS.fullmatch(self._previous), printed
         if (_KEYWORDS.match(printed) and block.category != "tabular") or (
             is_under_keywords and block.category == "text"
@@ -164,7 +168,11 @@ class FrontMatter:
             shares["author"] += shares["affiliation"]
         category = max(shares, key=shares.__getitem__, default=None)
         least = 0.8 if "abstract" in self._seen else 0.6
-        if has_address and len(printed) < 25 and not shares.get("author", 0) > 0.6 and self._typed["author"]:
+        if (
+            has_address
+            and self._typed["author"]
+            and (printed.startswith("correspond") or (len(printed) < 25 and shares.get("author", 0) <= 0.6))
+        ):
             return "affiliation"
         if category == "author" and "abstract" in self._seen and "author" in self._seen:
             return None

@@ -23,8 +23,16 @@ def fit(shape: Shape, glyphs: Sequence[Glyph]) -> Fit | None:
     paired = _paired(shape.atoms, _with_level_slashes(glyphs))
     if paired is None or not _has_its_heights(shape, paired):
         return None
+    # Words may be bold around a formula, but within one, only a command makes some letters bold and not others.
+    plain = (glyph for index, glyph in paired.items() if _is_plain_variable(shape.atoms[index]))
+    if len({glyph.is_bold for glyph in plain}) > 1:
+        return None
     covers = (index for index in paired if shape.atoms[index].covers)
     return paired if all(_covers(index, shape, paired) for index in covers) else None
+
+
+def _is_plain_variable(atom: Atom) -> bool:
+    return atom.kind == "letter" and not atom.alphabet and atom.char.isascii() and atom.char.isalpha()
 
 
 def _with_level_slashes(glyphs: Sequence[Glyph]) -> Sequence[Glyph]:

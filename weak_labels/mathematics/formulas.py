@@ -17,7 +17,7 @@ from pagefork.weak_labels.layout.ink import ITALIC, Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.fitting import Fit, fit
 from pagefork.weak_labels.mathematics.latex import KNOWN, cut, letters, renders
-from pagefork.weak_labels.mathematics.shape import Atom, Shape, shape_of
+from pagefork.weak_labels.mathematics.shape import WORD_LETTER, Shape, shape_of
 from pagefork.weak_labels.mathematics.signs import TRUSTED, plain_sign
 from pagefork.weak_labels.mathematics.tidy import tidy
 from pagefork.weak_labels.mathematics.transcribe import alphabet_of, looks_like_math
@@ -79,6 +79,7 @@ class Formulas:
         if best:
             formula = min(best, key=lambda each: (each.number <= self._latest, each.number))
             is_sure = is_math or len(glyphs) >= 4 or any(glyph.emphasis & ITALIC for glyph in glyphs)
+            is_sure &= not _prints_another_sign(formula.latex, glyphs)
             if not is_sure or len({each.latex for each in best}) > 1:
                 formula = max(best, key=lambda each: self._placed(each, printed))
             # A few upright letters may be no formula at all, unless they stand in the right place.
@@ -129,7 +130,7 @@ def fits(latex: str, printed: Printed) -> Fit | None:
     # The base is given a place just before the formula, so that it serves whichever side it is on.
     start = min(glyph.start for glyph in printed.glyphs[:3])
     base = printed.base._replace(char="a", start=start - 1, end=start)
-    whole = Shape([Atom("letter", "a")])
+    whole = Shape([WORD_LETTER])
     whole.add(shape)
     paired = fit(whole, [base, *printed.glyphs])
     return None if paired is None else {index - 1: glyph for index, glyph in paired.items() if index}
@@ -165,6 +166,13 @@ def _agreement(shape: Shape, paired: Fit, glyphs: Sequence[Glyph]) -> int:
         elif atom.kind == "sign":
             count -= (atom.char != plain_sign(glyph.char)) * (1 + (atom.char in TRUSTED))
     return count
+
+
+def _prints_another_sign(latex: str, glyphs: Sequence[Glyph]) -> bool:
+    """Whether a rare sign of the LaTeX may have been paired with a common one, as fonts' own names require."""
+    signs = {atom.char for atom in shape_of(latex).atoms if atom.kind == "sign"}
+    printed = {plain_sign(glyph.char) for glyph in glyphs}
+    return bool(signs - TRUSTED - printed) and bool(printed & TRUSTED - signs)
 
 
 def _sides(latex: str) -> Iterator[str]:

@@ -43,6 +43,9 @@ class Atom(NamedTuple):
     covers: range = range(0)  # For an accent or a rule, the atoms that it stands over, under or between.
 
 
+WORD_LETTER = Atom("letter", "a", alphabet="text")  # It stands for a letter of the words beside a formula.
+
+
 class Line(NamedTuple):
     """A baseline within the formula, such as a script's or a numerator's."""
 

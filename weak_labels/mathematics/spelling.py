@@ -12,7 +12,8 @@ _SYNONYMS = {
         r"\vee": "lor", r"\neg": "lnot", r"\ni": "owns", r"\{": "lbrace", r"\}": "rbrace", r"\|": "Vert",
         r"\dagger": "dag", r"\ddagger": "ddag", r"\mathbb": "Bbb", r"\mathfrak": "frak", r"\mathbf": "bold",
         r"\text": "textmd textup textnormal textrm", r"\vec": "Vec", r"\hat": "Hat", r"\bar": "Bar", r"\tilde": "Tilde",
-        r"\dot": "Dot", r"\overset": "stackrel", r"\ldots": "dotsc dotso mathellipsis", r"\cdots": "dotsb dotsm dotsi",
+        r"\dot": "Dot", r"\overset": "stackrel", r"\operatorname*": "operatornamewithlimits",
+        r"\ldots": "dotsc dotso mathellipsis", r"\cdots": "dotsb dotsm dotsi",
     }.items()
     for other in others.split()
 }  # fmt: skip
@@ -36,6 +37,8 @@ _STYLED = re.compile(
 )
 _UPRIGHT_OPERATOR = re.compile(r"\\mathop\s*\{\s*\\(?:mathrm|text|textrm)\s*(\{[\w\s,\\]*\})\s*\}\s*(\\nolimits\b)?")
 _SPARE_WRAPPERS = [
+    (re.compile(r"(?<![_^])\\(math(rm|bf|it)|text)\{\}(?![_^])"), ""),
+    (re.compile(r"(\\boldsymbol\{) "), r"\1"),
     (re.compile(r"\\underline\{(\s|~|\\[ ,;]|\\q?quad)*\}"), r"\\underline{\\quad}"),  # It is a blank to fill in.
     (
         re.compile(
@@ -113,6 +116,7 @@ def _group(tokens: Iterator[str], idle: set[str], opener: str = "", *, is_text: 
 
 def _cell(items: list[str], *, is_text: bool) -> str:
     """Joins tokens and groups. An infix such as `\\over` takes all of them, and a font switch all that follow it."""
+    items = [item for index, item in enumerate(items) if item not in _STYLES or _STYLED.search("".join(items[index:]))]
     solid = [index for index, item in enumerate(items) if not item.isspace()]
     for index, following in zip(solid, [*solid[1:], None], strict=False):
         if isinstance(items[index], _LooseGroup):

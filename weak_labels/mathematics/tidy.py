@@ -23,6 +23,8 @@ def tidy(latex: str, environment: str = "") -> str:
     latex = re.sub(r"(\\begin\{(?:aligned|alignedat|gathered|array)\})\s*\[[tbc]\]", r"\1", latex)
     latex = re.sub(r"\\begin\{array\}\s*(\{(?:[^{}]|" + _GROUP + r")*\})", _plain_columns, latex)
     latex = re.sub(r"(?<!\\)[_^]\{\}", " ", _single_braces(_switch_modes(latex)))
+    latex = re.sub(r"\\text\s*\{\s*\\boldmath\s*\\\(((?:[^\\]|\\[^()])*)\\\)\s*\}", r"\\boldsymbol{\1}", latex)
+    latex = latex.replace(r"\boldmath", " ")
     latex = _single_braces(respelled(latex, is_display=bool(environment)))
     latex = re.sub(
         rf"([_^])\s*(\\(?:operatorname|boldsymbol|sqrt|bar|hat|tilde|vec|overline|mathop)\s*{_GROUP})", r"\1{\2}", latex

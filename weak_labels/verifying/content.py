@@ -15,7 +15,7 @@ from pagefork.weak_labels.layout.rules import BAR, UNDERLINE, with_bars
 from pagefork.weak_labels.layout.signs import QED, without_leaders
 from pagefork.weak_labels.mathematics.fitting import fit
 from pagefork.weak_labels.mathematics.latex import letters, renders
-from pagefork.weak_labels.mathematics.shape import Atom, Shape, shape_of
+from pagefork.weak_labels.mathematics.shape import WORD_LETTER, Atom, Shape, shape_of
 from pagefork.weak_labels.mathematics.signs import ACCENTS, plain_sign
 
 DISAGREES = "content disagrees with the printed words"
@@ -113,13 +113,13 @@ def _formula_problems(pieces: Sequence[str], glyphs: Sequence[Glyph], last: int,
         [glyph._replace(char="a") for glyph in side if near and _is_beside(glyph, near[0])]
         for side, near in ((left, solid[:1]), (right, solid[-1:]))
     ]
-    shape = Shape([Atom("letter", "a")] * len(sides[0]))
+    shape = Shape([WORD_LETTER] * len(sides[0]))
     for index, piece in enumerate(pieces):
         if index % 2:
             shape.add(shape_of(piece))
         else:
             shape.atoms += _prose_signs(piece)
-    shape.atoms += [Atom("letter", "a")] * len(sides[1])
+    shape.atoms += [WORD_LETTER] * len(sides[1])
     if fit(shape, [*sides[0], *inside, *sides[1]]) is None:
         yield MISSHAPEN
     elif (

@@ -92,7 +92,7 @@ def test_a_dataset_opens_on_its_summary_and_a_box_marks_its_content(browser, exa
     Select(browser.all("#paper")[0]).select_by_value("sorting")
     Select(browser.all("#category")[0]).select_by_value("table_cell")
     assert "sorting_" in browser.text(".side h2") and browser.text("#place") == "1 of 1"
-    assert len(browser.all(".box:not(.dim)")) == len(browser.all(".entry td")) > 0
+    assert len(browser.all(".box:not(.dim)")) == len(browser.all(".entry td, .entry th")) > 0
 
 
 def test_what_a_paper_says_stays_text(browser, tmp_path):

@@ -28,7 +28,9 @@ def test_a_sequence_is_spelled_as_docling_spells_it(taught):
     cell = TableCell(
         text="1", start_row_offset_idx=0, end_row_offset_idx=1, start_col_offset_idx=0, end_col_offset_idx=1
     )
-    data = TableData(table_cells=[cell], num_rows=1, num_cols=1)
+    below = cell.model_copy(update={"start_row_offset_idx": 1, "end_row_offset_idx": 2})
+    header = cell.model_copy(update={"text": "n", "column_header": True})
+    data = TableData(table_cells=[header, below], num_rows=2, num_cols=1)
     theirs.add_table(data, caption=theirs.add_text(DocItemLabel.CAPTION, "Table 1"))
     theirs.add_picture(caption=theirs.add_text(DocItemLabel.CAPTION, "Figure 1"))
     items = theirs.add_list_group()
@@ -36,8 +38,8 @@ def test_a_sequence_is_spelled_as_docling_spells_it(taught):
         theirs.add_list_item(text, parent=items)
     theirs.add_code("x = 1")
     ours = [
-        ("table_caption", "Table 1"), ("tabular", "<table><tr><td>1</td></tr></table>"), ("graphic", None),
-        ("figure_caption", "Figure 1"), ("item", "a"), ("reference", "b"), ("code", "x = 1"),
+        ("table_caption", "Table 1"), ("tabular", "<table><tr><th>n</th></tr><tr><td>1</td></tr></table>"),
+        ("graphic", None), ("figure_caption", "Figure 1"), ("item", "a"), ("reference", "b"), ("code", "x = 1"),
     ]  # fmt: skip
     assert taught(*(Region(0, kind, TOP, 0, content) for kind, content in ours)) == theirs.export_to_doctags()
 
