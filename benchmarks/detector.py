@@ -13,8 +13,8 @@ from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, pagefork
 
 from pagefork import Document
 from pagefork.dataset import Dataset
+from pagefork.dataset.split import is_held_out
 from pagefork.page import BLOCKS
-from pagefork.training.data.corpus import is_held_out
 
 _TEST_SHARE = 0.2
 

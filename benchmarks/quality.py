@@ -21,6 +21,7 @@ from parts.steps import steps_by_markup
 from pagefork import Document, Page
 from pagefork.dataset import Dataset
 from pagefork.dataset.labels import read
+from pagefork.dataset.split import is_held_out
 from pagefork.evaluation.layout import Protocol, score_layout
 from pagefork.evaluation.pairs import pair
 from pagefork.evaluation.scores import Scores, averaged, compare
@@ -28,7 +29,6 @@ from pagefork.evaluation.text.score import score_text
 from pagefork.model.markups import doctags
 from pagefork.storage.hub import find_model
 from pagefork.training.config import read_config
-from pagefork.training.data.corpus import is_held_out
 
 _TEST_SHARE = 0.2
 _SYSTEMS = ("untrained-sequential", "untrained-branching", "trained-sequential", "trained-branching")

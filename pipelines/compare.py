@@ -117,9 +117,9 @@ def _overlap(weak: str, clean: str) -> bool:
 
 def _test_pages(config: Config) -> Iterator[tuple[Page, "Image.Image", tuple[Word, ...]]]:
     from pagefork.dataset import Dataset
+    from pagefork.dataset.split import is_held_out
     from pagefork.reading.render import open_pages
     from pagefork.training.data.augment import Sample
-    from pagefork.training.data.corpus import is_held_out
 
     dataset = Dataset(config.dataset[0])
     with tempfile.TemporaryDirectory() as folder:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
+from pagefork.dataset.split import VALIDATION_SHARE
 from pagefork.errors import PageforkError
 from pagefork.model.card import Backbone
 from pagefork.model.markups import TRAINABLE
@@ -38,7 +39,7 @@ class Config(BaseModel):
     )
     augment: float = Field(0, ge=0, le=1, description="the share of pages that are made to look scanned")
     validation_share: float = Field(
-        0.02, ge=0, lt=1, description="the share of papers that are held out for validation"
+        VALIDATION_SHARE, ge=0, lt=1, description="the share of papers that are held out for validation"
     )
     validation_pages: int = Field(256, ge=1, description="the most held-out pages that are scored")
     validate_every: int = Field(100, ge=1, description="steps between validations")

@@ -18,7 +18,7 @@ from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Box, Page, Region
 from pagefork.training.config import read_config
 from pagefork.training.data.augment import Sample, scanned
-from pagefork.training.data.corpus import count, is_held_out, read_sources, validation_pages
+from pagefork.training.data.corpus import count, read_sources, validation_pages
 from pagefork.training.data.lanes import Lane, LeftOut
 from pagefork.training.data.order import PageOrder
 from pagefork.training.data.window import best_fit
@@ -115,13 +115,6 @@ def test_balance_repeats_the_pages_of_a_rare_category(tmp_path):
     location = write_dataset(tmp_path, {"a": LabelledPaper(None, [(page, b"") for page in pages])})
     (lane,) = lanes(configure(str(location), balance=0.5, global_batch=1))
     assert Counter(lane.take(1)[0].name for _ in range(20)) == {page.name: 1 for page in pages} | {"a_0": 3}
-
-
-def test_all_versions_of_a_paper_are_on_one_side():
-    for number in range(200):
-        names = [f"2101.{number:05}{end}" for end in ("", "v1", "v12", "v2~0a1b2c3d")] + [f"arXiv-2101.{number:05}v3"]
-        assert len({is_held_out(name, 0.3) for name in names}) == 1
-    assert sum(is_held_out(f"2101.{number:05}", 0.3) for number in range(1000)) == pytest.approx(300, abs=40)
 
 
 def test_no_paper_both_trains_and_validates(large):

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from pagefork import Document, PageforkError
 from pagefork.dataset import Dataset
 from pagefork.dataset.labels import read
+from pagefork.dataset.split import is_held_out
 from pagefork.dataset.writer import LabelledPaper
 from pagefork.model.card import Card
 from pagefork.model.codec import Codec
@@ -23,7 +24,7 @@ from pagefork.pipelines.train import train_in_turn
 from pagefork.training import checkpoint
 from pagefork.training.branches.sharding import Plan, plan
 from pagefork.training.config import read_config
-from pagefork.training.data.corpus import count, is_held_out, read_sources
+from pagefork.training.data.corpus import count, read_sources
 from pagefork.weak_labels.importing.job import import_files
 from tests.support.samples import OMNIDOCBENCH, WORDS, strip_pdf, write_dataset
 from tests.support.workers import assert_same, metrics, train

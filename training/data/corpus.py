@@ -1,24 +1,18 @@
 """Splits a run's datasets into training and validation pages, by paper."""
 
-import hashlib
-import math
 import random
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from heapq import nlargest
 from itertools import groupby
 from typing import NamedTuple
 
-from pagefork.dataset.arxiv import same_paper_key
 from pagefork.dataset.reader import Dataset, Group
+from pagefork.dataset.split import lot_of, share_that_holds_out_one
 from pagefork.errors import PageforkError
 from pagefork.page import Page
 from pagefork.training.config import Config
-
-_MIN_PAPERS_TO_SPARE_ONE = 10
 
 
 class DataSource(NamedTuple):
@@ -32,17 +26,6 @@ class DataSource(NamedTuple):
     held_out_share: float  # This is `validation_share`, or just enough more to hold out one paper.
 
 
-def is_held_out(paper_id: str, share: float) -> bool:
-    """Decided by a hash of the paper's id, so all its versions are on the same side in every dataset and run."""
-    return _lot(paper_id) < share
-
-
-@lru_cache(4096)
-def _lot(paper_id: str) -> float:
-    key = same_paper_key(re.sub(r"~[0-9a-f]+$", "", paper_id))
-    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48
-
-
 def read_sources(
     config: Config, files: Sequence[list[str]] | None = None, held_out_share: float | None = None
 ) -> list[DataSource]:
@@ -50,13 +33,12 @@ def read_sources(
     share = config.validation_share if held_out_share is None else held_out_share
     sources = _read_sources(config, files, share)
     if held_out_share is None and share and not any(source.validation for source in sources):
-        # With a few dozen papers, a small share often holds out none. The paper with the lowest hash is then held out.
-        lots = {
+        lots = (
             lot for source in sources for _, own in _lots(config, source.location, source.files) for lot in own.values()
-        }
-        if len(lots) >= _MIN_PAPERS_TO_SPARE_ONE:
+        )
+        if (enough := share_that_holds_out_one(lots, share)) != share:
             with suppress(PageforkError):  # That paper may be the only one in its dataset.
-                return _read_sources(config, files, math.nextafter(min(lots), 1))
+                return _read_sources(config, files, enough)
     return sources
 
 
@@ -93,7 +75,7 @@ def validation_pages(sources: Sequence[DataSource], rank: int, workers: int) -> 
 def _lots(config: Config, location: str, files: list[str]) -> Iterator[tuple[Group, dict[int, float]]]:
     """For each row group, the usable rows, each with its paper's hash as a number from 0 to 1."""
     for group, entries in Dataset(location).index(files):
-        yield group, {i: _lot(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
+        yield group, {i: lot_of(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
 
 
 def _split(config: Config, location: str, files: list[str], share: float) -> tuple[list[Group], list[Group]]:
