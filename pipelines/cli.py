@@ -14,6 +14,7 @@ from pagefork.pipelines.extras import install_line
 _COMMANDS = {
     "fetch": ("fetch", "download arXiv sources"),
     "label": ("weak_label", "compile LaTeX papers into labelled pages"),
+    "typeset": ("typeset", "set your own documents in many styles, as labelled pages"),
     "import": ("import_pages", "make a dataset from your own labelled pages"),
     "train": ("train", "train a model or a detector"),
     "sweep": ("sweep", "time training on more and more nodes"),
