@@ -117,17 +117,19 @@ def _overlap(weak: str, clean: str) -> bool:
 
 def _test_pages(config: Config) -> Iterator[tuple[Page, "Image.Image", tuple[Word, ...]]]:
     from pagefork.dataset import Dataset
+    from pagefork.dataset.page_list import PageList
     from pagefork.dataset.split import is_held_out
     from pagefork.reading.render import open_pages
     from pagefork.training.data.augment import Sample
 
-    dataset = Dataset(config.dataset[0])
+    dataset, excluded = Dataset(config.dataset[0]), PageList.read(config.exclude_pages)
     with tempfile.TemporaryDirectory() as folder:
         pdfs: dict[str, Path] = {}
         for paper_id, pdf in dataset.pdfs(lambda paper_id: is_held_out(paper_id, config.validation_share)):
             pdfs.setdefault(paper_id, Path(folder, f"{len(pdfs)}.pdf")).write_bytes(pdf)
         for group, entries in dataset.index():
             rows = [row for row, entry in enumerate(entries) if is_held_out(entry.paper_id, config.validation_share)]
+            rows = [row for row in rows if entries[row].name not in excluded]
             for row, (page, file) in zip(rows, dataset.read(group._replace(rows=rows)) if rows else (), strict=True):
                 path = pdfs.get(entries[row].paper_id)
                 yield page, Sample(page, file).image(), open_pages(path).draw(page.page_index).words if path else ()

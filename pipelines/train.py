@@ -4,7 +4,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +43,7 @@ def configure(args: argparse.Namespace, **more: Any) -> Config:
             raise PageforkError(f"{name} must be a folder, and not a URL")
     places: dict[str, Any] = {name: cluster.absolute(place) for name, place in folders.items()}
     places["dataset"] = list(map(cluster.absolute, config.dataset))
+    places["exclude_pages"] = config.exclude_pages and cluster.absolute(config.exclude_pages)
     for name in ("model", "table_model"):
         if (model := getattr(config, name, None)) not in (None, "tiny", "coco") and Path(model).expanduser().is_dir():
             places[name] = cluster.absolute(model)
@@ -66,12 +67,29 @@ def train_in_turn(configs: Sequence[Config]) -> None:
 
 
 def sources_of(config: Config) -> "list[DataSource]":
-    """The run's datasets, with the files that they had when the run began."""
+    """The run's datasets, with the files that they had and the pages that were excluded when the run began."""
     from pagefork.training import checkpoint
     from pagefork.training.data.corpus import read_sources
 
     progress = checkpoint.latest(config)
-    return read_sources(config, progress.files, progress.held_out_share)
+    sources = read_sources(config, progress.files, progress.held_out_share, progress.excluded)
+    if config.exclude_pages:
+        _report_exclusions(config.exclude_pages, sources)
+    return sources
+
+
+def _report_exclusions(file: str, sources: "list[DataSource]") -> None:
+    from pagefork.dataset import Dataset
+    from pagefork.dataset.page_list import PageList
+
+    groups = (entries for source in sources for _, entries in Dataset(source.location).index(source.files))
+    print(*sources[0].excluded.report(entry.name for entries in groups for entry in entries), sep="\n", file=sys.stderr)
+    with suppress(PageforkError):  # A resumed run does not need the file.
+        if PageList.read(file) != sources[0].excluded:
+            print(
+                f"{file} has changed, and the run keeps the list that it began with; give another --output to use it",
+                file=sys.stderr,
+            )
 
 
 def _has_work(config: Config, folder: "RunFolder") -> bool:

@@ -13,6 +13,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 
+from pagefork.dataset.page_list import PageList
 from pagefork.errors import DamagedFileError, OutputError, PageforkError, naming_a_full_disk, require_version
 from pagefork.storage import files
 from pagefork.training.collectives import gathered, summed
@@ -29,6 +30,8 @@ _MAY_CHANGE = {
     "steps", "workers", "sharding", "attention", "recompute", "feature_cache", "checkpoint_every", "validate_every",
     "validation_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
+# A checkpoint that lacks one of these settings is of a run that had this value.
+_IF_ABSENT = {"exclude_pages": None}
 
 
 class Progress(NamedTuple):
@@ -37,6 +40,7 @@ class Progress(NamedTuple):
     lanes: Sequence[State] = ()
     files: Sequence[list[str]] | None = None  # The files of each dataset.
     held_out_share: float | None = None
+    excluded: PageList | None = None
     folder: Path | None = None
 
 
@@ -64,13 +68,14 @@ def latest(config: Config, *, says_damage: bool = False) -> Progress:
 def _progress(config: Config, folder: Path) -> Progress:
     saved = json.loads((folder / PROGRESS).read_bytes())
     require_version(folder, saved["format_version"], FORMAT_VERSION)
-    now = config.model_dump(exclude=_MAY_CHANGE)
-    if changed := [f"{name} = {value}" for name, value in saved["config"].items() if now.get(name, value) != value]:
+    earlier, now = _IF_ABSENT | saved["config"], config.model_dump(exclude=_MAY_CHANGE)
+    if changed := [f"{name} = {value}" for name, value in earlier.items() if now.get(name, value) != value]:
         raise OutputError(f"{config.output} holds a run with {', '.join(changed)}; give another --output")
     if saved["step"] > config.steps:
         raise OutputError(f"{config.output} holds a run that is already at step {saved['step']}")
     share = saved.get("held_out_share", config.validation_share)
-    return Progress(saved["step"], saved["has_stopped"], saved["lanes"], saved["files"], share, folder)
+    excluded = PageList(frozenset(saved.get("excluded_pages", ())))
+    return Progress(saved["step"], saved["has_stopped"], saved["lanes"], saved["files"], share, excluded, folder)
 
 
 def _damaged_file(folder: Path) -> Path | None:
@@ -119,6 +124,7 @@ def save(
         "config": config.model_dump(),
         "files": [source.files for source in sources],
         "held_out_share": sources[0].held_out_share,
+        "excluded_pages": sorted(sources[0].excluded.names),
         "lanes": [lanes[number] for number in sorted(lanes)],
     }
     with _filling(run, checkpoint_name(step)) as partial:

@@ -33,6 +33,9 @@ class Config(BaseModel):
         [], description="each dataset's share of the pages, in their order; by default, its size"
     )
     verified_only: bool = Field(True, description="leave out pages that have problems")
+    exclude_pages: str | None = Field(
+        None, min_length=1, description="a file of pages to leave out, one name a line, as the viewer saves it"
+    )
     papers: int | None = Field(None, ge=1, description="train on only this many papers of each dataset")
     balance: float = Field(
         0, ge=0, le=1, description="the threshold of repeat-factor sampling, which repeats rare categories' pages"

@@ -10,7 +10,7 @@ from pagefork.dataset import Dataset
 from pagefork.training.config import Config
 from pagefork.training.data.corpus import DataSource, count
 
-_PLACES = {"model", "dataset", "output", "feature_cache", "table_model"}
+_PLACES = {"model", "dataset", "exclude_pages", "output", "feature_cache", "table_model"}
 _CARD = """---
 tags: [pagefork, document-parsing]
 ---

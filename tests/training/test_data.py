@@ -127,6 +127,18 @@ def test_no_paper_both_trains_and_validates(large):
         read_sources(configure(large, validation_share=0.9999))
 
 
+def test_pages_marked_as_wrong_neither_train_nor_validate(tmp_path):
+    (wrong := tmp_path / "wrong.txt").write_text("sorting_1\ntides_0\n")
+    location = dataset(tmp_path / "d", ["sorting", "tides"], pages=3)
+    config = configure(location, exclude_pages=str(wrong), validation_share=0.34, global_batch=1)
+    (lane,) = lanes(config)
+    assert {lane.take(1)[0].name for _ in range(9)} == {"sorting_0", "sorting_2"}
+    assert [page.name for page, _ in validation_pages(read_sources(config), 0, 1)] == ["tides_1", "tides_2"]
+    wrong.write_text("".join(f"{paper}_{index}\n" for paper in ("sorting", "tides") for index in range(3)))
+    with pytest.raises(PageforkError, match="--exclude-pages leaves no page"):
+        read_sources(config)
+
+
 def test_a_resumed_run_keeps_to_the_files_that_it_began_with(tmp_path):
     config = configure(dataset(tmp_path, ["a"]))
     before = read_sources(config)

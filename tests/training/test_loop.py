@@ -20,7 +20,7 @@ from pagefork.model.codec import Codec
 from pagefork.model.families import FAMILIES
 from pagefork.page import Box, Page, Region
 from pagefork.pipelines.cli import main
-from pagefork.pipelines.train import train_in_turn
+from pagefork.pipelines.train import sources_of, train_in_turn
 from pagefork.training import checkpoint
 from pagefork.training.branches.sharding import Plan, plan
 from pagefork.training.config import read_config
@@ -253,6 +253,21 @@ def test_what_the_user_puts_in_the_models_folder_stays(configure, tmp_path):
     with pytest.raises(PageforkError, match=r"model/README\.md exists"):
         train_in_turn([configure(steps=3)])
     assert (model / "README.md").read_text() == "my card" and len(metrics(config.output)) == 2
+
+
+def test_a_resumed_run_keeps_its_list_of_wrong_pages(configure, tmp_path, capsys):
+    (wrong := tmp_path / "wrong.txt").write_text("sorting_1\nsorting_9\n")
+    config = configure(steps=1, exclude_pages=str(wrong))
+    began = sources_of(config)
+    assert "--exclude-pages: 1\nNames in --exclude-pages that match no page: 1 (sorting_9)" in capsys.readouterr().err
+    train(config)
+    assert "wrong.txt" not in (tmp_path / "run/model/README.md").read_text()
+    wrong.write_text("tides_0\n")
+    assert sources_of(config) == began and "keeps the list that it began with" in capsys.readouterr().err
+    wrong.unlink()
+    assert sources_of(config) == began and count(began[0].training) == 14
+    with pytest.raises(PageforkError, match="holds a run with exclude_pages = "):
+        sources_of(configure(steps=1))
 
 
 def test_a_split_that_comes_out_empty_takes_one_paper_unless_its_run_began_without(configure, small_dataset, tmp_path):

@@ -8,6 +8,7 @@ from heapq import nlargest
 from itertools import groupby
 from typing import NamedTuple
 
+from pagefork.dataset.page_list import PageList
 from pagefork.dataset.reader import Dataset, Group
 from pagefork.dataset.split import lot_of, share_that_holds_out_one
 from pagefork.errors import PageforkError
@@ -24,25 +25,31 @@ class DataSource(NamedTuple):
     training: list[Group]
     validation: list[Group]
     held_out_share: float  # This is `validation_share`, or just enough more to hold out one paper.
+    excluded: PageList  # A resumed run keeps this list, even if its file has changed.
 
 
 def read_sources(
-    config: Config, files: Sequence[list[str]] | None = None, held_out_share: float | None = None
+    config: Config,
+    files: Sequence[list[str]] | None = None,
+    held_out_share: float | None = None,
+    excluded: PageList | None = None,
 ) -> list[DataSource]:
-    """A resumed run gives each dataset's `files` and the `held_out_share`, as they were when it began."""
+    """A resumed run gives each dataset's `files`, the `held_out_share` and the `excluded` pages that it began with."""
+    excluded = PageList.read(config.exclude_pages) if excluded is None else excluded
     share = config.validation_share if held_out_share is None else held_out_share
-    sources = _read_sources(config, files, share)
+    sources = _read_sources(config, files, share, excluded)
     if held_out_share is None and share and not any(source.validation for source in sources):
-        lots = (
-            lot for source in sources for _, own in _lots(config, source.location, source.files) for lot in own.values()
-        )
+        groups = (own for source in sources for _, own in _lots(config, source.location, source.files, excluded))
+        lots = (lot for own in groups for lot in own.values())
         if (enough := share_that_holds_out_one(lots, share)) != share:
             with suppress(PageforkError):  # That paper may be the only one in its dataset.
-                return _read_sources(config, files, enough)
+                return _read_sources(config, files, enough, excluded)
     return sources
 
 
-def _read_sources(config: Config, files: Sequence[list[str]] | None, share: float) -> list[DataSource]:
+def _read_sources(
+    config: Config, files: Sequence[list[str]] | None, share: float, excluded: PageList
+) -> list[DataSource]:
     sources = []
     for number, location in enumerate(config.dataset):
         present = Dataset(location).page_files()
@@ -53,10 +60,10 @@ def _read_sources(config: Config, files: Sequence[list[str]] | None, share: floa
         if files and (lost := set(files[number]) - set(present)):
             raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
         own = files[number] if files else present
-        training, validation = _split(config, location, own, share)
+        training, validation = _split(config, location, own, share, excluded)
         training = _balanced(Dataset(location), training, config.balance) if config.balance else training
         weight = config.weight[number] if config.weight else count(training)
-        sources.append(DataSource(location, own, weight, training, validation, share))
+        sources.append(DataSource(location, own, weight, training, validation, share, excluded))
     room = -(-config.validation_pages // max(sum(bool(source.validation) for source in sources), 1))
     return [source._replace(validation=_sample(source.validation, room)) for source in sources]
 
@@ -72,22 +79,29 @@ def validation_pages(sources: Sequence[DataSource], rank: int, workers: int) -> 
         yield from Dataset(location).read(group)
 
 
-def _lots(config: Config, location: str, files: list[str]) -> Iterator[tuple[Group, dict[int, float]]]:
+def _lots(
+    config: Config, location: str, files: list[str], excluded: PageList
+) -> Iterator[tuple[Group, dict[int, float]]]:
     """For each row group, the usable rows, each with its paper's hash as a number from 0 to 1."""
     for group, entries in Dataset(location).index(files):
-        yield group, {i: lot_of(e.paper_id) for i, e in enumerate(entries) if e.verified or not config.verified_only}
+        usable = ((row, entry) for row, entry in enumerate(entries) if entry.verified or not config.verified_only)
+        yield group, {row: lot_of(entry.paper_id) for row, entry in usable if entry.name not in excluded}
 
 
-def _split(config: Config, location: str, files: list[str], share: float) -> tuple[list[Group], list[Group]]:
+def _split(
+    config: Config, location: str, files: list[str], share: float, excluded: PageList
+) -> tuple[list[Group], list[Group]]:
     training, validation, least = list[Group](), list[Group](), share
     # Papers are taken in the order of their hashes, so a larger number includes those of a smaller one.
     if config.papers:
-        every_lot = {lot for _, lots in _lots(config, location, files) for lot in lots.values()}
+        every_lot = {lot for _, lots in _lots(config, location, files, excluded) for lot in lots.values()}
         least = max(least, min(nlargest(config.papers, every_lot), default=0))
-    for group, lots in _lots(config, location, files):
+    for group, lots in _lots(config, location, files, excluded):
         for side, low, high in ((training, least, 1), (validation, 0, share)):
             if rows := [row for row, lot in lots.items() if low <= lot < high]:
                 side.append(group._replace(rows=rows))
+    if not training and not validation and any(lots for _, lots in _lots(config, location, files, PageList())):
+        raise PageforkError(f"--exclude-pages leaves no page of {location}")
     if not training:
         raise PageforkError(
             f"every paper of {location} is kept out for validation; `--validation-share 0` trains on them"
