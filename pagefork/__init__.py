@@ -1,9 +1,25 @@
 """pagefork's public API, and the code that all stages share. Importing it loads neither torch nor Ray."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from pagefork.api.client import Client
 from pagefork.api.document import Document
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.page import Page, Region
 
-__all__ = ["Client", "Document", "Options", "Page", "PageforkError", "Region"]
+if TYPE_CHECKING:
+    from pagefork.dataset.reader import Dataset
+    from pagefork.weak_labels.local import label
+
+__all__ = ["Client", "Dataset", "Document", "Options", "Page", "PageforkError", "Region", "label"]
+
+# These need pyarrow, PyMuPDF and SciPy, so they are imported when they are first used.
+_LAZY = {"Dataset": "pagefork.dataset.reader", "label": "pagefork.weak_labels.local"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'pagefork' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

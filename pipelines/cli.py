@@ -16,6 +16,8 @@ _COMMANDS = {
     "label": ("weak_label", "compile LaTeX papers into labelled pages"),
     "typeset": ("typeset", "set your own documents in many styles, as labelled pages"),
     "import": ("import_pages", "make a dataset from your own labelled pages"),
+    "stats": ("stats", "count a dataset's yield, problems, categories, scripts and styles"),
+    "export": ("export", "write a dataset in another trainer's format"),
     "train": ("train", "train a model or a detector"),
     "sweep": ("sweep", "time training on more and more nodes"),
     "compare": ("compare", "compare detectors from clean, weak, and weak then clean labels"),

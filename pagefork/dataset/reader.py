@@ -1,10 +1,12 @@
 """Reads a dataset, which is Parquet files of pages and of papers, in a folder or at an fsspec URL."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -19,6 +21,7 @@ T = TypeVar("T")
 
 FORMAT_VERSION = 2  # Version 1 has no `marks` in its regions and no `markdown`.
 _FILES_AT_ONCE = 8
+_ROWS_AT_ONCE = 256
 
 _REGION = pa.struct(
     {
@@ -82,8 +85,11 @@ class Entry(NamedTuple):
 
 
 class Dataset:
-    def __init__(self, location: str) -> None:
-        self.location = location.rstrip("/")
+    """A dataset in a folder or at a URL. `pages`, `labels` and `papers` stream it, so it may be larger than memory."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        text = os.fspath(location)
+        self.location = (str(Path(text).expanduser()) if text.startswith("~/") else text).rstrip("/")
 
     def index(self, names: Sequence[str] | None = None) -> Iterator[tuple[Group, list[Entry]]]:
         """Every row group of the given files of pages, or of all of them, with an entry for each of its rows."""
@@ -98,15 +104,22 @@ class Dataset:
         return [(Page.from_dict(row), row["image"]["bytes"]) for row in table.take(group.rows).to_pylist()]
 
     def pages(self) -> Iterator[tuple[Page, bytes]]:
-        for group, _ in self.index():
-            yield from self.read(group)
+        """Every page, verified or not, with its image as the bytes of a PNG or a JPEG."""
+        for file in self.page_files():
+            for group, _ in self._index(file):
+                yield from self.read(group)
 
     def labels(self) -> Iterator[Page]:
         """Every page, without reading the images."""
+        yield from map(Page.from_dict, self.rows([name for name in PAGES.names if name not in ("image", "markdown")]))
+
+    def rows(self, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """These columns of every page. A field of the regions is named as `regions.list.element.FIELD`."""
         for file in self.page_files():
             with self._open("pages", file) as parquet:
-                table = parquet.read([name for name in PAGES.names if name not in ("image", "markdown")])
-            yield from map(Page.from_dict, table.to_pylist())
+                table = parquet.read(list(columns))
+            for batch in table.to_batches(_ROWS_AT_ONCE):
+                yield from batch.to_pylist()
 
     def named(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Page, bytes]]:
         """The pages whose names are wanted, with their images. Only the row groups that have one are read whole."""

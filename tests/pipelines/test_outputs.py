@@ -38,6 +38,10 @@ NAMES = {
     "fetch": (["1707.08043.gz"], None),
     "label": (DATASET, BESIDE_A_DATASET),
     "import": (DATASET, BESIDE_A_DATASET),
+    "export": (
+        ["data.yaml", "pagefork-export.sha256", "images", "images/train/sorting_0.png", "labels/train/tides_4.txt"],
+        ["README.md", "images/train/mine.png", "labels/train.cache"],
+    ),
     "train": (RUN, BESIDE_A_RUN),
     "sweep": (["nodes-1/metrics.jsonl", "nodes-1/settings.json", "nodes-1"], None),
     "compare": (["weak/metrics.jsonl", "clean/model/pagefork.json", "weak-then-clean/metrics.jsonl"], None),
@@ -70,6 +74,7 @@ def command(tmp_path, reader_model, small_dataset, monkeypatch):
             "fetch": ["fetch", "1707.08043", "--server", "http://127.0.0.1:9", "-o", output],
             "label": ["label", EXAMPLES / "tides", "-o", output],
             "import": ["import", inputs / "report.pdf", "--labels", inputs / "labels.json", "-o", output],
+            "export": ["export", small_dataset, "--to", "yolo", "-o", output],
             "train": ["train", "tiny", *training, *SMALL[:-1], "--output", output],
             "sweep": ["sweep", "tiny", *training, *SMALL, "--output", output],
             "compare": ["compare", "detector-cpu", "--weak", small_dataset, *training, "--output", output],
@@ -93,7 +98,7 @@ def plant(folder, names):
 
 
 def test_every_command_that_writes_is_listed():
-    assert {name.split()[0] for name in NAMES} == _COMMANDS.keys() - {"serve", "eval", "doctor"}
+    assert {name.split()[0] for name in NAMES} == _COMMANDS.keys() - {"serve", "eval", "doctor", "stats"}
 
 
 @pytest.mark.parametrize(
@@ -120,7 +125,7 @@ def test_no_command_changes_a_foreign_file(command, tmp_path, capsys, name, fore
         assert not [file for file in after if ".pagefork" in file and file != "model/.pagefork-export.json"]
 
 
-@pytest.mark.parametrize("name", ["label", "import", "train", "parse --parquet"])
+@pytest.mark.parametrize("name", ["label", "import", "export", "train", "parse --parquet"])
 def test_a_second_job_on_one_output_is_refused(command, tmp_path, name):
     with Notes(str(tmp_path / "out")).held(), pytest.raises(SystemExit, match="another job is writing"):
         main(command(name, tmp_path / "out"))
@@ -210,7 +215,7 @@ def test_an_object_store_is_guarded_as_a_folder_is(command):
     assert store.find("/guarded") == ["/guarded/report.md"]
 
 
-@pytest.mark.parametrize("name", ["train", "view", "eval", "parse"])
+@pytest.mark.parametrize("name", ["train", "export", "view", "eval", "parse"])
 def test_a_cut_shard_is_named_with_its_cure(command, small_dataset, tmp_path, name):
     dataset = shutil.copytree(small_dataset, tmp_path / "dataset")
     if name == "parse":
@@ -252,7 +257,13 @@ def test_a_full_disk_leaves_the_viewers_good_file(command, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "size_kib"),
-    [("import", 12), ("parse", 12), ("parse --parquet", 8), pytest.param("train", 2000, marks=pytest.mark.long)],
+    [
+        ("import", 12),
+        ("export", 100),
+        ("parse", 12),
+        ("parse --parquet", 8),
+        pytest.param("train", 2000, marks=pytest.mark.long),
+    ],
 )
 def test_a_full_disk_is_named_and_leaves_no_cut_file(command, tmp_path, name, size_kib):
     (output := tmp_path / "out").mkdir()

@@ -1,0 +1,16 @@
+"""Writes a dataset's pages in the layouts that other trainers read. Each layout has a module, with a `Writer`."""
+
+from pagefork.dataset.export.coco import CocoWriter
+from pagefork.dataset.export.crops import CropWriter
+from pagefork.dataset.export.markdown import MarkdownWriter
+from pagefork.dataset.export.sharegpt import ShareGptWriter
+from pagefork.dataset.export.writer import Writer
+from pagefork.dataset.export.yolo import YoloWriter
+
+WRITERS: dict[str, type[Writer]] = {
+    "sharegpt": ShareGptWriter,
+    "markdown": MarkdownWriter,
+    "coco": CocoWriter,
+    "yolo": YoloWriter,
+    "crops": CropWriter,
+}

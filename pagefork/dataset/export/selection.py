@@ -1,0 +1,51 @@
+"""Chooses the pages of an export, and puts each on the side of the split that training would."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pagefork.dataset.page_list import PageList
+from pagefork.dataset.reader import Dataset, Entry, Group
+from pagefork.dataset.split import VALIDATION_SHARE, is_held_out, lot_of, share_that_holds_out_one
+from pagefork.page import Page
+
+SPLITS = ("train", "validation")
+
+
+@dataclass(frozen=True)
+class Selection:
+    dataset: Dataset
+    splits: tuple[str, ...] = SPLITS
+    validation_share: float = VALIDATION_SHARE
+    verified_only: bool = True
+    excluded: PageList = field(default_factory=PageList)
+
+    def entries(self) -> Iterator[Entry]:
+        """Every page of the dataset, chosen or not."""
+        return (entry for _, entries in self._index() for entry in entries)
+
+    def is_usable(self, entry: Entry) -> bool:
+        return (entry.verified or not self.verified_only) and entry.name not in self.excluded
+
+    def is_chosen(self, entry: Entry) -> bool:
+        return self.is_usable(entry) and self.split_of(entry) in self.splits
+
+    def split_of(self, entry: Entry) -> str:
+        return "validation" if is_held_out(entry.paper_id, self._share) else "train"
+
+    def pages(self) -> Iterator[tuple[str, Page, bytes]]:
+        """Each chosen page, with its side and its image file. One row group is in memory at a time."""
+        for group, entries in self._index():
+            if rows := [row for row, entry in enumerate(entries) if self.is_chosen(entry)]:
+                for row, (page, image) in zip(rows, self.dataset.read(group._replace(rows=rows)), strict=True):
+                    yield self.split_of(entries[row]), page, image
+
+    @cached_property
+    def _share(self) -> float:
+        lots = (lot_of(entry.paper_id) for entry in self.entries() if self.is_usable(entry))
+        return share_that_holds_out_one(lots, self.validation_share)
+
+    def _index(self) -> Iterator[tuple[Group, list[Entry]]]:
+        # Asked for all files at once, the index would run ahead of a slow reader and pile up in memory.
+        for file in self.dataset.page_files():
+            yield from self.dataset.index([file])
