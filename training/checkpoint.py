@@ -31,7 +31,7 @@ _MAY_CHANGE = {
     "validation_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 # A checkpoint that lacks one of these settings is of a run that had this value.
-_IF_ABSENT = {"exclude_pages": None}
+_IF_ABSENT = {"exclude_pages": None, "wear": 0, "turn": 0}
 
 
 class Progress(NamedTuple):

@@ -41,6 +41,10 @@ class Config(BaseModel):
         0, ge=0, le=1, description="the threshold of repeat-factor sampling, which repeats rare categories' pages"
     )
     augment: float = Field(0, ge=0, le=1, description="the share of pages that are made to look scanned")
+    wear: float = Field(
+        0, ge=0, le=1, description="the share of pages that get paper, bleed, stains, shadow and perspective"
+    )
+    turn: float = Field(0, ge=0, le=1, description="the share of pages that are turned by one to three quarters")
     validation_share: float = Field(
         VALIDATION_SHARE, ge=0, lt=1, description="the share of papers that are held out for validation"
     )
@@ -128,6 +132,8 @@ class DetectorConfig(Config):
             raise ValueError(f"categories has {unknown[0]!r}, which is neither a block nor a container")
         if self.table_model and self.subject == "tables":
             raise ValueError("table_model goes with subject = pages")
+        if self.turn and self.subject == "tables":
+            raise ValueError("turn goes with subject = pages, since a table's rows and columns are learned upright")
         return self
 
 

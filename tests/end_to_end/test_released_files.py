@@ -11,9 +11,10 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from pagefork import Document
+from pagefork import Document, PageforkError
 from pagefork.dataset.reader import Dataset
 from pagefork.pipelines.cli import main
+from pagefork.training import checkpoint
 from pagefork.training.config import read_config
 from pagefork.training.run_folder import RunFolder
 from tests.support.samples import ROOT, run, strip_pdf, words_of
@@ -21,12 +22,13 @@ from tests.support.workers import assert_same, train
 
 RELEASED = "8527e0c"
 SETTINGS = {"steps": 4, "global_batch": 2, "sequence_tokens": 400, "image_px": 128, "wandb": "disabled"}
-SETTINGS |= {"checkpoint_every": 2, "validation_share": 0.34}
+SETTINGS |= {"checkpoint_every": 2, "validation_share": 0.34, "augment": 0.5}
 MAKE = """
 import json, sys
 from pathlib import Path
 from types import SimpleNamespace
 from pagefork.pipelines.cli import main
+from pagefork.training import checkpoint
 from pagefork.training.config import read_config
 from tests.conftest import small_dataset
 from tests.workers import train
@@ -75,6 +77,8 @@ def test_a_checkpoint_resumes_with_the_losses_of_the_releases_unbroken_run(folde
     config = read_config("tiny", SETTINGS | {"dataset": str(folder / "small"), "output": str(folder / "broken")})
     RunFolder(config.output).check_run(3)
     unbroken = [json.loads(line) for line in (folder / "unbroken/metrics.jsonl").read_text().splitlines()]
+    with pytest.raises(PageforkError, match="holds a run with wear = 0"):
+        checkpoint.latest(config.model_copy(update={"wear": 0.5}))
     assert_same(train(config), unbroken)
 
 

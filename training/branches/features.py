@@ -50,7 +50,7 @@ class FrozenTower:
 
     def _file(self, sample: Sample) -> Path | None:
         """The sample's file in the cache. An augmented page has none, since it is never seen twice."""
-        if not self._folder or sample.scan:
+        if not self._folder or sample.is_augmented:
             return None
         name = hashlib.sha256(sample.file).hexdigest()
         return self._folder / name[:2] / f"{name[2:32]}.safetensors"

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pagefork.errors import PageforkError
 from pagefork.training.config import Config
-from pagefork.training.data.augment import Sample, scanned
+from pagefork.training.data.augment import Augmenter, Sample
 from pagefork.training.data.order import PageOrder
 from pagefork.training.data.window import WINDOW, next_batch
 
@@ -48,6 +48,7 @@ class Lane(Generic[Item]):
         state: State | None = None,
     ) -> None:
         self.number, self._config, self._orders, self._prepare = number, config, orders, prepare
+        self._augment = Augmenter(config.wear, config.turn, config.augment)
         state = state or {"next": [[0, 0]] * len(orders), "taken": [0] * len(orders), "held": [], "left_out": {}}
         # For each dataset, the epoch and the index in this lane's stretch of it.
         self._next = [tuple(cursor) for cursor in state["next"]]
@@ -93,5 +94,4 @@ class Lane(Generic[Item]):
 
     def _item(self, place: _Place) -> Item:
         sample = Sample(*self._orders[place.source].page(place.epoch, place.offset))
-        chance = random.Random(f"{self._config.seed} {place}")
-        return self._prepare(scanned(sample, chance) if chance.random() < self._config.augment else sample)
+        return self._prepare(self._augment(sample, f"{self._config.seed} {place}"))
