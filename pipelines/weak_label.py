@@ -6,15 +6,12 @@ import calendar
 import os
 import re
 import sys
-from collections import Counter
 from datetime import date
 from functools import partial
 
 from pagefork.errors import PageforkError
-from pagefork.pipelines.cluster import ask_nodes, check_shared, lasting_output, ray_cluster
-
-# Increase this whenever the same paper would get other labels, so that no dataset mixes the two.
-LABELLER_VERSION = 3
+from pagefork.pipelines.cluster import lasting_output
+from pagefork.pipelines.labelling import MAX_VARIANTS, add_job_arguments, check_job_arguments, run_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a shard, an archive, a .tex file or a folder, here or at a URL (default: $PAGEFORK_INPUT)",
     )
     add("-o", "--output", metavar="DATASET", help="a folder or a URL (default: $PAGEFORK_OUTPUT)")
-    add("--timeout", type=float, default=300, metavar="S", help="the time for one paper (default: 300)")
-    add("--workers", type=int, metavar="N", help="papers at once (default: one for each CPU of the cluster)")
+    add_job_arguments(parser)
+    add("--restyle", type=int, default=0, metavar="N", help="also set each paper in N other fonts, sizes and columns")
     add("--metadata", metavar="FILE", help="arXiv's metadata, a JSON object a line; gives each paper's licence")
     add(
         "--licence",
@@ -59,48 +56,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from pagefork.dataset.writer import DatasetWriter
+    from pagefork.weak_labels.corpus.inputs import read_paper
     from pagefork.weak_labels.corpus.listing import Listing
     from pagefork.weak_labels.corpus.selection import Filters, Selection
+    from pagefork.weak_labels.paper import with_restyled
 
     names = args.inputs or list(filter(None, [os.environ.get("PAGEFORK_INPUT")]))
     output = args.output or os.environ.get("PAGEFORK_OUTPUT")
     if not names or not output:
         raise PageforkError("give INPUT... -o DATASET, or set PAGEFORK_INPUT and PAGEFORK_OUTPUT")
-    if not 0 < args.timeout < 1e6:
-        raise PageforkError("--timeout must be a positive number of seconds, under a million")
-    if args.workers is not None and args.workers < 1:
-        raise PageforkError("--workers must be at least 1")
-    output = lasting_output(output)
+    if not 0 <= args.restyle <= MAX_VARIANTS:
+        raise PageforkError(f"--restyle must be from 0 to {MAX_VARIANTS}")
+    check_job_arguments(args)
     filters = Filters(
         args.metadata, tuple(args.licence), tuple(args.subject), args.since, args.until, args.exclude, args.limit
     )
-    writer, listing = DatasetWriter(output), Listing(names, Selection(filters))
-
-    with writer.held(), ray_cluster():
-        from pagefork.weak_labels.job import LabelJob
-
-        tex = _usual_tex()
-        check_shared(writer, "CPU")
-        writer.begin({"labeller": LABELLER_VERSION, "tex": tex, **listing.selection.settings()})
-        for paper_id in filter(listing.selection.exclusions.excludes, writer.labelled if args.exclude else ()):
-            raise PageforkError(f"{output} already has {paper_id}, which {args.exclude} excludes; give another output")
-        report = LabelJob(listing, writer, tex, args.timeout, args.workers).run()
-    print(report, *listing.skipped.lines(), sep="\n")
-    if report.unfinished:
-        raise PageforkError("some papers are not finished; run the same command again")
-    if not report.labelled + report.skipped:
-        raise PageforkError("no paper could be labelled" if report.failed else "the filters leave no paper")
-
-
-def _usual_tex() -> str:
-    """The TeX version that most nodes have. Only nodes with that version will label."""
-    from pagefork.sandbox.tex import tex_version
-
-    answers = ask_nodes(tex_version, "CPU")
-    versions = Counter(answer for answer in answers if isinstance(answer, str))
-    if not versions:
-        raise PageforkError(f"no node can label: {answers[0] if answers else 'none has a CPU'}")
-    return max(sorted(versions), key=versions.__getitem__)
+    writer, listing = DatasetWriter(lasting_output(output)), Listing(names, Selection(filters))
+    run_job(args, writer, listing, read_paper, partial(with_restyled, args.restyle), listing.selection.settings())
 
 
 def _names(text: str) -> list[str]:

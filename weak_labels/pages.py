@@ -39,10 +39,13 @@ class LabelledDocument(NamedTuple):
     pages: list[tuple[Page, bytes]]  # Each page comes with its PNG. The pages have no names yet.
 
 
-def label_pages(project: Project, compiled: Compiled) -> LabelledDocument:
-    """A slide that is uncovered step by step gives only its last page, here and in the PDF."""
+def label_pages(project: Project, compiled: Compiled, plain: str | None = None) -> LabelledDocument:
+    """A slide that is uncovered step by step gives only its last page, here and in the PDF.
+
+    `plain` is the text that the LaTeX was made from, if it was made from one.
+    """
     marks = Marks(compiled.log)
-    labeller, pages = _Labeller(project, compiled, marks), []
+    labeller, pages = _Labeller(project, compiled, marks, plain), []
     with pymupdf.open(stream=compiled.pdf) as pdf:
         for printed in pdf:
             if printed.number in marks.overlays:
@@ -59,10 +62,10 @@ def label_pages(project: Project, compiled: Compiled) -> LabelledDocument:
 class _Labeller:
     """Labels pages in order, and keeps the state that runs from one to the next."""
 
-    def __init__(self, project: Project, compiled: Compiled, marks: Marks) -> None:
+    def __init__(self, project: Project, compiled: Compiled, marks: Marks, plain: str | None) -> None:
         source = expand(project, compiled.aux)
         self._formulas = Formulas(read_source(source))
-        self._typed = Typed(source)
+        self._typed = Typed(source, plain)
         self._synctex = SyncTeX(compiled.synctex, project)
         self._marks = marks
         self._errors = {error.after + later: error for error in printing_errors(compiled.log) for later in (0, 1)}
@@ -133,7 +136,9 @@ class _Labeller:
 def _tight(block: Block, blocks: list[Block], raster: Raster) -> Box | None:
     """The block's tight box. A graphic's excludes its neighbours' ink, since an image's margin may lie under them."""
     others = (other.box for other in blocks if other.category != "graphic" and (other.box & block.box).area)
-    return raster.tight(block.box, tuple(others) if block.category == "graphic" else ())
+    if block.category == "graphic":
+        return raster.tight(block.box, tuple(others))
+    return raster.tight(block.box, is_text=block.category != "tabular")
 
 
 def _theme(strokes: Sequence[Stroke], page_area: float) -> list[Box]:

@@ -21,12 +21,14 @@ class LabelReport:
     unfinished: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
     problems: Counter[str] = field(default_factory=Counter)
+    parts_left_out: Counter[str] = field(default_factory=Counter)
 
     def add(self, summary: PaperSummary) -> None:
         self.labelled += 1
         self.pages += summary.pages
         self.verified += summary.verified
         self.problems += summary.problems
+        self.parts_left_out += summary.left_out
 
     def fail(self, reason: str) -> None:
         kind = kind_of(reason)
@@ -43,6 +45,7 @@ class LabelReport:
         ]
         parts = {
             "Papers left out": self.left_out,
+            "Parts of documents left out": self.parts_left_out,
             "Failures, by reason": self.failed,
             "Unverified pages, by problem": self.problems,
             "Papers left for a rerun, through no fault of theirs": self.unfinished,

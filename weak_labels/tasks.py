@@ -1,31 +1,40 @@
-"""The Ray tasks of a labelling job: one reads and labels a paper, and the other writes a shard."""
+"""The Ray tasks of a labelling job: one reads a source, one labels it, and one writes a shard."""
 
 import hashlib
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import ray
 
 from pagefork.dataset.writer import PaperOutcome, stage_shard
-from pagefork.errors import MachineError, PageforkError, UnfitMachineError, naming_a_full_disk
+from pagefork.errors import MachineError, PageforkError, UnfitMachineError, kind_of, naming_a_full_disk
 from pagefork.sandbox.tex import tex_version
-from pagefork.weak_labels.corpus.inputs import PaperInput, read_paper
-from pagefork.weak_labels.paper import label_paper
+from pagefork.weak_labels.corpus.inputs import PaperInput
+from pagefork.weak_labels.paper import Labeller
 
 ATTEMPTS = 4
+
+Reader = Callable[[PaperInput], bytes]
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What the driver learns of a source, from which it decides the source's id and whether it is new."""
+
+    sha256: str
+    refusal: str | None = None  # Why the input is no source, if it is not.
 
 
 @dataclass(frozen=True)
 class LabelTask:
-    """All that a task needs to label one paper."""
+    """All that a task needs, besides the source, to label one paper or one variant."""
 
-    paper: PaperInput
-    taken: dict[str, str]  # The ids already given to inputs of this name, each with that input's sha256.
-    licence: str | None
+    row: PaperOutcome
+    labeller: Labeller
     tex: str
     timeout_s: float
-    source: bytes | None = None  # The driver sends the source if nodes cannot read the input.
 
 
 @dataclass(frozen=True)
@@ -33,10 +42,10 @@ class PaperSummary:
     """What the driver learns of a paper: its row, without the pages."""
 
     outcome: PaperOutcome
-    is_known: bool = False  # Whether the dataset or the job already has this paper.
     pages: int = 0
     verified: int = 0
-    problems: Counter[str] = field(default_factory=Counter)
+    problems: Counter[str] = field(default_factory=Counter)  # For each kind of problem, the pages that have it.
+    left_out: Counter[str] = field(default_factory=Counter)
     size: int = 0
 
 
@@ -46,15 +55,37 @@ class NodeFault:
 
     message: str
     unfit_node: str = ""
-    is_unread: bool = False
+    is_final: bool = False  # Whether Ray has already tried the task several times.
+
+
+def refused(paper: PaperInput, reason: str) -> Fingerprint:
+    return Fingerprint(hashlib.sha256(f"{paper.url} {paper.name}".encode(errors="replace")).hexdigest(), reason)
+
+
+def read_source(reader: Reader, paper: PaperInput) -> tuple[bytes, Fingerprint]:
+    try:
+        source = reader(paper)
+    except PageforkError as error:
+        return b"", refused(paper, str(error))
+    return source, Fingerprint(hashlib.sha256(source).hexdigest())
 
 
 @ray.remote(num_cpus=1, num_returns=2, max_retries=ATTEMPTS)
-def label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
+def read(reader: Reader, paper: PaperInput) -> tuple[bytes | None, Fingerprint | NodeFault]:
+    try:
+        return read_source(reader, paper)
+    except Exception as error:  # Each store has errors of its own.
+        return None, NodeFault(repr(error))
+
+
+@ray.remote(num_cpus=1, num_returns=2, max_retries=ATTEMPTS)
+def label(task: LabelTask, source: bytes | None) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
     try:
         if tex_version() != task.tex:
             raise UnfitMachineError(f"it has {tex_version()}, and the dataset is made with {task.tex}")
-        return _label(task)
+        if source is None:
+            raise MachineError("the source was lost with its node, and could not be read again")
+        return _label(task, source)
     except UnfitMachineError as error:
         return None, NodeFault(f"on {ray.util.get_node_ip_address()}, {error}", ray.get_runtime_context().get_node_id())
     except (MachineError, OSError) as error:
@@ -71,22 +102,10 @@ def stage(location: str, *outcomes: PaperOutcome | None) -> tuple[str, dict[str,
         return stage_shard(location, labelled), {outcome.paper_id: outcome.sha256 for outcome in labelled}
 
 
-def _label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
-    began, reason = time.monotonic(), None
+def _label(task: LabelTask, source: bytes) -> tuple[PaperOutcome | None, PaperSummary]:
+    began, row = time.monotonic(), task.row
     try:
-        source = read_paper(task.paper) if task.source is None else task.source
-    except PageforkError as error:
-        source, reason = task.paper.url.encode(errors="replace"), str(error)
-    except Exception as error:  # Each store has errors of its own.
-        return None, NodeFault(repr(error), is_unread=True)
-    name, sha256 = task.paper.name, hashlib.sha256(source).hexdigest()
-    if task.taken.get(name, sha256) != sha256:
-        name += f"~{sha256[:8]}"  # Another input already has this name.
-    row = PaperOutcome(name, sha256, reason=reason, licence=task.licence)
-    if reason or name in task.taken:
-        return None, PaperSummary(row, is_known=name in task.taken)
-    try:
-        paper = label_paper(name, source, task.timeout_s)
+        paper = task.labeller(row.paper_id, source, task.timeout_s)
     except MachineError:
         raise
     except PageforkError as error:
@@ -96,7 +115,8 @@ def _label(task: LabelTask) -> tuple[PaperOutcome | None, PaperSummary | NodeFau
         row,
         pages=len(pages),
         verified=sum(not page.problems for page in pages),
-        problems=Counter(problem for page in pages for problem in page.problems),
+        problems=Counter(kind for page in pages for kind in set(map(kind_of, page.problems))),
+        left_out=Counter(paper.left_out),
         size=len(paper.pdf or b"") + sum(len(png) for _, png in paper.pages),
     )
     return replace(row, seconds=time.monotonic() - began, paper=paper), summary

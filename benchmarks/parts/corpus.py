@@ -1,4 +1,4 @@
-"""The labelled corpus, as a dataset."""
+"""The labelled corpus, as a dataset, and the manuals that are typeset."""
 
 import argparse
 import subprocess
@@ -26,6 +26,16 @@ def labelled_corpus(args: argparse.Namespace, folder: Path | None = None) -> Ite
         if not args.dataset:
             pagefork("label", args.papers, "-o", dataset)
         yield dataset
+
+
+def manuals() -> list[Path]:
+    """Half of The Debian Administrator's Handbook in five scripts, and six chapters of the Debian Reference."""
+    handbook, reference = Path("/usr/share/doc/debian-handbook/html"), Path("/usr/share/debian-reference")
+    if not (handbook.is_dir() and (reference / "index.en.html").is_file()):
+        raise SystemExit("install Debian's packages debian-handbook and debian-reference-en")
+    languages = ("en-US", "ru-RU", "ar-MA", "zh-CN", "ja-JP")
+    sections = (file for language in languages for file in sorted(handbook.glob(f"{language}/sect.[a-m]*.html")))
+    return [*sections, *sorted(reference.glob("ch0[3-8].en.html"))]
 
 
 def pagefork(*words: object) -> str:

@@ -53,11 +53,15 @@ them, and not to the one that the authors published.
 
 Each paper keeps its own licence, which is in the `licence` column of `papers/` where it is known. arXiv's default
 licence gives no right to redistribute."""
+FROM_DOCUMENTS = """\
+Documents that pagefork set in LaTeX, in the styles below, and labelled from that source. The styles add charts,
+pictures, formulas and figures that are made up. Each document keeps its own licence."""
 
 
 class LabelledPaper(NamedTuple):
     pdf: bytes | None  # None for an imported image.
     pages: list[tuple[Page, bytes]]  # Each page comes with its PNG or JPEG.
+    left_out: tuple[str, ...] = ()  # For each part of a document that was not set, what it is and why.
 
 
 @dataclass(frozen=True)

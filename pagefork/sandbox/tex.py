@@ -32,7 +32,7 @@ _SYSTEM = (
     "/etc/fonts", "/usr/share/fonts", "/usr/share/fontconfig", "/var/cache/fontconfig", "/etc/papersize",
     "/etc/ghostscript", "/usr/share/ghostscript", "/var/lib/ghostscript", "/usr/share/color", "/usr/share/poppler",
     "/etc/paperspecs", "/etc/perl", "/usr/share/perl", "/usr/share/perl5", "/usr/share/texmf",
-    "/usr/local/share/fonts", "/usr/X11R6/lib/X11/fonts",
+    "/usr/local/share/fonts", "/usr/X11R6/lib/X11/fonts", "/usr/share/pandoc",
 )  # fmt: skip
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 

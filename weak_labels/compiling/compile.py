@@ -21,6 +21,7 @@ _WRITE_PDF = ("pdflatex", "lualatex")
 _INDEXES = {".idx": (".ind", ""), ".nlo": (".nls", "nomencl.ist"), ".glo": (".gls", f"{_JOB}.ist")}
 # These options of marks.sty change more than most papers need, so a paper gets only those that it calls for.
 _MARKS_OPTIONS = {"halign": re.compile(r"\\halign\b"), "typed": SHAPED_SCRIPT}
+_NEEDS_A_RERUN = re.compile(rf"No file {_JOB}\.(toc|lof|lot)|Rerun|undefined references")
 _PLAIN_REPLACEMENT = re.compile(r"(\$\d|[\w\s.,:;/()~'+-])*")
 
 
@@ -32,17 +33,22 @@ class Compiled(NamedTuple):
     synctex: Path
 
 
-def compile_paper(project: Project, sandbox: Sandbox) -> Compiled:
-    """A paper with TeX errors passes, as long as TeX reaches its end."""
+def compile_paper(project: Project, sandbox: Sandbox, package: str = "") -> Compiled:
+    """A paper with TeX errors passes, as long as TeX reaches its end. `package` is LaTeX that runs ahead of it."""
     failures = []
     for engine in project.engines:
         try:
-            return _Run(project, sandbox, engine).compile()
+            return _Run(project, sandbox, engine, package).compile()
         except (MachineError, TooLargeError):
             raise
         except PageforkError as error:
             failures.append(error)
     raise failures[0]
+
+
+def compile_in_few_passes(project: Project, sandbox: Sandbox) -> Compiled:
+    """For LaTeX that has no bibliography, and that needs a second pass only if its log says so."""
+    return _Run(project, sandbox, project.engines[0], "").compile(may_take_one_pass=True)
 
 
 def job_file(project: Project, suffix: str) -> Path:
@@ -57,20 +63,20 @@ def source_name(file: Path, project: Project) -> str:
 
 
 class _Run:
-    def __init__(self, project: Project, sandbox: Sandbox, engine: str) -> None:
-        self._project, self._sandbox, self._engine = project, sandbox, engine
+    def __init__(self, project: Project, sandbox: Sandbox, engine: str, package: str) -> None:
+        self._project, self._sandbox, self._engine, self._package = project, sandbox, engine, package
         self._job = job_file(project, "")
         self._log = ""
         texts = [read_text(file) for file in project.root.rglob("*.tex") if file.is_file()]
         self._options = ",".join(name for name, need in _MARKS_OPTIONS.items() if any(map(need.search, texts)))
         self._made_indexes: set[Path] = set()
 
-    def compile(self) -> Compiled:
+    def compile(self, *, may_take_one_pass: bool = False) -> Compiled:
         self._copy_sources()
         if self._engine in _WRITE_PDF:
             self._convert_eps()
-        aux = self._tex(draft=True)
-        passes = 1
+        aux = self._tex(draft=not may_take_one_pass)
+        passes = MAX_PASSES if may_take_one_pass and not _NEEDS_A_RERUN.search(self._log) else 1
         if self._make_bibliography(aux):
             aux, passes = self._tex(draft=True), 2  # This pass only learns the bibliography's labels.
         for _ in range(MAX_PASSES - passes):
@@ -94,6 +100,8 @@ class _Run:
             if stale.is_file():
                 stale.unlink()
         shutil.copy(MARKS_PACKAGE, cwd / "pagefork-marks.sty")
+        if self._package:
+            (cwd / "pagefork-restyle.sty").write_text(self._package)
         shutil.copy(main, self._job.with_suffix(".tex"))
         for file in main.parent.iterdir():
             if file.stem.lower() == main.stem.lower() and file.suffix.lower() in (
@@ -126,7 +134,9 @@ class _Run:
             options.append("-synctex=-1")
         elif self._engine in _WRITE_PDF:
             options.append("-draftmode")
-        self._run(self._engine, *options, rf"\RequirePackage[{self._options}]{{pagefork-marks}}\input{{{_JOB}.tex}}")
+        packages = rf"\RequirePackage[{self._options}]{{pagefork-marks}}"
+        packages += r"\RequirePackage{pagefork-restyle}" if self._package else ""
+        self._run(self._engine, *options, rf"{packages}\input{{{_JOB}.tex}}")
         self._log = log = self._job.with_suffix(".log").read_text(errors="replace")
         if "needs format `pLaTeX2e'" in log:
             raise lacking("pLaTeX")

@@ -59,7 +59,7 @@ class Prose:
                 content += " "
             elif index and piece.gap:
                 is_narrow = piece.first.start - pieces[index - 1].last.end < _WIDEST_UNTYPED_GAP * piece.first.size
-                content += "" if self.typed.is_unspaced(content[-1], text[0], is_narrow=is_narrow) else " "
+                content += "" if self.typed.is_unspaced(content, text, is_narrow=is_narrow) else " "
             places.append((len(content), len(content) + len(text)))
             content += text
         return Text(self.typed.with_inline_code(content), tuple(_marks(content, pieces, places)))

@@ -18,16 +18,21 @@ _BREAKS_ANYWHERE = re.compile(f"{UNSPACED}|[\u0e00-\u0eff\uac00-\ud7af]")  # Tha
 
 
 class Typed:
-    def __init__(self, source: Expanded) -> None:
-        self._files = source.files
-        self._text = re.sub(r"\\(?=[_%&#$])", "", "\n".join([*source.files, source.text]))
+    def __init__(self, source: Expanded, plain: str | None = None) -> None:
+        """`plain` is the document's text without any LaTeX, where that is known."""
+        self._is_plain = bool(plain)
+        self._files = [plain] if plain else source.files
+        self._text = plain or re.sub(r"\\(?=[_%&#$])", "", "\n".join([*source.files, source.text]))
 
     def joined(self, left: str, right: str) -> str:
         """What a line's last word becomes, with any space after it, when the next line begins with the word `right`."""
-        if self.is_unspaced(left[-1], right[0]):
+        if self.is_unspaced(left, right):
             return left
         if left.endswith("-") and len(left) > 1:
             return left[:-1] if self._is_added_hyphen(left, right) else left
+        is_long = len(left) + len(right) >= 14 or left[-1] in "/._"
+        if self._is_plain and is_long and left[-4:] + right[:4] in self._long_words:
+            return left
         if left[-1] in "–—" and len(left) > 1:
             return left
         if URL.search(left) and left[-12:].lstrip("([") + (right[:4].rstrip(".,;)") or right) in self._compounds:
@@ -37,12 +42,15 @@ class Typed:
             return left
         return left if re.search(r"\S/$", left) and re.search(r"[./]\w", right) else f"{left} "
 
-    def is_unspaced(self, left: str, right: str, *, is_narrow: bool = True) -> bool:
-        """Whether a gap or a line's end between the two characters is no space. `$` stands for a formula.
+    def is_unspaced(self, before: str, after: str, *, is_narrow: bool = True) -> bool:
+        """Whether a gap or a line's end between the two texts is no space. `$` stands for a formula.
 
         TeX puts space between Chinese and Latin letters, whether or not one was typed.
         """
+        left, right = before[-1], after[0]
         if max(left, right) < "\u0e00" or not _BREAKS_ANYWHERE.search(left + right):
+            return False
+        if self._is_plain and f"{before[-4:]} {right}" in self._spaces:
             return False
         return bool(is_narrow and _UNSPACED.match(left) and _UNSPACED.match(right)) or left + right in self._neighbours
 
@@ -109,6 +117,12 @@ class Typed:
         return "\n".join(run for run in self._runs if re.search("[/._:].", run))
 
     @cached_property
+    def _long_words(self) -> set[str]:
+        """The runs of six to eight characters in words, such as paths, that are so long that they break anywhere."""
+        words = set(re.findall(r"[!-~]{14,}", self._text))
+        return {word[start : start + size] for word in words for size in range(6, 9) for start in range(len(word))}
+
+    @cached_property
     def _hyphenated(self) -> set[str]:
         return set(re.findall(r"(?=\b(\w+-\w+))", re.sub(r"\\[a-zA-Z]+\{|[{}]", "", self._text).lower()))
 
@@ -117,6 +131,12 @@ class Typed:
         """The pairs of characters that were typed with nothing between them but commands."""
         plain = re.sub(r"\\[a-zA-Z]+|[{}]", "", re.sub(r"\\[()]", "$", self._text))
         return {pair for pair in re.findall(r"(?=(\S\S))", plain) if not pair.isascii()}
+
+    @cached_property
+    def _spaces(self) -> set[str]:
+        """Each typed space, with the character after it and with one to four before it."""
+        places = [found.start() for found in re.finditer(" ", self._text)]
+        return {self._text[max(place - size, 0) : place + 2] for place in places for size in range(1, 5)}
 
     @cached_property
     def _lines(self) -> tuple[list[str], list[int], str]:

@@ -1,7 +1,7 @@
 """Lists a job's papers as a stream, so that labelling starts before the listing ends."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -16,15 +16,20 @@ _AHEAD = 8  # The headers of this many shards are read at once, which hides an o
 
 
 class Listing:
-    def __init__(self, locations: Sequence[str], selection: Selection) -> None:
+    def __init__(
+        self,
+        locations: Sequence[str],
+        selection: Selection,
+        find: Callable[[Sequence[str], Skipped], Iterator[PaperInput]] = find_inputs,
+    ) -> None:
         if not any(map(exists, locations)):
             raise PageforkError(f"no such file or folder: {', '.join(locations)}")
         self.selection, self.skipped = selection, Skipped()
         self._inputs = DiskDict()
-        self._inputs.update((f"{index:012}", item) for index, item in enumerate(find_inputs(locations, self.skipped)))
+        self._inputs.update((f"{index:012}", item) for index, item in enumerate(find(locations, self.skipped)))
         self._count, self._opened, self._chosen = len(self._inputs), 0, 0
         if not self._count:
-            raise PageforkError("\n".join([f"no paper is in {', '.join(locations)}", *self.skipped.lines()]))
+            raise PageforkError("\n".join([f"nothing to label is in {', '.join(locations)}", *self.skipped.lines()]))
 
     @property
     def expected(self) -> int:

@@ -206,7 +206,9 @@ def _breaks(block: Block, glyphs: Sequence[Glyph]) -> bool:
         and after.box[0] < block.box.x1 + after.size
         and after.box[1] < block.box.y1 + 2 * after.size
     )
-    return not (is_in_formula or is_near) and far_apart(before, after)
+    # A formula may begin with the middle of a wide numerator.
+    is_numerator = after.math and not before.math and 0 < before.baseline - after.baseline < 2 * before.size
+    return not (is_in_formula or is_near or is_numerator) and far_apart(before, after)
 
 
 def _clear_of_floats(blocks: list[Block]) -> Iterator[Block]:

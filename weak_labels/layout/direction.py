@@ -36,7 +36,8 @@ def _with_brackets_as_typed(glyphs: list[Glyph], fonts: set[str]) -> list[Glyph]
     ]
 
     def unopened(way: list[Glyph]) -> int:
-        return -min(accumulate(((glyph.char in "([{«") - (glyph.char in ")]}»") for glyph in way), initial=0))
+        text = "".join(glyph.char for glyph in way)
+        return -min(accumulate(((char in "([{«") - (char in ")]}»") for char in text), initial=0))
 
     return min(turned, glyphs, key=unopened)
 

@@ -113,6 +113,8 @@ class FrontMatter:
             block.category = "author"
         elif self._is_title(printed, block):
             block.category = "title"
+            if fuzz.ratio(printed, "".join(self._typed["title"])) > 95:
+                self._seen.add("title")  # It is whole, so the same words later on the page are no part of it.
         elif self._is_abstract(printed):
             self._put_in_abstract(block)
         elif block.category == "heading" and not first(block.mark, "front") and not self._is_whole_field(printed):

@@ -149,7 +149,8 @@ def _twin(glyph: Glyph, earlier: list[Glyph]) -> int | None:
 
 def _as_one(glyphs: list[Glyph], typed: str) -> Glyph:
     widest = max(glyphs, key=lambda glyph: glyph.end - glyph.start)
-    start, end = min(glyph.start for glyph in glyphs), max(glyph.end for glyph in glyphs)
+    solid = [glyph for glyph in glyphs if glyph.end > glyph.start] or glyphs  # A vowel mark may overhang its word.
+    start, end = min(glyph.start for glyph in solid), max(glyph.end for glyph in solid)
     return widest._replace(char=typed, start=start, end=end, box=bounds_of(glyphs))
 
 
@@ -177,6 +178,8 @@ def _char(font: str, code: int, glyph_id: int) -> str:
         return BIG
     if code == 0x1EB and font.startswith("CMMI"):
         return "ϵ"  # An old list of glyph names gives this letter of mathematics to another alphabet.
+    if code in (0xAD, 0x2010, 0x2011):
+        return "-"  # A font has one glyph for all its hyphens, and may give it any of their names.
     if code == 0xFFFD and re.match(r"Type3|F\d+$|Unnamed", font) and 32 < glyph_id < 127:
         return chr(glyph_id)  # A bitmap font has no names for its glyphs, but keeps them at their ASCII positions.
     return chr(code) if 32 <= code < 0xD800 or 0xF900 <= code < 0xFFFE or 0xFFFF < code <= 0x10FFFF else UNKNOWN

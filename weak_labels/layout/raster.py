@@ -32,10 +32,16 @@ class Raster:
         window = self.grey[self.window(box_pt)]
         return bool(window.size and window.min() < window.max())
 
-    def tight(self, box_pt: Box, without: tuple[Box, ...] = ()) -> Box | None:
-        """The tight box around the ink inside a box, as fractions of the page as displayed. None if it has no ink."""
+    def tight(self, box_pt: Box, without: tuple[Box, ...] = (), *, is_text: bool = False) -> Box | None:
+        """The tight box around the ink inside a box, as fractions of the page as displayed. None if it has no ink.
+
+        For text, shading that fills the box is paper too.
+        """
         rows, columns = self.window(box_pt)
         window = self.ink[rows, columns].copy()
+        if is_text and window.size and window.all():
+            grey = self.grey[rows, columns].astype(int)
+            window = abs(grey - np.bincount(grey.ravel()).argmax()) > 255 - _PAPER
         for other in without:
             down, across = self.window(other & box_pt)
             window[
