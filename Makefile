@@ -11,13 +11,16 @@ demo: setup
 	"$(BIN)/pagefork" train training/configs/tiny.toml --dataset "$(DEMO)/dataset" --output "$(DEMO)/run"
 	"$(BIN)/python" examples/save_page.py "$(DEMO)/dataset" pendulum_0 "$(DEMO)/pendulum.png"
 	"$(BIN)/pagefork" parse "$(DEMO)/pendulum.png" -o "$(DEMO)/parsed"
+	"$(BIN)/pagefork" typeset examples/documents -o "$(DEMO)/typeset" --styles magazine,report,slides --variants 3
+	"$(BIN)/pagefork" view "$(DEMO)/typeset" -o "$(DEMO)/typeset.html"
 	"$(BIN)/pagefork" view "$(DEMO)/dataset" -o "$(DEMO)/labels.html"
 	"$(BIN)/pagefork" view "$(DEMO)/parsed" -o "$(DEMO)/parsed.html"
 	@echo
 	@echo "Labelled pages:  $(DEMO)/dataset"
+	@echo "Typeset pages:   $(DEMO)/typeset"
 	@echo "The tiny model:  $(DEMO)/run/model, with its losses in $(DEMO)/run/metrics.jsonl"
 	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
-	@echo "In a browser:    $(DEMO)/labels.html and parsed.html"
+	@echo "In a browser:    $(DEMO)/labels.html, typeset.html and parsed.html"
 
 test: setup
 	scripts/offline pytest $(ARGS)

@@ -110,9 +110,11 @@ def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> TimedRu
         for copy in range(copies):
             with tarfile.open(shards / f"{copy}.tar", "w") as shard:
                 for name, source in papers.items():
+                    # The same bytes would be labelled only once. Archives and TeX both ignore zeros at the end.
+                    padded = source + bytes(copy)
                     member = tarfile.TarInfo(f"{name}-{copy}.gz")
-                    member.size = len(source)
-                    shard.addfile(member, io.BytesIO(source))
+                    member.size = len(padded)
+                    shard.addfile(member, io.BytesIO(padded))
         command = [Path(sys.executable).with_name("pagefork"), "label", shards, "-o", Path(scratch, "dataset")]
         began, peak_kib = machine_cpu_s(), 0
         with log.open("w") as output:

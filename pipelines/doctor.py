@@ -3,6 +3,7 @@
 
 import argparse
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -96,7 +97,7 @@ def _tex() -> str:
     found = subprocess.run(["kpsewhich", *_TEX_FILES], capture_output=True, text=True).stdout
     if lacking := [package for file, package in _TEX_FILES.items() if f"/{file}" not in found]:
         raise PageforkError(f"many papers will not compile: apt-get install {' '.join(lacking)}")
-    return tex_version()
+    return tex_version() + ("" if shutil.which("pandoc") else "; `typeset` also needs pandoc, which is not installed")
 
 
 def _confinement() -> str:

@@ -10,6 +10,8 @@ _BOLD = re.compile(
     r"|^lin(libertine|biolinum)[to][bz]|^(r|n|new)?[tp]x(b|tt?b)",
     re.IGNORECASE,
 )
+# The fonts of the AMS call their plain weight "medium", which MuPDF takes for bold.
+_MEDIUM = re.compile(r"(ms[ab]m|eu[frs]m)\d", re.IGNORECASE)
 _ITALIC = re.compile(
     r"ital|oblique|[-.]\w*it$|\.b?i$|^(cm|sf|ec)(bx)?(ti|sl)\d|^sfbi\d|^lin(libertine|biolinum)[to][bz]?i$",
     re.IGNORECASE,
@@ -18,7 +20,7 @@ _ITALIC = re.compile(
 
 @lru_cache(maxsize=1024)
 def is_bold(font: str, flags: int) -> bool:
-    return bool(_BOLD.search(font) or flags & pymupdf.TEXT_FONT_BOLD)
+    return bool(_BOLD.search(font) or (flags & pymupdf.TEXT_FONT_BOLD and not _MEDIUM.match(font)))
 
 
 @lru_cache(maxsize=1024)

@@ -37,6 +37,7 @@ BESIDE_A_RUN = [
 NAMES = {
     "fetch": (["1707.08043.gz"], None),
     "label": (DATASET, BESIDE_A_DATASET),
+    "typeset": (DATASET, None),
     "import": (DATASET, BESIDE_A_DATASET),
     "export": (
         ["data.yaml", "pagefork-export.sha256", "images", "images/train/sorting_0.png", "labels/train/tides_4.txt"],
@@ -73,6 +74,7 @@ def command(tmp_path, reader_model, small_dataset, monkeypatch):
         known = {
             "fetch": ["fetch", "1707.08043", "--server", "http://127.0.0.1:9", "-o", output],
             "label": ["label", EXAMPLES / "tides", "-o", output],
+            "typeset": ["typeset", EXAMPLES.with_name("documents"), "-o", output],
             "import": ["import", inputs / "report.pdf", "--labels", inputs / "labels.json", "-o", output],
             "export": ["export", small_dataset, "--to", "yolo", "-o", output],
             "train": ["train", "tiny", *training, *SMALL[:-1], "--output", output],

@@ -105,10 +105,24 @@ def test_a_submitted_job_labels_and_resumes(cluster, tmp_path):
     assert papers["tides"]["pdf"].startswith(b"%PDF")
 
     (tmp_path / "broken.tar.gz").write_text(document("Mended."))
-    assert "1 labelled, 0 failed, 4 already" in submit(cluster, *arguments).stdout
+    shutil.copy(tmp_path / "tides.tex", tmp_path / "copy.tex")
+    assert "1 labelled, 0 failed, 4 already" in submit(cluster, tmp_path / "copy.tex", *arguments).stdout
     assert [row["status"] for row in ds.dataset(tmp_path / "out/papers").to_table().to_pylist()] == ["labelled"] * 5
     names = page_names(tmp_path / "out")
     assert len(names) == len(set(names)) == 6
+
+
+def test_documents_are_typeset_once_and_a_rerun_adds_variants(cluster, tmp_path):
+    shutil.copytree(ROOT / "examples/documents", tmp_path / "in")
+    shutil.copy(tmp_path / "in/bread.md", tmp_path / "in/copy.md")
+    (tmp_path / "in/cut.docx").write_bytes(b"PK cut")
+    command = ["pagefork", "typeset", "in", "-o", "out", "--styles=exam,slides"]
+    summary = run(*command, cwd=tmp_path, env=cluster).stdout
+    assert "1 labelled, 1 failed" in summary and "1  with the same bytes as another input" in summary
+    assert "1 labelled, 2 failed, 1 already" in run(*command, "--variants=2", cwd=tmp_path, env=cluster).stdout
+    labelled = {name.partition(".")[0] for name, row in rows(tmp_path / "out").items() if row["status"] == "labelled"}
+    assert labelled == {"bread@exam", "bread@slides"}
+    assert "seed was 0 and is 1" in run(*command, "--seed=1", cwd=tmp_path, env=cluster, check=False).stdout
 
 
 def shard(file, count):

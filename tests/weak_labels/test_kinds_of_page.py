@@ -319,3 +319,30 @@ def test_an_abstracts_heading_and_a_notice_in_a_float_are_what_they_are():
     assert [line.partition(":")[0] for line in said(document(body, preamble))] == [
         "title", "author", "heading", "text", "heading", "footnote",
     ]  # fmt: skip
+
+
+def test_blackboard_letters_are_not_bold_and_a_kerned_letter_keeps_its_space():
+    body = r"Take $\mathbb{R}$-spaces over $\Bbbk$."
+    assert said(document(body, r"\usepackage{amssymb}")) == [f"text: {body}"]
+    narrow = r"\spaceskip=0.19em Each request in $T$ is one of $T$."
+    assert said(document(narrow, r"\usepackage{libertine}\usepackage[libertine]{newtxmath}")) == [
+        "text: Each request in $T$ is one of $T$."
+    ]
+
+
+def test_a_plain_heading_of_the_references_and_an_item_that_opens_with_a_fraction():
+    body = r"""\begin{itemize}\item $\frac{\frac{\bar{m}}{9}}{\sin m + \ln p + \ln q}$\end{itemize}
+        \centerline{}\noindent REFERENCES\par\def\section*#1{}
+        \begin{thebibliography}{9}\bibitem{a} On silt.\end{thebibliography}"""
+    assert [line.partition(":")[0] for line in said(document(body))] == ["item", "heading", "reference"]
+
+
+def test_text_on_shading_has_the_box_that_it_has_on_paper():
+    boxes = [
+        label(document(rf"\noindent\colorbox{{{colour}}}{{\parbox{{4cm}}{{a canoe}}}}", r"\usepackage{xcolor}"))
+        .pages[0][0]
+        .blocks[0]
+        .bbox
+        for colour in ("white", "blue!15")
+    ]
+    assert boxes[1] == pytest.approx(boxes[0], abs=0.001)

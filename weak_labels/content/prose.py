@@ -155,7 +155,10 @@ def _between(before: list[Glyph], after: list[Glyph]) -> str:
     A formula's last glyph, such as one in a denominator, need not be its rightmost, so the gap is measured from its
     last few.
     """
-    gap = separator(before[-1], after[0])
+    gap, last, first = separator(before[-1], after[0]), before[-1], after[0]
+    # Some fonts of mathematics set a letter to the left of its place, which takes half of a narrow space.
+    if not gap and first.math and not last.math and first.char.isalpha() and abs(first.baseline - last.baseline) < 0.1:
+        return " " if last.char not in "([-/" and first.start - last.end > 0.07 * last.size else ""
     if gap and (before[0].math or after[0].math):
         left = max(
             glyph.end for glyph in before[-8:] if abs(glyph.baseline - before[-1].baseline) < 0.9 * before[-1].size

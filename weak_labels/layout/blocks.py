@@ -72,7 +72,7 @@ def find_blocks(
 
 
 def _with_headings_set_by_hand(blocks: list[Block], *, is_slide: bool) -> list[Block]:
-    """Finds the headings that a class sets as plain paragraphs: of the contents, of a part, and of a run of slides."""
+    """Finds the headings that a class sets as plain paragraphs: of the contents, the references, a part or slides."""
     named: list[Block] = []
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         is_short = block.category == "text" and len(block.glyphs) < 60 and not first(block.mark, "float", "contents")
@@ -81,7 +81,9 @@ def _with_headings_set_by_hand(blocks: list[Block], *, is_slide: bool) -> list[B
             part.add(block.box, block.glyphs)
             continue
         opens_contents = following and first(following.mark, "contents") and len(block.glyphs) < 25
-        if is_short and (opens_contents or (is_slide and sum(bool(other.glyphs) for other in blocks) == 1)):
+        opens_references = following and following.category == "reference" and len(block.glyphs) < 25
+        opens_a_list = opens_contents or (opens_references and block.glyphs and block.glyphs[-1].char.isalpha())
+        if is_short and (opens_a_list or (is_slide and sum(bool(other.glyphs) for other in blocks) == 1)):
             block.category = "heading"
         named.append(block)
     return named

@@ -110,7 +110,7 @@ class FrontMatter:
             self._under_abstract_heading = not first(block.mark, "abstract") and not self._typed["abstract"]
             self._put_in_abstract(block, "heading")
         elif printed.startswith("anonymous") and len(printed) < 30:
-            block.category = "author"
+            block.category = "affiliation" if re.search("affil|instit", printed) else "author"
         elif self._is_title(printed, block):
             block.category = "title"
             if fuzz.ratio(printed, "".join(self._typed["title"])) > 95:

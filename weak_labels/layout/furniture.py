@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pagefork.weak_labels.layout.ink import Glyph, bounds_of, far_apart
 from pagefork.weak_labels.layout.lines import lines, new_phrase, separator, split
 
-_PAGE_NUMBER = re.compile(r"[-–—]?(\d+(:\d+)?|[ivxlc]+)[-–—]?|(Page)?\d+(of|/)\d+")
+_PAGE_NUMBER = re.compile(r"[-–—]?(((\d+|XX):)?\d+|[ivxlc]+)[-–—]?|(Page)?\d+(of|/)\d+")
 
 Glyphs = Sequence[Glyph]
 

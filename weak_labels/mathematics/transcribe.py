@@ -66,7 +66,8 @@ def looks_like_math(glyphs: Sequence[Glyph]) -> bool:
     """
     has_scripts = len({round(glyph.size) for glyph in glyphs}) > 1 and len({round(g.baseline) for g in glyphs}) > 1
     has_signs = any("Α" <= glyph.char <= "ϵ" or "∀" <= glyph.char <= "⋿" for glyph in glyphs)
-    return has_scripts or has_signs or any(glyph.char.isalpha() and _ITALIC.search(glyph.font) for glyph in glyphs)
+    fonts = {glyph.font for glyph in glyphs if glyph.char.isalpha()}
+    return has_scripts or has_signs or any(_ITALIC.search(font) or font.startswith(("MSBM", "EUF")) for font in fonts)
 
 
 def script_of(glyph: Glyph, base: Glyph) -> str:

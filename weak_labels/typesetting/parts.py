@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pagefork.weak_labels.typesetting.pandoc import Node
 from pagefork.weak_labels.typesetting.pictures import Picture, Pictures
@@ -66,7 +67,8 @@ class PartReader:
         return tuple(span for inline in inlines for span in self._inline(inline, commands))
 
     def _block(self, block: Node) -> list[Part]:
-        match block["t"], block.get("c"):
+        content: Any = block.get("c")
+        match block["t"], content:
             case "Para" | "Plain", inlines:
                 return self._paragraph(inlines)
             case "Header", [level, _, inlines]:
@@ -111,7 +113,8 @@ class PartReader:
         spans: list[Span] = []
         outer = self._hoisted
         for inline in [*inlines, None]:
-            self._hoisted = hoisted = []
+            hoisted: list[Part] = []
+            self._hoisted = hoisted
             spans += self._inline(inline, ()) if inline else ()
             if hoisted or not inline:
                 parts += [Part("paragraph", tuple(spans))] if plain(tuple(spans)) else []
@@ -120,7 +123,8 @@ class PartReader:
         return parts
 
     def _inline(self, inline: Node, commands: tuple[str, ...]) -> Text:
-        match inline["t"], inline.get("c"):
+        content: Any = inline.get("c")
+        match inline["t"], content:
             case "Str", text:
                 return (Span(text, commands),)
             case ("Space" | "SoftBreak" | "LineBreak", _) | ("RawInline", ["html", "<br>" | "<br/>" | "<br />"]):
@@ -164,9 +168,9 @@ class PartReader:
             parts += apart
         return parts
 
-    def _table(self, rows: Sequence[Node], header_rows: int) -> list[Part]:
+    def _table(self, rows: Sequence[Any], header_rows: int) -> list[Part]:
         """A table that only arranges other things, as on many web pages, gives those things."""
-        grid = [[(self.parts(blocks), down, across) for _, _, down, across, blocks in cells] for _, cells in rows]  # type: ignore[misc]
+        grid = [[(self.parts(blocks), down, across) for _, _, down, across, blocks in cells] for _, cells in rows]
         inside = [part for row in grid for parts, _, _ in row for part in parts]
         table = Table(
             [[Cell(_joined(parts), down, across) for parts, down, across in row] for row in grid], header_rows

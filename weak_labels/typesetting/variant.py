@@ -70,11 +70,11 @@ def _read(package: zipfile.ZipFile, sandbox: Sandbox, left_out: list[str]) -> tu
     parts, declared = reader.parts(tree["blocks"]), tree["meta"].get("title", {})
     if not parts:
         raise PageforkError("the document has no text")
-    if declared.get("t") == "MetaInlines" and (title := reader.text(declared["c"])):
-        # A web page usually has its title in its body too.
-        repeats = [part.kind in ("heading", "paragraph") and plain(part.text) == plain(title) for part in parts]
-        return title, [part for part, is_repeat in zip(parts, repeats, strict=True) if not is_repeat], pictures
-    return (parts[0].text, parts[1:], pictures) if parts[0].kind == "heading" else ((), parts, pictures)
+    title = reader.text(declared["c"]) if declared.get("t") == "MetaInlines" else ()
+    title = title or next((part.text for part in parts[:3] if part.kind == "heading"), ())
+    # The style prints the title, and a web page has it in its body too.
+    repeats = [part.kind in ("heading", "paragraph") and plain(part.text) == plain(title) for part in parts]
+    return title, [part for part, is_repeat in zip(parts, repeats, strict=True) if not is_repeat], pictures
 
 
 def _finished(page: Page, check: TextCheck) -> Page:
