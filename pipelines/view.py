@@ -2,7 +2,7 @@
 """Write one HTML file that shows a dataset's labels or a parser's results, and opens offline."""
 
 import argparse
-import random
+import hashlib
 import sys
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -37,24 +37,34 @@ def run(args: argparse.Namespace) -> None:
     with ViewerFile(output).held() as file:
         shows_dataset = is_dataset(source) and not args.truth
         data = overview(Dataset(source), args.sample) if shows_dataset else _results(source, args)
-        file.save({"title": source.rstrip("/").rpartition("/")[2], **data})
+        # The browser keeps the pages that are marked as wrong under this name, so a later view has them too.
+        identity = hashlib.sha256(source.rstrip("/").encode(errors="replace")).hexdigest()[:16]
+        file.save({"title": source.rstrip("/").rpartition("/")[2], "identity": identity, **data})
     print(f"{output}: {len(data['sheets']):,} pages")
 
 
 def _results(source: str, args: argparse.Namespace) -> dict[str, Any]:
-    from pagefork.dataset.labels import key, read, sized
+    from pagefork.dataset.labels import is_dataset, key, read, sized
     from pagefork.viewer.originals import Wanted, find_images
+    from pagefork.viewer.overview import summary_of_results
+    from pagefork.viewer.problems import renumbered
+    from pagefork.viewer.sample import Traits, choose
     from pagefork.viewer.sheet import sheet
 
     found = read(source, is_truth=False, keeps_namesakes=not args.truth)
     truth = args.truth and read(absolute(args.truth), is_truth=True)
     for line in found.complaints():
         print(line, file=sys.stderr)
+    if not is_dataset(source):
+        found.by_key = {own: renumbered(page) for own, page in found.by_key.items()}
+    summary = None
     if truth:
         rows = {key(sides["Truth"].name): (sides, note) for sides, note in _worst_first(truth, found)[: args.sample]}
     else:
         keys = list(found.by_key)
-        chosen = sorted(random.Random(0).sample(range(len(keys)), min(args.sample, len(keys))))
+        traits = [Traits.of(page.problems, (r.category for r in page.regions)) for page in found.by_key.values()]
+        chosen = choose(traits, args.sample)
+        summary = summary_of_results(traits, chosen)
         rows = {keys[index]: ({"Parsed": found.by_key[keys[index]]}, "") for index in chosen}
     wanted = {own: Wanted(key(sides["Parsed"].name), found.sha256.get(own)) for own, (sides, _) in rows.items()}
     labels = [source, absolute(args.truth)] if args.truth else [source]
@@ -70,7 +80,7 @@ def _results(source: str, args: argparse.Namespace) -> dict[str, Any]:
         image = images.get(wanted[own])
         fitted = {title: sized(page, image.size) if image else page for title, page in sides.items()}
         sheets.append(sheet(fitted, image, note=note))
-    return {"sheets": sheets}
+    return {"summary": summary, "sheets": sheets}
 
 
 def _worst_first(truth: "Pages", found: "Pages") -> list[tuple[dict[str, Page], str]]:

@@ -29,14 +29,12 @@ _MAX_LOST_READERS = 3  # A file fails once it has crashed or hung this many read
 class Parser:
     def __init__(self, parse_page: ParsePage, pages_at_once: int, readers: Readers) -> None:
         """`parse_page` may run here or on another node. All files share `pages_at_once`, in turn."""
-        self._parse_page, self._readers = parse_page, readers
+        self._parse_page, self.readers = parse_page, readers
         self._room = asyncio.Semaphore(pages_at_once + 1)  # One more page is drawn while the others decode.
         self._window = 4 * pages_at_once  # At most this many pages are started after one that has not finished.
 
-    async def parse(
-        self, path: Path, file_name: str, options: Options, on_drawn: Callable[[RenderedPage], None] = lambda _: None
-    ) -> AsyncGenerator[Event, None]:
-        indexes, is_one_image = await self._readers.select(path, options.pages)
+    async def parse(self, path: Path, file_name: str, options: Options) -> AsyncGenerator[Event, None]:
+        indexes, is_one_image = await self.readers.select(path, options.pages)
         stem = PurePath(os.fsencode(file_name).decode(errors="replace")).stem
         news: asyncio.Queue[Event | None] = asyncio.Queue()
         turn, flow, hierarchy, lost_readers = asyncio.Lock(), Flow(), Hierarchy(), 0
@@ -48,7 +46,7 @@ class Parser:
                 await self._room.acquire()
             try:
                 try:
-                    drawn = await self._readers.draw(path, name, index)
+                    drawn = await self.readers.draw(path, name, index)
                 except PageforkError as error:
                     lost_readers += (is_lost := isinstance(error, MachineError))
                     if is_one_image or lost_readers >= _MAX_LOST_READERS:
@@ -56,7 +54,6 @@ class Parser:
                     return PageDone(Page(name, index, 0, 0, problems=(str(error),)), failed=is_lost), ()
                 if options.no_text_layer:
                     drawn = drawn._replace(words=())
-                on_drawn(drawn)
                 async with aclosing(self._parse_page(drawn, options)) as events:
                     async for event in events:
                         if isinstance(event, PageDone):

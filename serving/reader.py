@@ -43,6 +43,10 @@ class Readers:
         """The indexes of the wanted pages, and whether the file is one image."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._call, "select", path, pages)
 
+    async def count(self, path: Path) -> int:
+        """How many pages the file has."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._call, "count", path, None)
+
     async def draw(self, path: Path, name: str, index: int) -> RenderedPage:
         size, png, words = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._call, "draw", path, index
@@ -100,6 +104,8 @@ def _serve(timeout_s: int) -> None:
             file = opened(path, stat.st_ino, stat.st_ctime_ns, stat.st_size)
             if verb == "select":
                 answer = select_pages(argument, file.count), file.is_one_image
+            elif verb == "count":
+                answer = file.count
             else:
                 image, size, words = file.draw(argument)
                 image.save(png := io.BytesIO(), "PNG", compress_level=1, icc_profile=None)

@@ -3,67 +3,71 @@
 The browser builds it node by node, so text is never run as HTML.
 """
 
-import html
-import re
-from collections.abc import Iterator
-from typing import Any
-from xml.etree.ElementTree import Element
-
-from latex2mathml.converter import convert_to_element
+from collections.abc import Iterator, Sequence
 
 from pagefork.formats import table
 from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.marks import Inline, nested
 from pagefork.page import Region
+from pagefork.viewer.mathml import Node, typeset
 
-Node = str | list[Any]  # Either text, or a list of a tag, its attributes and its children.
-
-# The MathML attributes that are kept. They shape a formula, and none of them links, loads or styles anything.
-_ATTRIBUTES = re.compile(
-    r"display(style)?|math(variant|size)|stretchy|fence|form|accent(under)?|[lr]space|m(in|ax)size|width|linethickness"
-    r"|movablelimits|scriptlevel|(column|row)(align|span|spacing)"
-)
-_MAX_FORMULA = 20_000  # A formula with more characters than this is shown as its source.
+_EMPHASIS = {"bold": "b", "italic": "i", "struck": "s"}
 
 
-def rendered(region: Region) -> list[Node]:
+def rendered(region: Region, cells: Sequence[Region] = ()) -> list[Node]:
+    """A table's `cells` give it their marks."""
     content = region.content or ""
     match region.category:
+        case "graphic" if region.alt_text:
+            return [region.alt_text]
         case _ if not content:
             return []
         case "formula":
-            return [_math(content, "block")]
+            return [formula(content, "block")]
         case "code":
             return [["pre", {}, [content]]]
         case "tabular":
-            return [["table", {}, [["tr", {}, list(map(_cell, row))] for row in table.from_html(content)]]]
-    return list(_prose(content))
+            return [tabular(content, cells)]
+    return list(_inlines(nested(content, region.marks)))
 
 
-def _cell(cell: table.Cell) -> Node:
-    return [
-        "th" if cell.is_header else "td",
-        {"rowspan": cell.rowspan, "colspan": cell.colspan},
-        list(_prose(cell.text)),
-    ]
+def formula(latex: str, display: str) -> Node:
+    """The typeset form and the LaTeX. The style sheet decides where the LaTeX shows."""
+    source: Node = ["code", {"class": "latex"}, [latex]]
+    math = typeset(latex, display)
+    return ["span", {"class": f"formula {display}"}, [math, source] if math else [source]]
+
+
+def link(url: str, inside: list[Node]) -> Node:
+    """A link shows its address, and cannot be followed, so that a document cannot make the viewer ask for anything."""
+    return ["u", {"title": url}, inside]
+
+
+def tabular(html: str, cells: Sequence[Region] = ()) -> Node:
+    """Each cell has its row and its column, counted from 0, by which the script finds its region."""
+    regions = {(cell.rows[0], cell.columns[0]): cell for cell in cells if cell.rows and cell.columns}
+    rows = table.from_html(html)
+    drawn: list[list[Node]] = [[] for _ in rows]
+    for (row, column), cell in table.to_places(rows).items():
+        region = regions.get((row, column))
+        marks = region.marks if region and region.content == cell.text else ()
+        spans = {name: span for name, span in (("rowspan", cell.rowspan), ("colspan", cell.colspan)) if span > 1}
+        inside = list(_inlines(nested(cell.text, marks)))
+        drawn[row].append(["th" if cell.is_header else "td", {"data-at": f"{row},{column}", **spans}, inside])
+    return ["table", {}, [["tr", {}, own] for own in drawn]]
+
+
+def _inlines(inlines: Sequence[Inline]) -> Iterator[Node]:
+    for inline in inlines:
+        if isinstance(inline, str):
+            yield from _prose(inline)
+        elif inline.mark.kind in _EMPHASIS:
+            yield [_EMPHASIS[inline.mark.kind], {}, list(_inlines(inline.inside))]
+        else:
+            yield link(inline.mark.url or "", list(_inlines(inline.inside)))
 
 
 def _prose(content: str) -> Iterator[Node]:
     for index, piece in enumerate(INLINE_MATH.split(content)):
-        yield _math(piece, "inline") if index % 2 else piece.replace(r"\$", "$")
-
-
-def _math(latex: str, display: str) -> Node:
-    # latex2mathml knows these environments only as `align*`, and would otherwise print their ampersands.
-    known = re.sub(r"(?<=\\begin\{|..\\end\{)(aligned|split|gathered)\}", "align*}", latex)
-    try:
-        return (
-            _node(convert_to_element(known, display=display)) if len(latex) <= _MAX_FORMULA else ["code", {}, [latex]]
-        )
-    except Exception:  # latex2mathml's errors have no common base class.
-        return ["code", {}, [latex]]
-
-
-def _node(element: Element) -> Node:
-    attributes = {name: value for name, value in element.attrib.items() if _ATTRIBUTES.fullmatch(name)}
-    text = [html.unescape(element.text)] if element.text else []  # latex2mathml writes symbols as entities.
-    return [element.tag if re.fullmatch("m[a-z]+", element.tag) else "mrow", attributes, [*text, *map(_node, element)]]
+        if piece:
+            yield formula(piece, "inline") if index % 2 else piece.replace(r"\$", "$")

@@ -4,7 +4,7 @@ from typing import Any
 
 from pagefork.storage import files
 from pagefork.storage.output import Output
-from pagefork.viewer.sheet import is_viewer, to_html
+from pagefork.viewer.bundle import file_html, is_viewer
 
 
 class ViewerFile(Output):
@@ -18,4 +18,4 @@ class ViewerFile(Output):
         return is_viewer(files.read(self.location(name), 1024))
 
     def save(self, data: dict[str, Any]) -> None:
-        self.write(self._name, to_html(data).encode())
+        self.write(self._name, file_html(data).encode())

@@ -145,10 +145,16 @@ class Scheduler:
             block = await self._writer.write(fork, context.trunk[: fork.visible])
         else:
             block = DecodedBlock(fork.region)
+        # A slow block before this one would hold its review back, and so it is announced as its branch left it.
+        is_held = any(repair.waits_for_previous for repair in self._repairs.values())
+        is_held &= context.previous is not None and not context.previous.done()
+        if is_held:
+            self._on_region(self._as_wanted(block).region)
         for repair in self._repairs.values():
             block = await repair.review(block, context)
         block = self._as_wanted(block)
-        self._on_region(block.region)
+        if not is_held:
+            self._on_region(block.region)
         return block
 
     def _force_after(self, fork: Fork) -> Tokens:

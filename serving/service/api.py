@@ -23,13 +23,10 @@ from pagefork.api.options import Options
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
 from pagefork.serving.parser import Parser
-from pagefork.serving.reader import RenderedPage
 from pagefork.serving.service import chat, front
 from pagefork.serving.service.admission import AdmissionMiddleware, refusal
 from pagefork.serving.service.metrics import Metrics
 from pagefork.storage.hub import Weights
-
-_FRONT_PAGES = "1-100"  # The front page parses only these, since the browser keeps every page in memory.
 
 
 class ServiceSettings(NamedTuple):
@@ -78,15 +75,9 @@ def build_api(
     async def name_the_field(_: Request, error: RequestValidationError) -> Response:
         return refusal(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]))
 
-    async def start(
-        stack: AsyncExitStack, file: BinaryIO, name: str, options: Options, *on_drawn: Callable[[RenderedPage], None]
-    ) -> AsyncIterator[Event]:
+    async def start(stack: AsyncExitStack, file: BinaryIO, name: str, options: Options) -> AsyncIterator[Event]:
         """Waits for the first event, so that a bad file is refused before an answer begins."""
-        copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-upload-"))  # noqa: SIM115
-        stack.callback(copy.truncate, 0)  # This frees the disk even if a reader still has the file open.
-        await asyncio.to_thread(shutil.copyfileobj, file, copy)
-        copy.flush()
-        parsing = parser.parse(Path(copy.name), name, options, *on_drawn)
+        parsing = parser.parse(await _on_disk(stack, file), name, options)
         events = await stack.enter_async_context(aclosing(metrics.count(parsing)))
         return _after(await anext(events), events)
 
@@ -96,9 +87,12 @@ def build_api(
 
     @api.post("/view", include_in_schema=False, dependencies=[Depends(_refuse_stray_fields)])
     async def view(stack: Stack, file: UploadFile) -> Response:
-        lines = front.Lines()
-        events = await start(stack, file.file, file.filename or "page", Options(_FRONT_PAGES), lines.add)
-        return StreamingResponse(_lines(events, lines.spell), media_type="application/x-ndjson")
+        path = await _on_disk(stack, file.file)
+        page_count = await parser.readers.count(path)  # A bad file is refused here, before an answer begins.
+        events = metrics.count(parser.parse(path, _name_of(file), front.options()))
+        lines = await stack.enter_async_context(aclosing(front.stream(events, parser.readers, path, page_count)))
+        # The header asks a proxy such as nginx to pass each line on at once.
+        return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
 
     @api.post("/v1/parse", dependencies=[Depends(_refuse_stray_fields)])
     async def parse(
@@ -132,10 +126,9 @@ def build_api(
             furniture,
             effort,
         )
-        name = (file.filename or "page").replace("%22", '"')  # A multipart form escapes quotes in a file's name.
-        events = await start(stack, file.file, name, options)
+        events = await start(stack, file.file, _name_of(file), options)
         if stream:
-            return StreamingResponse(_lines(events, _plain), media_type="application/x-ndjson")
+            return StreamingResponse(_lines(events), media_type="application/x-ndjson")
         done = [event async for event in events if isinstance(event, PageDone)]
         return await asyncio.to_thread(_whole, done, format, furniture=furniture)
 
@@ -170,20 +163,29 @@ def build_api(
     return api
 
 
+async def _on_disk(stack: AsyncExitStack, file: BinaryIO) -> Path:
+    """A copy of the upload that readers can open, and that lasts until the request is answered."""
+    copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-upload-"))  # noqa: SIM115
+    stack.callback(copy.truncate, 0)  # This frees the disk even if a reader still has the file open.
+    await asyncio.to_thread(shutil.copyfileobj, file, copy)
+    copy.flush()
+    return Path(copy.name)
+
+
+def _name_of(file: UploadFile) -> str:
+    return (file.filename or "page").replace("%22", '"')  # A multipart form escapes quotes in a file's name.
+
+
 async def _after(first: Event, rest: AsyncGenerator[Event, None]) -> AsyncIterator[Event]:
     yield first
     async for event in rest:
         yield event
 
 
-async def _plain(event: Event) -> str:
-    return to_line(event)
-
-
-async def _lines(events: AsyncIterator[Event], spell: Callable[[Event], Awaitable[str]]) -> AsyncIterator[str]:
+async def _lines(events: AsyncIterator[Event]) -> AsyncIterator[str]:
     try:
         async for event in events:
-            yield await spell(event)
+            yield to_line(event)
     except PageforkError as error:
         yield json.dumps({"type": "error", "detail": str(error)}) + "\n"
     else:

@@ -27,12 +27,17 @@ def serving(reader_model, key=KEY):
     state.after_region = threading.Event()
     state.gate.set()
     state.after_region.set()
+    state.holds = lambda event: False  # An event waits for as long as this is true of it.
+    state.rewrite = lambda event: [event]  # It gives the events to send in place of the model's.
 
     async def gated(drawn, options):
         while not state.gate.is_set():
             await asyncio.sleep(0.01)
         async for event in pages.parse(drawn, options):
-            yield event
+            for own in state.rewrite(event):
+                while state.holds(own):
+                    await asyncio.sleep(0.01)
+                yield own
             while not state.after_region.is_set():
                 await asyncio.sleep(0.01)
 
@@ -46,12 +51,25 @@ def serving(reader_model, key=KEY):
         )
         api = build_api(Parser(gated, 4, readers), settings, Metrics(), is_healthy)
         server = uvicorn.Server(uvicorn.Config(api, port=state.port, log_level="error"))
-        (thread := threading.Thread(target=server.run)).start()
+
+        async def serve():
+            loop = asyncio.get_running_loop()
+            state.hang_up = lambda: loop.call_soon_threadsafe(hang_up)
+            await server.serve()
+
+        def hang_up():
+            for connection in list(server.server_state.connections):
+                connection.transport.abort()
+
+        (thread := threading.Thread(target=lambda: asyncio.run(serve()))).start()
         wait_until(lambda: server.started)
         state.url = f"http://127.0.0.1:{state.port}"
         state.http = httpx.Client(
             base_url=state.url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60, trust_env=False
         )
-        yield state
-        server.should_exit = True
-        thread.join()
+        try:
+            yield state
+        finally:
+            state.hang_up()
+            server.should_exit = True
+            thread.join()

@@ -9,6 +9,8 @@ _COMPARED_CHARACTERS = 40
 class Rejoin(Repair):
     """Decodes the block again after the previous block's branch, so that the model sees that text as written."""
 
+    waits_for_previous = True
+
     async def review(self, block: DecodedBlock, context: BlockContext) -> DecodedBlock:
         was_written = context.fork.opening and self._options.wants(block.region.category)
         if not was_written or not context.previous:

@@ -1,6 +1,7 @@
 """The points at which a repair can act on the decoding of a page."""
 
-from collections.abc import Awaitable, Container, Sequence
+from asyncio import Future
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from pagefork.api.options import Options
@@ -17,7 +18,7 @@ class BlockContext(NamedTuple):
 
     fork: Fork
     trunk: Tokens  # The trunk up to this block.
-    previous: Awaitable[DecodedBlock] | None  # The block before it in the same trunk, which may still be decoding.
+    previous: Future[DecodedBlock] | None  # The block before it in the same trunk, which may still be decoding.
 
 
 class Gap(NamedTuple):
@@ -30,6 +31,8 @@ class Gap(NamedTuple):
 
 class Repair:
     """One instance serves one page. A repair overrides the methods that it needs, and the others change nothing."""
+
+    waits_for_previous = False  # Whether `review` waits for the block before to end.
 
     def __init__(self, markup: Markup, ink: Ink, writer: BranchWriter, options: Options) -> None:
         self._markup, self._ink, self._writer, self._options = markup, ink, writer, options

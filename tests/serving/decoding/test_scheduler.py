@@ -7,7 +7,7 @@ import pytest
 from pagefork.page import Box, Region
 from pagefork.serving.captions import order_captions
 from tests.support import samples
-from tests.support.recital import BLOCKS, Recital, inked, model_with, parse, untimed
+from tests.support.recital import BLOCKS, PROSE, Recital, inked, model_with, parse, untimed
 
 
 @pytest.mark.parametrize("name", ["compact", "doctags", "doctags-blind"])
@@ -53,6 +53,12 @@ def test_a_branch_starts_as_its_box_ends_while_the_trunk_goes_on(compact):
     trunk_tokens_before = [turns[: turns.index(branch)].count(0) for branch in range(1, 6)]
     box_ends = [5, 10, 20, 25, 30]  # the graphic has no branch
     assert all(0 <= seen - end <= 1 for seen, end in zip(trunk_tokens_before, box_ends, strict=True))
+
+
+def test_a_block_is_announced_once_and_does_not_wait_for_a_slow_one_before_it(zero_shot):
+    blocks = [replace(BLOCKS[1], id=0, order=0, content=PROSE), replace(BLOCKS[3], id=1, order=1)]
+    page = parse(zero_shot, Recital(zero_shot.markup.tree((), blocks).paths()), inked(blocks), seen := [])
+    assert "rejoin" in zero_shot.repairs and seen == list(reversed(page.regions))
 
 
 def test_doctags_asks_the_model_for_five_tokens_a_block(zero_shot):
