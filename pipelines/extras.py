@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pagefork.errors import PageforkError
 
 _MODULES = {
-    "train": ("torch", "torchvision", "transformers", "wandb", "kornia"),
+    "train": ("torch", "torchvision", "transformers", "wandb", "kornia", "peft"),
     "serve": ("torch", "torchvision", "transformers", "fastapi"),
 }
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
-from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+from torch.distributed.checkpoint.state_dict import StateDictOptions, get_state_dict, set_state_dict
 
 from pagefork.dataset.page_list import PageList
 from pagefork.errors import DamagedFileError, OutputError, PageforkError, naming_a_full_disk, require_version
@@ -31,7 +31,7 @@ _MAY_CHANGE = {
     "validation_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 # A checkpoint that lacks one of these settings is of a run that had this value.
-_IF_ABSENT = {"exclude_pages": None, "wear": 0, "turn": 0}
+_IF_ABSENT = {"exclude_pages": None, "wear": 0, "turn": 0, "lora_rank": 0, "train_vision": "none"}
 
 
 class Progress(NamedTuple):
@@ -91,8 +91,19 @@ def _damaged_file(folder: Path) -> Path | None:
     return next((folder / piece.relative_path for piece in cut), None)
 
 
-def load(folder: Path, task: Task) -> None:
+def _state(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The weights and the optimiser's state that a checkpoint holds."""
     weights, moments = get_state_dict(task.state, task.optimizer)
+    return {name: weight for name, weight in weights.items() if name not in task.frozen.names}, moments
+
+
+def load(config: Config, folder: Path, task: Task) -> None:
+    if json.loads((folder / PROGRESS).read_bytes()).get("initial_model") != task.frozen.fingerprint:
+        raise OutputError(
+            f"{config.model} has changed since the run in {config.output} began, and its checkpoints hold only what "
+            "is trained; restore that model, or give another --output"
+        )
+    weights, moments = _state(task)
     try:
         dcp.load({"model": weights, "optimizer": moments}, checkpoint_id=folder)
     except dcp.CheckpointException as error:
@@ -100,7 +111,8 @@ def load(folder: Path, task: Task) -> None:
         raise DamagedFileError(
             f"{folder} cannot be loaded ({cause}); delete it, and the run goes on from the checkpoint before"
         ) from None
-    set_state_dict(task.state, task.optimizer, model_state_dict=weights, optim_state_dict=moments)
+    options = StateDictOptions(strict=not task.frozen.names)
+    set_state_dict(task.state, task.optimizer, model_state_dict=weights, optim_state_dict=moments, options=options)
 
 
 def save(
@@ -112,7 +124,7 @@ def save(
     own_lanes: Mapping[int, State],
     task: Task,
 ) -> None:
-    weights, moments = get_state_dict(task.state, task.optimizer)
+    weights, moments = _state(task)
     shards: Iterator[Any] = (getattr(weight, "_local_tensor", weight) for weight in weights.values())
     if summed([sum(not shard.isfinite().all() for shard in shards)])[0]:
         raise PageforkError(f"step {step} left weights that are not finite; try a lower learning_rate")
@@ -122,6 +134,7 @@ def save(
         "step": step,
         "has_stopped": has_stopped,
         "config": config.model_dump(),
+        "initial_model": task.frozen.fingerprint,
         "files": [source.files for source in sources],
         "held_out_share": sources[0].held_out_share,
         "excluded_pages": sorted(sources[0].excluded.names),

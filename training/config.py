@@ -99,6 +99,28 @@ class BranchConfig(Config):
         "auto", description="node shards within each node, full over all workers, and auto takes node if it fits"
     )
     feature_cache: str | None = Field(None, description="a folder that caches the vision tower's features")
+    lora_rank: int = Field(0, ge=0, le=1024, description="the rank of LoRA's adapters; 0 trains the whole decoder")
+    lora_alpha: PositiveFloat | None = Field(
+        None, description="an adapter's output is scaled by this over its rank; by default, twice the rank"
+    )
+    train_vision: Literal["none", "projector", "tower"] = Field(
+        "none", description="what is trained beside the decoder: none, the projector, or the tower with its projector"
+    )
+    vision_learning_rate: PositiveFloat | None = Field(
+        None, description="the peak learning rate of the projector and the tower; by default, learning_rate"
+    )
+
+    @model_validator(mode="after")
+    def _trains_what_it_sets(self) -> Self:
+        if self.lora_alpha and not self.lora_rank:
+            raise ValueError("lora_alpha goes with a lora_rank above 0")
+        if self.vision_learning_rate and self.train_vision == "none":
+            raise ValueError("vision_learning_rate goes with train_vision = projector or tower")
+        if self.feature_cache and self.train_vision != "none":
+            raise ValueError(
+                f"feature_cache cannot go with training the {self.train_vision}, which changes the features"
+            )
+        return self
 
     @model_validator(mode="after")
     def _has_a_kernel(self) -> Self:

@@ -28,7 +28,7 @@ def train(config: Config, run: RunFolder, sources: Sequence[DataSource], task: T
     """
     progress, rank = checkpoint.latest(config), dist.get_rank()
     if progress.folder:
-        checkpoint.load(progress.folder, task)
+        checkpoint.load(config, progress.folder, task)
     step = progress.step
     steps = () if progress.has_stopped else range(progress.step + 1, config.steps + 1)
     validates = keeps and any(source.validation for source in sources)

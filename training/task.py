@@ -17,10 +17,18 @@ class Validation(NamedTuple):
     should_stop: bool = False
 
 
+class Frozen(NamedTuple):
+    """The part of a task's state that checkpoints leave out, since the initial model has it."""
+
+    names: frozenset[str] = frozenset()
+    fingerprint: str | None = None  # The hash of the initial model's files, if it has any.
+
+
 class Task(Protocol):
     """All workers call `step`, `validate` and `export` together. The feed's thread calls the other three."""
 
-    state: torch.nn.Module  # All that a checkpoint holds besides the optimiser.
+    state: torch.nn.Module  # A checkpoint holds the optimiser, and all of this that is not `frozen`.
+    frozen: Frozen
     optimizer: torch.optim.Optimizer
     budget: int  # The capacity of a batch, in the same unit as an item's size.
 

@@ -46,6 +46,13 @@ class Codec:
         """The names of the repairs that the scheduler applies to this model's output."""
         return self.family.markups[self.card.markup]
 
+    @property
+    def added_tokens(self) -> list[int]:
+        """The ids of the markup's tokens that no published model has."""
+        vocabulary = MARKUPS[self.card.markup].vocabulary
+        names = list(vocabulary.tokens) if vocabulary.can_be_added else []
+        return self.processor.tokenizer.convert_tokens_to_ids(names)
+
     @cached_property
     def prompt_text(self) -> str:
         """The prompt, with one placeholder for the image."""

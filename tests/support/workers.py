@@ -18,7 +18,7 @@ from pagefork.training.run_folder import RunFolder
 SAME = ("loss", "layout_loss", "content_loss", "validation_loss", "grad_norm", "pages", "tokens", "learning_rate")
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["tests.support.workers", "wandb", *(f"pagefork.training.{t}.task" for t in ("branches", "detector"))]
+    ["tests.support.workers", "peft", "wandb", *(f"pagefork.training.{t}.task" for t in ("branches", "detector"))]
 )
 
 

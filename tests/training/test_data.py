@@ -182,6 +182,9 @@ def test_shipped_configurations_are_valid(file):
         ({"weight": ["-1"]}, "weight: 0"),
         ({"attention": "flex"}, "flex on a cpu"),
         ({"device": "cuda"}, "no fp32"),
+        ({"lora_alpha": 8}, "goes with a lora_rank"),
+        ({"vision_learning_rate": 1e-5}, "goes with train_vision"),
+        ({"train_vision": "projector", "feature_cache": "c"}, "feature_cache cannot go with training the projector"),
     ],
 )
 def test_a_wrong_setting_is_named(settings, message):

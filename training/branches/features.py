@@ -19,6 +19,8 @@ _FORMAT_VERSION = 1
 
 
 class FrozenTower:
+    weights = ()  # None of its weights is trained.
+
     def __init__(
         self, model: Any, device: torch.device, compute: torch.dtype, cache: str | None, image_settings: object
     ) -> None:

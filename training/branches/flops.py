@@ -17,13 +17,14 @@ _PEAK_TFLOPS |= {"H100": 989, "H800": 989, "H200 NVL": 835, "H200": 989}
 class Flops:
     """The FLOPs of the decoder and the head, forward and backward.
 
-    Recomputation and the frozen tower are not counted.
+    Recomputation, the tower and LoRA's adapters are not counted.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, *, is_frozen: bool = False) -> None:
+        a_weight = 4 if is_frozen else 6  # A frozen weight needs no gradient of its own.
         config, layers = model.config.text_config, model.get_decoder().layers
-        self._a_token = 6 * sum(weight.numel() for weight in layers.parameters())
-        self._a_target = 6 * model.lm_head.weight.numel()
+        self._a_token = a_weight * sum(weight.numel() for weight in layers.parameters())
+        self._a_target = a_weight * model.lm_head.weight.numel()
         self._a_pair = 12 * len(layers) * config.num_attention_heads * head_size(model)
 
     def __call__(self, trees: Sequence[TokenTree]) -> int:

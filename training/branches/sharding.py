@@ -1,4 +1,4 @@
-"""Applies FSDP to the decoder. The frozen tower is replicated, so a worker may skip it without hanging the others."""
+"""Applies FSDP to the decoder. The vision tower is replicated, so a worker may skip it without hanging the others."""
 
 import math
 import os
@@ -45,7 +45,7 @@ def device_memory(device: torch.device, sharers: int) -> int:
 def shard(loss: Any, layout: Plan, device: torch.device, compute: torch.dtype) -> None:
     """Shards the decoder and the head.
 
-    Weights and the optimiser's state stay in fp32, and only gathered copies are cast.
+    Trained weights and the optimiser's state stay in fp32, and only gathered copies are cast.
     """
     mesh = init_device_mesh(device.type, layout[:2], mesh_dim_names=("replicas", "shards"))
     policy = MixedPrecisionPolicy(param_dtype=compute, reduce_dtype=torch.float32)

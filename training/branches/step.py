@@ -1,6 +1,7 @@
 """One optimiser step on packed trees, under FSDP. Needs only torch and transformers."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,7 @@ class TreeLoss(nn.Module):
 
     def __init__(self, model: Any, backend: Backend, device: torch.device, *, recompute: bool = True) -> None:
         super().__init__()
-        # The vision tower is not part of this module, so FSDP and the optimiser leave it alone.
+        # The vision tower is not part of this module, so FSDP leaves it alone.
         self.decoder, self.head = model.get_decoder(), model.lm_head
         self._losses: Callable[[Tensor, Tensor], Tensor] = self._cross_entropy
         if recompute:
@@ -75,13 +76,20 @@ class LossTotals:
         }
 
 
-def make_optimizer(loss: TreeLoss, weight_decay: float) -> torch.optim.Optimizer:
-    groups = [
-        {"params": [weight for weight in loss.parameters() if weight.ndim > 1], "weight_decay": weight_decay},
-        {"params": [weight for weight in loss.parameters() if weight.ndim <= 1], "weight_decay": 0.0},
-    ]
+def make_optimizer(loss: TreeLoss, weight_decay: float, vision: Sequence[nn.Parameter] = ()) -> torch.optim.Optimizer:
+    """`vision` has the tower's trained weights. Their groups are marked with `is_vision`."""
+    groups = _groups([weight for weight in loss.parameters() if weight.requires_grad], weight_decay)
+    groups += [group | {"is_vision": True} for group in _groups(vision, weight_decay)]
     # The unfused optimiser would make a copy of every weight.
     return torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
+
+
+def _groups(weights: Sequence[nn.Parameter], weight_decay: float) -> list[dict[str, Any]]:
+    groups = [
+        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": weight_decay},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return [group for group in groups if group["params"]]
 
 
 def train_step(
@@ -91,6 +99,7 @@ def train_step(
     batches: Iterable[Batch],
     count: int,
     max_grad_norm: float,
+    vision: Sequence[nn.Parameter] = (),
 ) -> dict[str, float]:
     """One optimiser step. The loss is the mean over all workers' target tokens, however the packs are divided."""
     tally = LossTotals()
@@ -102,9 +111,22 @@ def train_step(
     grads = [weight.grad for weight in loss.parameters() if weight.grad is not None]
     # FSDP averaged over workers, and the loss must be averaged over targets.
     torch._foreach_mul_(grads, dist.get_world_size() / figures["targets"])
-    norm: Any = nn.utils.clip_grad_norm_(loss.parameters(), max_grad_norm)
-    figures["grad_norm"] = norm.full_tensor().item()
-    require_finite(figures["loss"], figures["grad_norm"])
+    vision_grads = [_summed_gradient(weight).div_(figures["targets"]) for weight in vision]
+    # Sharded and whole tensors cannot share an operation, so each kind has its own norm and its own clipping.
+    sharded_norm: Any = nn.utils.get_total_norm(grads)
+    norm = math.hypot(sharded_norm.full_tensor().item(), nn.utils.get_total_norm(vision_grads).item())
+    require_finite(figures["loss"], norm)
+    if norm > max_grad_norm:
+        for own in filter(None, (grads, vision_grads)):
+            torch._foreach_mul_(own, max_grad_norm / norm)
     optimizer.step()
     optimizer.zero_grad()
-    return figures
+    return figures | {"grad_norm": norm}
+
+
+def _summed_gradient(weight: nn.Parameter) -> Tensor:
+    """Sums a replicated weight's gradient over the workers. One that had no page in this step has none yet."""
+    if weight.grad is None:
+        weight.grad = torch.zeros_like(weight)
+    dist.all_reduce(weight.grad)
+    return weight.grad

@@ -21,19 +21,22 @@ from pagefork.model.attention import backend
 from pagefork.model.card import Card
 from pagefork.model.codec import Codec
 from pagefork.model.families.family import Prompt, Vision
-from pagefork.model.initial import check_initial_model, initial_model
+from pagefork.model.initial import TINY, check_initial_model, initial_model
 from pagefork.model.markups import MARKUPS
+from pagefork.storage.hub import Weights
 from pagefork.training.branches import sharding
+from pagefork.training.branches.adapters import Adapters
 from pagefork.training.branches.features import FrozenTower
 from pagefork.training.branches.flops import Flops, peak_flops
 from pagefork.training.branches.packing import Example, Pack, pack
 from pagefork.training.branches.step import Batch, LossTotals, TreeLoss, make_optimizer, train_step
+from pagefork.training.branches.tower import TrainedTower
 from pagefork.training.collectives import gathered, summed
 from pagefork.training.config import BranchConfig
 from pagefork.training.data.augment import Sample
 from pagefork.training.data.lanes import LeftOut
 from pagefork.training.schedule import cosine
-from pagefork.training.task import Figures, Validation
+from pagefork.training.task import Figures, Frozen, Validation
 
 _SHOWN = 4
 
@@ -79,16 +82,18 @@ class BranchTask:
         self._feeder, self._validator = PageTokenizer(copy.deepcopy(codec), config), PageTokenizer(codec, config)
         is_quick = all(gathered(device.type == "cuda" or cpu.has_bf16()))
         compute = torch.bfloat16 if {"fp32": False, "bf16": True, "auto": is_quick}[config.precision] else torch.float32
-        image_settings = config.image_px, codec.processor.image_processor.to_json_string()
-        self._tower = FrozenTower(model, device, compute, config.feature_cache, image_settings)
-        self._flops, (self._peak,) = Flops(model), summed([peak_flops(device, compute)])
+        rank = config.lora_rank
+        self._flops, (self._peak,) = Flops(model, is_frozen=rank > 0), summed([peak_flops(device, compute)])
+        self._adapters = Adapters(model, codec, rank, config.lora_alpha or 2 * rank, compute) if rank else None
         self._loss = TreeLoss(model, backend(config.attention, self.budget), device, recompute=config.recompute)
+        self._tower = _tower(config, model, codec, device, compute)
+        self.frozen = _frozen(config.model, model) if rank else Frozen()
         memory = min(gathered(sharding.device_memory(device, nodes.count(nodes[dist.get_rank()]))))
         weights = sum(weight.numel() for weight in self._loss.parameters())
         self.layout = sharding.plan(config.sharding, weights, nodes, memory, compute)
         sharding.shard(self._loss, self.layout, device, compute)
         self._compute = compute
-        self.state, self.optimizer = model, make_optimizer(self._loss, config.weight_decay)
+        self.state, self.optimizer = model, make_optimizer(self._loss, config.weight_decay, self._tower.weights)
 
     def prepare(self, sample: Sample) -> PreparedPage:
         return self._feeder.prepare(sample)
@@ -108,11 +113,13 @@ class BranchTask:
                 pages, flops = pages + len(batch.images), flops + batch.flops
                 yield self._encode(batch)
 
+        share = cosine(number, config.warmup_steps, config.steps, config.decay_to)
+        rate, vision_rate = share * config.learning_rate, share * (config.vision_learning_rate or config.learning_rate)
         for group in self.optimizer.param_groups:
-            group["lr"] = rate = config.learning_rate * cosine(
-                number, config.warmup_steps, config.steps, config.decay_to
-            )
-        figures = train_step(self._loss, self.optimizer, self.layout, encoded(), count, config.max_grad_norm)
+            group["lr"] = vision_rate if group.get("is_vision") else rate
+        figures = train_step(
+            self._loss, self.optimizer, self.layout, encoded(), count, config.max_grad_norm, self._tower.weights
+        )
         (all_pages, all_flops), seconds = summed([pages, flops]), time.monotonic() - began
         return figures | {
             "learning_rate": rate,
@@ -140,8 +147,13 @@ class BranchTask:
         if dist.get_rank() == 0:
             # Weights are rounded to the compute precision. Updates too small for bf16 never affected the loss, so in
             # fp32 they overshoot.
-            for name in (name for name, weight in model.named_parameters() if weight.requires_grad):
-                weights[name] = weights[name].to(self._compute).float()
+            precisions = dict.fromkeys(self._loss.parameters(), self._compute)
+            if isinstance(self._tower, TrainedTower):
+                precisions |= dict.fromkeys(self._tower.weights, self._tower.compute)
+            for name, weight in model.named_parameters(remove_duplicate=False):
+                weights[name] = weights[name].to(precisions.get(weight, weight.dtype)).float()
+            if self._adapters:  # The sum is not rounded again, which would lose the adapters' smaller effects.
+                weights = self._adapters.merged(weights)
             if model.config.tie_word_embeddings:
                 del weights["lm_head.weight"]
             disable_progress_bar()
@@ -171,6 +183,22 @@ class BranchTask:
 def check_model(config: BranchConfig) -> None:
     """Raises for any fault of the model that shows before the workers start."""
     check_initial_model(config.model, config.markup)
+
+
+def _tower(
+    config: BranchConfig, model: Any, codec: Codec, device: torch.device, compute: torch.dtype
+) -> FrozenTower | TrainedTower:
+    if config.train_vision != "none":
+        return TrainedTower(model, config.train_vision, device, compute, recompute=config.recompute)
+    image_settings = config.image_px, codec.processor.image_processor.to_json_string()
+    return FrozenTower(model, device, compute, config.feature_cache, image_settings)
+
+
+def _frozen(name: str, model: Any) -> Frozen:
+    trained = {own for own, weight in model.named_parameters() if weight.requires_grad}
+    return Frozen(
+        frozenset(model.state_dict().keys() - trained), None if name == TINY else Weights.of(name).fingerprint
+    )
 
 
 def _card(config: BranchConfig) -> Card:

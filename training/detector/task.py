@@ -25,7 +25,7 @@ from pagefork.training.data.augment import Sample
 from pagefork.training.data.lanes import LeftOut
 from pagefork.training.detector import arm
 from pagefork.training.schedule import cosine
-from pagefork.training.task import Figures, Validation
+from pagefork.training.task import Figures, Frozen, Validation
 
 # It gives the mAP at IoU 0.5, from pairs of truth and prediction.
 Scorer = Callable[[Sequence[tuple[Page, Page]]], float]
@@ -60,6 +60,7 @@ class _State(nn.Module):
 
 class DetectorTask:
     budget = 1
+    frozen = Frozen()
 
     def __init__(self, config: DetectorConfig, score: Scorer, device: torch.device, nodes: Sequence[str]) -> None:
         torch.manual_seed(config.seed)  # Every worker must make the same new weights.

@@ -49,6 +49,10 @@ class Family(ABC):
     def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:
         """A small random model and its processor. They need no download, and load like the real ones."""
 
+    def projectors(self, model: Any) -> list[Any]:
+        """The modules that project the tower's features for the decoder."""
+        return [model.model.connector]
+
     def image_size(self, processor: Any, width: int, height: int) -> tuple[int, int]:
         """The size to give the processor, for a page that has been scaled to this one."""
         return width, height

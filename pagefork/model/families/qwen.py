@@ -25,6 +25,9 @@ class QwenFamily(Family):
         positions_AS = mrope_positions(len(tokens), tokens.index(processor.image_token_id), rows, columns)
         return Prompt(tokens, positions_AS, {name: inputs[name] for name in ("pixel_values", "image_grid_thw")})
 
+    def projectors(self, model: Any) -> list[Any]:
+        return [model.model.visual.merger]
+
     def adapt(self, model: Any) -> None:
         model.model.visual.patch_embed.proj.__class__ = _PatchProjection
 

@@ -15,6 +15,9 @@ class Qwen3VL(QwenFamily):
         output = run_tower(model, vision)
         return torch.stack([output.pooler_output, *output.deepstack_features])
 
+    def projectors(self, model: Any) -> list[Any]:
+        return [*super().projectors(model), *model.model.visual.deepstack_merger_list]
+
     def feature_layers(self, config: Any) -> int:
         return 1 + len(config.vision_config.deepstack_visual_indexes)
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import random
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, closing
 
 import pytest
 import torch
@@ -16,7 +16,9 @@ from pagefork.serving.engines import tree_cache
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.tree_cache import TreeCache
+from pagefork.training.config import read_config
 from tests.support.samples import noise
+from tests.support.workers import train
 
 IMAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]
 
@@ -151,10 +153,16 @@ def test_drafts_change_no_token_in_local(family, random_model, on_cpu, monkeypat
 @pytest.mark.parametrize(
     "family", [name if name == "qwen3_vl" else pytest.param(name, marks=pytest.mark.long) for name in FAMILIES]
 )
-def test_vllm(family, random_model, on_cpu):
+def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
+    """One family's model is the merged export of a LoRA run, which the local engine decodes too."""
     from pagefork.serving.engines.vllm import VllmEngine
 
-    folder = random_model(family)
+    folder, is_merged = random_model(family), family == "qwen2_5_vl"
+    if is_merged:
+        places = {"model": str(folder), "dataset": str(small_dataset), "output": str(tmp_path)}
+        small = {"steps": 2, "image_px": 256, "sequence_tokens": 400, "wandb": "disabled"}
+        train(read_config("tiny", places | small | {"lora_rank": 4}))
+        folder = tmp_path / "model"
     codec = Codec.load(folder)
     pixels = [codec.prompt(image).vision["pixel_values"] for image in IMAGES]
 
@@ -190,6 +198,9 @@ def test_vllm(family, random_model, on_cpu):
     assert len(renders) > len(IMAGES), "some pixels were dropped and sent again"
     assert_plain_greedy(folder, trees)
     assert sum(patches) == sum(len(each.flatten(0, 1) if each.ndim == 5 else each) for each in pixels)
+    if is_merged:
+        with closing(LocalEngine.load(folder)) as local:
+            assert asyncio.run(grow_tree(local, IMAGES[0])) == trees[0]
 
 
 @pytest.mark.long
