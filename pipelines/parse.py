@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pagefork.api.client import Client
 from pagefork.api.options import REPAIR_NAMES, Options
 from pagefork.errors import PageforkError
-from pagefork.pipelines.arguments import positive
+from pagefork.pipelines.arguments import add_split_arguments, chosen_split, positive
 from pagefork.pipelines.cluster import (
     check_shared,
     joins_a_cluster,
@@ -33,11 +33,12 @@ _SHOWN = 50  # Problems are printed for this many files. The results hold all of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="files or folders, here or at an fsspec URL")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="files, folders or datasets, here or at an fsspec URL")
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets STEM.json, STEM.md and STEM.html")
     parser.add_argument("--manifest", metavar="FILE", help="a path or a URL a line; implies --parquet")
     parser.add_argument("--parquet", action="store_true", help="write shards, with a row for each document")
     parser.add_argument("--pages", help="counted from 1, as in 1,5-10 (default: all)")
+    add_split_arguments(parser)
     parser.add_argument("--sequential", action="store_true", help="the baseline: one token a step")
     parser.add_argument("--layout-only", action="store_true", help="boxes and categories, and no content")
     parser.add_argument("--categories", default="", metavar="A,B", help="the blocks whose content is wanted")
@@ -64,10 +65,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.serving.batch.inputs import InputFiles, read_manifest, search
+    from pagefork.dataset.labels import side_of
+    from pagefork.serving.batch.inputs import InputFiles, pages_of, read_manifest, search
 
     if args.server and (args.model or args.engine or args.replicas):
         raise PageforkError("--server uses the server's model; leave out --model, --engine and --replicas")
+    if (split := chosen_split(args)) and args.manifest:
+        raise PageforkError("--split takes its pages from datasets; leave out --manifest")
     is_parquet = bool(args.parquet or args.manifest)
     options = Options(
         args.pages,
@@ -81,7 +85,8 @@ def run(args: argparse.Namespace) -> None:
         effort=args.effort,
     )
     output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
-    named = [search(_absolute_input(location), skipped) for location in args.files]
+    locations = map(_absolute_input, args.files)
+    named = [pages_of(side_of(location, *split)) if split else search(location, skipped) for location in locations]
     inputs = InputFiles(chain(*named, read_manifest(_absolute_input(args.manifest)) if args.manifest else ()))
     for line in skipped.lines():
         print(line, file=sys.stderr)
@@ -127,11 +132,9 @@ def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> C
     from pagefork.serving.batch import runners
     from pagefork.serving.batch.rerun import Rerun
     from pagefork.serving.batch.worker import FileOutcome
-    from pagefork.storage import files
     from pagefork.storage.output import Scratch
 
     counts, total, rerun = Counter[str](), len(inputs), None
-    is_batch = args.manifest or args.replicas or any(files.is_folder(_absolute_input(name)) for name in args.files)
     with ExitStack() as stack:
         # The same command has the same lock, so it clears the scratch folder that a killed run of it left.
         held = stack.enter_context((job.shards or Scratch(job.output, f"{inputs.tag()} batch")).held())
@@ -140,7 +143,7 @@ def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> C
             rerun = stack.enter_context(closing(Rerun(job.shards, inputs)))
             counts["already done"] = rerun.done
             _say_what_is_kept(rerun)
-        if on_ray := not args.server and len(inputs) > 0 and (is_batch or joins_a_cluster()):
+        if on_ray := not args.server and len(inputs) > 0 and (_is_batch(args) or joins_a_cluster()):
             stack.enter_context(ray_cluster())
             replicas, resources = replica_resources(args.replicas, 0 if joins_a_cluster() else args.replicas or 1)
             check_shared(held, "GPU" if "num_gpus" in resources else "CPU")
@@ -168,6 +171,12 @@ def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> C
         else:
             runners.run_here(job, inputs, report, on_pages)
     return counts
+
+
+def _is_batch(args: argparse.Namespace) -> bool:
+    from pagefork.storage import files
+
+    return bool(args.manifest or args.replicas) or any(files.is_folder(_absolute_input(name)) for name in args.files)
 
 
 def _say_what_is_kept(rerun: "Rerun") -> None:

@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from pagefork.errors import PageforkError
+from pagefork.pipelines.arguments import add_split_arguments, chosen_split
 
 if TYPE_CHECKING:
     from pagefork.dataset.labels import Pages
@@ -25,13 +26,16 @@ _PREDICTED = "parse results, a folder of Markdown, or OmniDocBench's detections"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
     for kind, meaning in _KINDS.items():
-        add = kinds.add_parser(kind, help=meaning, description=meaning).add_argument
+        own = kinds.add_parser(kind, help=meaning, description=meaning)
+        add = own.add_argument
         truth, predicted = ("a folder of Markdown",) * 2 if kind == "markdown" else (_TRUTH, _PREDICTED)
         add("--truth", required=True, help=truth)
         add("--predicted", required=True, help=predicted)
         add("--baseline", metavar="OTHER", help="other predictions to compare with, page by page")
         add("--json", action="store_true", help="print one object")
         add("--workers", type=int, metavar="N", help="processes (default: one for each core)")
+        if kind != "markdown":  # Its truth is never a dataset.
+            add_split_arguments(own)
         if kind == "layout":
             add(
                 "--coverage",
@@ -50,12 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from pagefork.dataset.labels import read_side
     from pagefork.evaluation.report import as_json, as_table
     from pagefork.evaluation.scores import compare
 
     if args.workers is not None and args.workers < 1:
         raise PageforkError("--workers must be at least 1")
-    truth = _read(args.kind, args.truth, is_truth=True)
+    split = None if args.kind == "markdown" else chosen_split(args)
+    truth = read_side(args.truth, *split) if split else _read(args.kind, args.truth, is_truth=True)
     scores, counts = _score(args, truth, args.predicted)
     differences = {}
     if args.baseline:

@@ -129,6 +129,18 @@ def small_dataset(tmp_path_factory):
     return samples.write_dataset(tmp_path_factory.mktemp("small"), papers)
 
 
+@pytest.fixture(scope="session")
+def strip_dataset(tmp_path_factory):
+    """Two papers of the pages that `reader_model` reads. A `validation_share` of a third keeps `tides` out."""
+    papers = {"pendulum": LabelledPaper(None, []), "tides": LabelledPaper(None, [])}
+    for index, page in enumerate(pymupdf.open(stream=samples.strip_pdf(*samples.WORDS))):
+        left = 0.04 + 0.3 * index
+        blocks = (Region(0, "text", Box(left, 0.1, left + 0.27, 0.9), 0, samples.WORDS[index]),)
+        for name, paper in papers.items():
+            paper.pages.append((Page(f"{name}_{index}", index, 200, 16, blocks), page.get_pixmap(dpi=144).tobytes()))
+    return samples.write_dataset(tmp_path_factory.mktemp("strips"), papers)
+
+
 @pytest.fixture
 def printed(tmp_path):
     """A real page with this text in one box: its block, its image and its text layer."""

@@ -14,6 +14,7 @@ _STYLE = re.compile(
     r"|\\bold(?:math|symbol)|\\bm|\\symbf(?:it)?|\\operatorname|\\(?:scriptscript|display)style|\\notag|\\setlength"
     r"|\\coloneqq|\\(?:thick|thin|med|nobreak|negmed|en)?space|\\q?quad|\\left|\\right|\$\$|\s"
 )
+_BRACED_TOKEN = re.compile(r"(?<!\\)\{(\\[a-z]+|[^{}\\])\}")
 
 
 def latex_as_text(latex: str) -> str:
@@ -45,3 +46,15 @@ def plain_text(text: str) -> str:
 def plain_formula(latex: str) -> str:
     """The formula without fonts, spacing, letter case or a final full stop."""
     return _STYLE.sub("", latex.strip().strip(".")).lower()
+
+
+def inline_formulas(text: str) -> list[str]:
+    return list(filter(None, (a or b for a, b in SCORED_MATH.findall(text))))
+
+
+def plain_inline(latex: str) -> str:
+    """Like `plain_formula`, and without braces around one token, which would be much of so short a formula."""
+    plain, count = plain_formula(latex), 1
+    while count:
+        plain, count = _BRACED_TOKEN.subn(r"\1", plain)
+    return plain

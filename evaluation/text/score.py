@@ -15,12 +15,19 @@ from pagefork.evaluation.pairs import Pair
 from pagefork.evaluation.scores import Scores, averaged, each_page
 from pagefork.evaluation.text.cdm import cdm
 from pagefork.evaluation.text.matching import SAME, assign, distances, match
-from pagefork.evaluation.text.normalise import SCORED_MATH, latex_as_text, plain_formula, plain_text, word_characters
+from pagefork.evaluation.text.normalise import (
+    inline_formulas,
+    latex_as_text,
+    plain_formula,
+    plain_inline,
+    plain_text,
+    word_characters,
+)
 from pagefork.evaluation.text.teds import teds
 from pagefork.formats.table import Rows, from_html, to_html
 from pagefork.page import FURNITURE, Page, Region
 
-_KEYS = ("text_edit", "formula_edit", "formula_cdm", "teds", "teds_s", "order_edit")
+_KEYS = ("text_edit", "formula_edit", "formula_cdm", "teds", "teds_s", "order_edit", "inline_edit")
 _UNSCORED = {"figure_caption", "table_caption", "footnote", "formula_number", *FURNITURE}
 _ONE_COLUMN = re.compile(r"\\begin\{array\}\{[\s|]*[lcr][\s|]*\}(.*?)\\end\{array\}", re.DOTALL)
 
@@ -59,12 +66,13 @@ def score_page(truth: Page, predicted: Page, *, with_cdm: bool) -> dict[str, flo
     exact = {unit.plain for unit in true}
     guesses = [unit for unit, aside in zip(guesses, is_aside, strict=True) if not aside or unit.plain in exact]
 
-    texts, formulas, order = [], [], []
+    texts, formulas, order, inline = [], [], [], []
     for own, run in _in_order(match([unit.plain for unit in true], [unit.plain for unit in guesses]), true, guesses):
         wanted, said = [true[index] for index in own], guesses[run.start : run.stop]
         kinds = [unit.category == "formula" for unit in wanted]
         if not max(kinds, key=kinds.count):
             texts.append((_plain(wanted), _plain(said)))
+            inline.append((_mathematics(wanted), _mathematics(said)))
             order.append((said[0].place if said else None, [unit.place for unit in wanted]))
         elif said and said[0].category != "formula":  # A formula that was read as words is scored as words.
             texts.append((word_characters(latex_as_text(_latex(wanted))), _plain(said)))
@@ -73,6 +81,8 @@ def score_page(truth: Page, predicted: Page, *, with_cdm: bool) -> dict[str, flo
 
     if texts:
         scores["text_edit"] = _edit(texts)
+    if any(wanted for wanted, _ in inline):
+        scores["inline_edit"] = _edit(inline)
     if formulas:
         scores["formula_edit"] = _edit([(_plain(wanted), _plain(said)) for wanted, said in formulas])
     if formulas and with_cdm:
@@ -129,7 +139,7 @@ def _whole_blocks(page: Page) -> list[Region]:
 def _inline_formulas(units: Iterable[_Unit]) -> Iterator[_Unit]:
     """The inline formulas of the texts, since a parser may write a display as one."""
     for unit in (unit for unit in units if unit.category != "formula"):
-        for latex in filter(None, (a or b for a, b in SCORED_MATH.findall(unit.content))):
+        for latex in inline_formulas(unit.content):
             yield _Unit("formula", latex, plain_formula(latex), unit.place)
 
 
@@ -162,6 +172,12 @@ def _rows(html: str) -> Rows:
 
 def _plain(units: Sequence[_Unit]) -> str:
     return "".join(unit.plain for unit in units)
+
+
+def _mathematics(units: Sequence[_Unit]) -> str:
+    """The units' formulas end to end, so that it does not matter how either side cuts them into spans."""
+    formulas = ([unit.content] if unit.category == "formula" else inline_formulas(unit.content) for unit in units)
+    return "".join(plain_inline(latex) for own in formulas for latex in own)
 
 
 def _latex(units: Sequence[_Unit]) -> str:

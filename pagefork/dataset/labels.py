@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from pagefork.api.document import Document
+from pagefork.dataset.export.selection import Selection
 from pagefork.dataset.reader import Dataset
 from pagefork.errors import PageforkError
 from pagefork.formats import coco, docling, docparser, dpbench, icdar, omnidocbench
@@ -87,6 +88,28 @@ def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pag
         else:
             pages.add(page)
     return pages
+
+
+def side_of(location: str, split: str, validation_share: float) -> Selection:
+    """The verified pages on one side of a dataset's split, as training has it. Raises if there are none."""
+    if not 0 <= validation_share < 1:
+        raise PageforkError("--validation-share must be at least 0, and less than 1")
+    if not is_dataset(location):
+        raise PageforkError(f"--split needs a dataset, and {location} has no pages/*.parquet")
+    selection = Selection(Dataset(location), (split,), validation_share)
+    if not any(map(selection.is_chosen, selection.entries())):
+        raise PageforkError(
+            f"{location} has no verified page on the {split} side, with a --validation-share of {validation_share}"
+        )
+    return selection
+
+
+def read_side(location: str, split: str, validation_share: float) -> Pages:
+    """Reads one side of a dataset's split as truth."""
+    selection, pages = side_of(location, split, validation_share), read(location, is_truth=True)
+    keys = {key(entry.name) for entry in selection.entries() if selection.split_of(entry) == split}
+    by_key = {own: page for own, page in pages.by_key.items() if own in keys}
+    return replace(pages, by_key=by_key, unverified=pages.unverified & keys)
 
 
 def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pages:

@@ -1,4 +1,4 @@
-"""The validation split, which training and export share. A hash of a paper's id decides its side.
+"""The validation split, which training, export, parsing and scoring share. A hash of a paper's id decides its side.
 
 So all versions and all variants of one source are on the same side, in every dataset and run.
 """
@@ -12,6 +12,7 @@ from functools import lru_cache
 from pagefork.dataset.arxiv import same_paper_key
 from pagefork.dataset.variants import source_of, style_of
 
+SPLITS = ("train", "validation")
 VALIDATION_SHARE = 0.02
 _MIN_PAPERS_TO_SPARE_ONE = 10
 _NAMESAKE = re.compile(r"~[0-9a-f]+$")  # The ending that tells apart two inputs of one name.

@@ -6,7 +6,7 @@ from itertools import chain
 
 from tqdm import tqdm
 
-from pagefork.serving.batch.inputs import InputFiles
+from pagefork.serving.batch.inputs import InputFile, InputFiles
 from pagefork.serving.batch.shards import Row, Shards
 from pagefork.storage import files
 from pagefork.storage.disk_dict import DiskDict
@@ -49,21 +49,21 @@ class Rerun:
         while self._replaced:
             self._shards.drop(*self._replaced.popitem())
 
-    def _rows_of(self, inputs: InputFiles) -> Iterator[tuple[Row, str]]:
-        """The stored rows of these inputs, each with its input's location."""
+    def _rows_of(self, inputs: InputFiles) -> Iterator[tuple[Row, InputFile]]:
+        """The stored rows of these inputs, each with its input."""
         for row in chain.from_iterable(files.in_threads(self._shards.rows, self._shards.names())):
-            if location := inputs.location(row.source):
-                yield row, location
+            if item := inputs.find(row.source):
+                yield row, item
             elif row.fingerprint != self._shards.settings.weights.fingerprint:
                 self.of_other_weights += 1
 
-    def _judge(self, stored: tuple[Row, str]) -> tuple[Row, str]:
+    def _judge(self, stored: tuple[Row, InputFile]) -> tuple[Row, str]:
         """Whether the row is fresh or stale, or its file is gone. The file is read only if its stamp has changed."""
-        row, location = stored
+        row, item = stored
         if row.fingerprint != self._shards.settings.weights.fingerprint:
             return row, "stale"
         try:
-            is_same = (row.stamp and row.stamp == files.stamp(location)) or row.sha256 == files.sha256(location)
+            is_same = (row.stamp and row.stamp == item.stamp()) or row.sha256 == item.sha256()
         except FileNotFoundError:
             return row, "gone"
         except Exception:  # Each store has errors of its own. The worker tries again, and reports them.

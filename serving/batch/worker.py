@@ -79,7 +79,7 @@ class Worker:
         try:
             async with self._room, AsyncExitStack() as stack:
                 # The stamp must be no newer than the bytes that are read.
-                stamp = await asyncio.to_thread(files.stamp, item.location) if self._job.shards else None
+                stamp = await asyncio.to_thread(item.stamp) if self._job.shards else None
                 path = await self._local_copy(item, stack)
                 sha256 = await asyncio.to_thread(files.sha256, str(path))
                 if not self._job.shards:
@@ -98,12 +98,15 @@ class Worker:
 
     async def _local_copy(self, item: InputFile, stack: AsyncExitStack) -> Path:
         fs, path = files.locate(item.location)
-        if files.is_local(item.location):
+        if files.is_local(item.location) and not item.row:
             if Path(path).exists() and not Path(path).is_file():
                 raise PageforkError("it is not a file")
             return Path(path)
         copy = stack.enter_context(NamedTemporaryFile(prefix="pagefork-input-"))  # noqa: SIM115
-        await asyncio.to_thread(fs.get_file, path, copy.name)
+        if item.row:
+            Path(copy.name).write_bytes(await asyncio.to_thread(item.page_image))
+        else:
+            await asyncio.to_thread(fs.get_file, path, copy.name)
         return Path(copy.name)
 
     async def _parse_into_files(self, item: InputFile, path: Path, sha256: str, stack: AsyncExitStack) -> FileOutcome:

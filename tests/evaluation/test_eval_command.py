@@ -88,6 +88,22 @@ def test_a_dataset_is_perfect_against_its_own_pages(evaluate, examples_dataset, 
     assert chosen(evaluate(kind, examples_dataset, predicted), kind) == PERFECT[kind]
 
 
+def test_a_split_scores_only_its_side_of_a_dataset(evaluate, small_dataset, tmp_path):
+    predicted = results(tmp_path, *(page for page in Dataset(str(small_dataset)).labels() if "tides" in page.name))
+    options = ("--workers=1", "--validation-share=0.34")
+    held_out = evaluate("layout", small_dataset, predicted, "--split=validation", *options)
+    assert (held_out["pages"], held_out["missing"], held_out["f1"]) == (5, 0, 1)
+    assert evaluate("layout", small_dataset, small_dataset, "--split=train", *options)["pages"] == 10
+    for truth, wrong, message in (
+        (small_dataset, ["--split=validation"], "no verified page on the validation side"),
+        (small_dataset, ["--split=train", "--validation-share=2"], "less than 1"),
+        (small_dataset, ["--validation-share=0.34"], "goes with --split"),
+        (predicted, ["--split=train"], "needs a dataset"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            evaluate("layout", truth, predicted, *wrong)
+
+
 @pytest.mark.parametrize(
     ("reader", "kind"), [("docparser", "layout"), ("docparser", "structure"), ("icdar", "tables"), ("icdar", "layout")]
 )

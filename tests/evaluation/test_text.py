@@ -33,6 +33,7 @@ TRUTH = Page(
 )
 MARKDOWN = f"A running head\n\n{ONE}\n\n{TWO}\n\n$$\n{BLOCKS[3][1]}\n$$\n\n{TABLE}\n"
 PERFECT = {"text_edit": 0, "formula_edit": 0, "formula_cdm": 1, "teds": 1, "teds_s": 1, "order_edit": 0}
+PERFECT |= {"inline_edit": 0}
 
 
 @pytest.mark.parametrize(
@@ -42,13 +43,16 @@ PERFECT = {"text_edit": 0, "formula_edit": 0, "formula_cdm": 1, "teds": 1, "teds
         pytest.param("A running head", "", {}, id="no header"),
         pytest.param("the sea, at", "the\n\n**sea**, at", {}, id="a split paragraph"),
         pytest.param(f"\n\n{TWO}", f" {TWO}", {}, id="joined paragraphs"),
-        pytest.param("$\\alpha$", "α", {}, id="Unicode for mathematics"),
+        pytest.param("$\\alpha$", "α", {"inline_edit": 1}, id="Unicode for mathematics"),
+        pytest.param("$\\alpha$", "\\({ \\mathrm{\\alpha} }\\)", {}, id="another spelling inline"),
+        pytest.param("$\\alpha$", "$-\\alpha$", {"inline_edit": 1 / 7}, id="a sign inline"),
+        pytest.param("a little", "$a$ little", {"inline_edit": 1 / 7}, id="a word as mathematics"),
         pytest.param(TABLE, "| Name | Size |\n| --- | --: |\n| Alder | 31 |", {}, id="a pipe table"),
         pytest.param(
             "<tr><td>Name</td><td>Size</td></tr>", "<thead><tr><th>Name</th><th>Size</th></tr></thead>", {}, id="a head"
         ),
         pytest.param("storms", "stones", {"text_edit": 2 / 67}, id="two letters"),
-        pytest.param(ONE, "", {"text_edit": 36 / 67, "order_edit": 0.5}, id="a lost paragraph"),
+        pytest.param(ONE, "", {"text_edit": 36 / 67, "order_edit": 0.5, "inline_edit": 1}, id="a lost paragraph"),
         pytest.param(f"{ONE}\n\n{TWO}", f"{TWO}\n\n{ONE}", {"order_edit": 1}, id="order"),
         pytest.param("x^2", "x^{2}", {"formula_edit": 2 / 17}, id="another spelling"),
         pytest.param("x^2", "x^3", {"formula_edit": 1 / 15, "formula_cdm": 5 / 6}, id="another formula"),

@@ -76,6 +76,27 @@ def test_a_rerun_does_only_what_is_missing_failed_or_changed(parse, tmp_path):
     assert parse("a.pdf", "--sequential") == (1, 0, 0)
 
 
+def test_a_datasets_held_out_pages_are_parsed_and_scored(parse, strip_dataset, tmp_path, monkeypatch, capsys):
+    # A dataset is a batch, as a folder is. Other tests run batches on Ray.
+    monkeypatch.setattr("pagefork.pipelines.parse._is_batch", lambda _: False)
+    split = ["--split=validation", "--validation-share=0.34"]
+    assert parse(str(strip_dataset), *split) == (3, 0, 0)
+    assert results(tmp_path / "out") == {"tides_0": ["Ebb"], "tides_1": ["Flood"], "tides_2": ["Neap"]}
+    main(["eval", "text", f"--truth={strip_dataset}", "--predicted=out", *split, "--json", "--workers=1"])
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["pages"], scores["missing"], scores["text_edit"]) == (3, 0, 0)
+    assert parse(str(strip_dataset), "--parquet", *split, output="shards") == (3, 0, 0)
+    assert parse(str(strip_dataset), "--parquet", output="shards") == (3, 0, 3) and "no longer" not in parse.err
+    assert "needs a dataset" in parse("out", *split)[0]
+
+
+def test_a_folder_with_documents_beside_a_dataset_gives_the_documents(strip_dataset, tmp_path):
+    folder = shutil.copytree(strip_dataset, tmp_path / "both")
+    assert len(InputFiles(search(str(folder), Skipped()))) == 6
+    save(folder / "a.pdf", "Ebb")
+    assert [item.stem for item in search(str(folder), Skipped())] == ["a"]
+
+
 def test_a_rerun_may_add_pages_and_categories_and_may_not_lose_any(parse, tmp_path):
     save(tmp_path / "a.pdf", "Ebb", "Flood", "Neap")
     for options in (["--pages=2", "--layout-only"], ["--pages=2-3", "--categories=text"], []):

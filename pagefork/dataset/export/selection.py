@@ -6,10 +6,8 @@ from functools import cached_property
 
 from pagefork.dataset.page_list import PageList
 from pagefork.dataset.reader import Dataset, Entry, Group
-from pagefork.dataset.split import VALIDATION_SHARE, is_held_out, lot_of, share_that_holds_out_one
+from pagefork.dataset.split import SPLITS, VALIDATION_SHARE, is_held_out, lot_of, share_that_holds_out_one
 from pagefork.page import Page
-
-SPLITS = ("train", "validation")
 
 
 @dataclass(frozen=True)
