@@ -346,3 +346,16 @@ def test_text_on_shading_has_the_box_that_it_has_on_paper():
         for colour in ("white", "blue!15")
     ]
     assert boxes[1] == pytest.approx(boxes[0], abs=0.001)
+
+
+def test_a_display_that_a_class_sets_in_a_list_is_a_formula():
+    preamble = r"""\makeatletter\def\equation{\refstepcounter{equation}\trivlist\item[]\leavevmode
+        \hbox to\linewidth\bgroup$\displaystyle\quad}\def\endequation{$\hfil\@eqnnum\egroup\endtrivlist}\makeatother"""
+    body = r"So \begin{equation}a^2 = b\end{equation} and \[c\]"
+    for source in (document(body, preamble), document(body, options="fleqn")):
+        assert said(source) == ["text: So", "formula: a^2 = b", "formula_number: (1)", "text: and", "formula: c"]
+
+
+def test_an_identifier_whose_signs_are_spaced_out_is_one_word():
+    body = r"\Urlmuskip=4mu See \url{hep-ph/9806259} and \url{1203.0282} now."
+    assert said(document(body, r"\usepackage{url}")) == ["text: See hep-ph/9806259 and 1203.0282 now."]

@@ -86,7 +86,7 @@ class Prose:
             if latex:
                 yield Piece(gap, f"${latex}$", run[0], run[-1], is_math=True)
                 continue
-            is_url = run[0].math and URL.match(words_of(run))
+            is_url = run[0].math and (URL.match(words := words_of(run)) or self.typed.has_unbroken(words))
             for place, piece in enumerate(pieces_of(run)):
                 text = piece.text.replace("$", dollar)
                 if _TYPEWRITER.search(piece.first.font):

@@ -54,6 +54,10 @@ class Typed:
             return False
         return bool(is_narrow and _UNSPACED.match(left) and _UNSPACED.match(right)) or left + right in self._neighbours
 
+    def has_unbroken(self, words: str) -> bool:
+        """Whether the words were typed as one. Justifying a line may open gaps at the signs of an identifier."""
+        return " " in words and bool(re.search(r"\s[./:-]\s", words)) and "".join(words.split()) in self._runs
+
     def with_inline_code(self, content: str) -> str:
         """Gives a word of code in a sentence its own minus signs and asterisks back. The length stays the same."""
 
