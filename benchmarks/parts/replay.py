@@ -31,7 +31,12 @@ def replay(engine_name: str, count: int | None) -> dict[str, Any]:
     on_gpu = torch.cuda.is_available()
     shapes = saved_shapes()[: count or (None if on_gpu else 32)]
     levels = [level for level in (16, 32, 64, 128, 256) if level <= max(len(shapes) * 2 // 3, 16)]
-    rows = asyncio.run(_replay(engine_name, shapes, levels))
+    return replay_shapes(engine_name, shapes, levels)
+
+
+def replay_shapes(engine_name: str, shapes: Sequence[Shape], levels: Sequence[int]) -> dict[str, Any]:
+    """Replays all the shapes at each level of concurrency."""
+    on_gpu, rows = torch.cuda.is_available(), asyncio.run(_replay(engine_name, shapes, levels))
     best = {name: max(row[name]["pages_per_s"] for row in rows) for name in ("branch", "sequential")}
     speedup = best["branch"] / best["sequential"]  # Each is at its own best concurrency.
     return {"speedup": speedup if on_gpu else None, "full_size": on_gpu, "pages": len(shapes), "levels": rows}
