@@ -35,6 +35,8 @@ class Difference(NamedTuple):
 
 def each_page(score: Callable[[Page, Page], T], pairs: Sequence[Pair], workers: int | None = None) -> list[T]:
     workers = min(workers or len(os.sched_getaffinity(0)), len(pairs))
+    if workers == 1:  # A training worker, which has threads and may hold a GPU, must not fork.
+        return [score(pair.truth, pair.predicted) for pair in tqdm(pairs, unit=" pages", delay=2, leave=False)]
     with ProcessPoolExecutor(workers) as pool:
         chunk = min(len(pairs) // (8 * workers) + 1, 16)
         scored = pool.map(score, [pair.truth for pair in pairs], [pair.predicted for pair in pairs], chunksize=chunk)

@@ -16,6 +16,7 @@ from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, Dete
 if TYPE_CHECKING:
     from pagefork.training.data.corpus import DataSource
     from pagefork.training.launch import MakeTask
+    from pagefork.training.reading import Reader
     from pagefork.training.run_folder import RunFolder
 
 
@@ -28,8 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = configure(args)
+    from pagefork.training.run_folder import BEST, RunFolder
+
     train_in_turn([config])
     print(f"Model: {config.output}/model")
+    if best := RunFolder(config.output).standing():
+        print(f"Best at reading: {config.output}/{BEST}, from step {best.step}, with a score of {best.score:.3f}")
 
 
 def configure(args: argparse.Namespace, **more: Any) -> Config:
@@ -95,6 +100,7 @@ def _report_exclusions(file: str, sources: "list[DataSource]") -> None:
 def _has_work(config: Config, folder: "RunFolder") -> bool:
     """Whether the run has anything left to do. Raises if that would touch a file that is not the run's own."""
     from pagefork.training import checkpoint
+    from pagefork.training.run_folder import BEST
 
     progress = checkpoint.latest(config, says_damage=True)
     is_trained = progress.has_stopped or progress.step == config.steps
@@ -102,6 +108,8 @@ def _has_work(config: Config, folder: "RunFolder") -> bool:
     if is_trained and folder.has_export(progress.step) and not adds_a_model:
         return False
     folder.check_run(progress.step + 1)
+    if isinstance(config, BranchConfig) and config.read_every:
+        folder.check_export(BEST)
     return True
 
 
@@ -118,7 +126,8 @@ def train(
         print(f"{shortage}: waiting for more nodes", file=sys.stderr)
     make = make_task(config)
     cluster.check_shared(folder, config.resource)
-    launch(config, folder, sources, make, cores or cluster.cores_each(config.workers, config.resource), keeps=keeps)
+    cores = cores or cluster.cores_each(config.workers, config.resource)
+    launch(config, folder, sources, make, make_reader(config), cores, keeps=keeps)
 
 
 def make_task(config: Config) -> "MakeTask":
@@ -133,6 +142,16 @@ def make_task(config: Config) -> "MakeTask":
     assert isinstance(config, BranchConfig)
     branches.check_model(config)
     return partial(branches.BranchTask, config)
+
+
+def make_reader(config: Config) -> "Reader | None":
+    if not isinstance(config, BranchConfig) or not config.read_every:
+        return None
+    from pagefork.evaluation.summary import summary
+    from pagefork.serving.batch.images import parse_images
+    from pagefork.training.reading import Reader
+
+    return Reader(config.read_every, config.read_pages, partial(parse_images, device=config.device), summary)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 _KEPT = 2
 _MAY_CHANGE = {
     "steps", "workers", "sharding", "attention", "recompute", "feature_cache", "checkpoint_every", "validate_every",
-    "validation_pages", "restarts", "table_model", "wandb", "output",
+    "validation_pages", "read_every", "read_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 # A checkpoint that lacks one of these settings is of a run that had this value.
 _IF_ABSENT = {"exclude_pages": None, "wear": 0, "turn": 0, "lora_rank": 0, "train_vision": "none"}
@@ -150,11 +150,20 @@ def save(
 
 
 def export(config: Config, run: RunFolder, step: int, sources: Sequence[DataSource], task: Task) -> None:
-    with _filling(run, MODEL) as partial:
+    with exporting(config, run, MODEL, sources, task):
+        if dist.get_rank() == 0:
+            run.commit_model(step)
+
+
+@contextmanager
+def exporting(config: Config, run: RunFolder, name: str, sources: Sequence[DataSource], task: Task) -> Iterator[Path]:
+    """A temporary folder with the whole model, which every worker may read, and which rank 0 may commit as `name`."""
+    with _filling(run, name) as partial:
         task.export(partial)
         if dist.get_rank() == 0:
             (partial / "README.md").write_text(model_card(config, sources), "utf-8")
-            run.commit_model(step)
+        dist.barrier()
+        yield partial
 
 
 @contextmanager

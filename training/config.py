@@ -109,6 +109,10 @@ class BranchConfig(Config):
     vision_learning_rate: PositiveFloat | None = Field(
         None, description="the peak learning rate of the projector and the tower; by default, learning_rate"
     )
+    read_every: int = Field(
+        0, ge=0, description="steps between parses of held-out pages, which choose OUTPUT/best; 0 never parses"
+    )
+    read_pages: int = Field(8, ge=1, description="the most validation pages that are parsed")
 
     @model_validator(mode="after")
     def _trains_what_it_sets(self) -> Self:

@@ -23,6 +23,7 @@ from pagefork.training.collectives import gathered
 from pagefork.training.config import Config
 from pagefork.training.data.corpus import DataSource, count
 from pagefork.training.loop import train
+from pagefork.training.reading import Reader
 from pagefork.training.run_folder import RunFolder
 from pagefork.training.task import Task
 
@@ -37,16 +38,23 @@ MakeTask = Callable[[torch.device, Sequence[str]], Task]
 
 
 def launch(
-    config: Config, run: RunFolder, sources: list[DataSource], make_task: MakeTask, cores: float, *, keeps: bool = True
+    config: Config,
+    run: RunFolder,
+    sources: list[DataSource],
+    make_task: MakeTask,
+    reader: Reader | None,
+    cores: float,
+    *,
+    keeps: bool = True,
 ) -> None:
     """Runs the training. The caller must hold `run`. Each worker takes `cores`, and Ray gives it as many threads."""
     for source in sources:
         print(f"{source.location}: {count(source.training):,} pages train, {count(source.validation):,} validate")
-    if keeps and config.validation_share and not any(source.validation for source in sources):
+    if keeps and (config.validation_share or reader) and not any(source.validation for source in sources):
         print("No paper falls in validation_share, so the run reports no validation figures; raise it to get them.")
     resources = {"CPU": cores} | ({"GPU": 1} if config.device == "cuda" else {})
     try:
-        _fit(config, run, lambda: _worker(config, run, sources, make_task, keeps), resources)
+        _fit(config, run, lambda: _worker(config, run, sources, make_task, reader, keeps), resources)
     finally:
         run.remove_partials()
 
@@ -83,14 +91,16 @@ def _fit(config: Config, run: RunFolder, worker: Callable[[], None], resources: 
             print(f"A worker failed, so the run goes on from step {progress.step}: {cause}", file=sys.stderr)
 
 
-def _worker(config: Config, run: RunFolder, sources: list[DataSource], make_task: MakeTask, keeps: bool) -> None:
+def _worker(
+    config: Config, run: RunFolder, sources: list[DataSource], make_task: MakeTask, reader: Reader | None, keeps: bool
+) -> None:
     try:
         if config.device == "cuda":
             require_usable_driver()
         device = _join_process_group(config)
         task = make_task(device, gathered(ray.get_runtime_context().get_node_id()))
         with naming_a_full_disk(run.folder):
-            train(config, run, sources, task, keeps=keeps)
+            train(config, run, sources, task, reader, keeps=keeps)
     except PageforkError:
         logging.disable()  # Ray Train would log its traceback. The driver prints its one line.
         raise

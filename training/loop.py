@@ -17,11 +17,20 @@ from pagefork.training.data.augment import Sample
 from pagefork.training.data.corpus import DataSource, validation_pages
 from pagefork.training.data.feed import Feed
 from pagefork.training.metrics import open_log
+from pagefork.training.reading import Reader, Reading
 from pagefork.training.run_folder import RunFolder
 from pagefork.training.task import Figures, Task, Validation
 
 
-def train(config: Config, run: RunFolder, sources: Sequence[DataSource], task: Task, *, keeps: bool = True) -> None:
+def train(
+    config: Config,
+    run: RunFolder,
+    sources: Sequence[DataSource],
+    task: Task,
+    reader: Reader | None = None,
+    *,
+    keeps: bool = True,
+) -> None:
     """Every worker of the process group calls this.
 
     If `keeps` is false it only logs, and neither validates nor saves.
@@ -32,18 +41,24 @@ def train(config: Config, run: RunFolder, sources: Sequence[DataSource], task: T
     step = progress.step
     steps = () if progress.has_stopped else range(progress.step + 1, config.steps + 1)
     validates = keeps and any(source.validation for source in sources)
+    reading = Reading(config, run, sources, reader, progress.step) if reader and validates else None
     with (
         closing(Feed(config, sources, task, rank, progress.lanes)) as feed,
         open_log(config, run, progress.step) if rank == 0 else nullcontext(lambda *_: None) as log,
     ):
         for step in steps:
-            began, is_last, scored = time.monotonic(), step == config.steps, Validation({})
+            began, is_last = time.monotonic(), step == config.steps
+            scored = read = Validation({})
             figures = {"step": step, **task.step(step, feed.batches(step), feed.turns), **_upkeep(config, feed)}
             figures["seconds"] = time.monotonic() - began
             if validates and (step % config.validate_every == 0 or is_last):
                 scored = task.validate(starmap(Sample, validation_pages(sources, rank, config.workers)))
-            log(figures | {f"validation_{name}": value for name, value in scored.figures.items()}, scored.shown)
-            if keeps and (step % config.checkpoint_every == 0 or is_last or scored.should_stop):
+            # A reading is always followed by a checkpoint, so that a resumed run never falls behind its best model.
+            is_saved = step % config.checkpoint_every == 0 or is_last or scored.should_stop
+            if reading and reading.is_due(step):
+                read, is_saved = reading.read(step, task), True
+            log(figures, {"validation": scored, "read": read})
+            if keeps and is_saved:
                 checkpoint.save(config, run, step, scored.should_stop, sources, feed.states, task)
             if scored.should_stop:
                 break

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from itertools import takewhile
@@ -15,12 +15,13 @@ from typing import Any
 from pagefork.training.config import Config
 from pagefork.training.data.augment import Sample
 from pagefork.training.run_folder import METRICS, RunFolder, logged_step
-from pagefork.training.task import Figures
+from pagefork.training.task import Figures, Validation
 
 _SHOWN = {
     "loss": "loss {:.4f}",
     "validation_loss": "validation {:.4f}",
     "validation_map_50": "validation mAP {:.3f}",
+    "read_score": "reading {:.3f}",
     "tokens_per_s": "{:,.0f} tokens/s",
     "mfu": "MFU {:.0%}",
     "seconds": "{:.1f} s",
@@ -32,7 +33,8 @@ _SHOWN = {
 @contextmanager
 def open_log(
     config: Config, folder: RunFolder, resumed_at: int
-) -> Iterator[Callable[[Figures, Sequence[Sample]], None]]:
+) -> Iterator[Callable[[Figures, Mapping[str, Validation]], None]]:
+    """Yields a function that logs a step. Each validation's figures and pages get its name as their prefix."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
@@ -57,12 +59,16 @@ def open_log(
         lines.truncate(sum(map(len, kept)))
         recent_s: deque[float] = deque(maxlen=20)
 
-        def log(figures: Figures, shown: Sequence[Sample]) -> None:
-            step = int(figures["step"])
+        def log(figures: Figures, validations: Mapping[str, Validation]) -> None:
+            step, pages = int(figures["step"]), {}
+            for kind, (scores, shown, _) in validations.items():
+                figures = figures | {f"{kind}_{name}": value for name, value in scores.items()}
+                if shown:
+                    pages[f"{kind}_pages"] = list(map(_with_boxes, shown))
             folder.confirm()
             lines.write(json.dumps(figures).encode() + b"\n")
             lines.flush()
-            run.log(figures | ({"validation_pages": list(map(_with_boxes, shown))} if shown else {}), step=step)
+            run.log(figures | pages, step=step)
             recent_s.append(figures["seconds"])
             left = timedelta(seconds=round(median(recent_s) * (config.steps - step)))
             parts = (form.format(figures[name]) for name, form in _SHOWN.items() if name in figures)

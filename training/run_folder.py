@@ -4,13 +4,13 @@ import json
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pagefork.storage import files
 from pagefork.storage.output import Output
 from pagefork.training.model_card import is_model_card
 
-METRICS, SETTINGS, MODEL = "metrics.jsonl", "settings.json", "model"
+METRICS, SETTINGS, MODEL, BEST = "metrics.jsonl", "settings.json", "model", "best"
 PROGRESS = "progress.json"
 # This file, in the model's folder, records the export's step and the hash of each file.
 _EXPORT = ".pagefork-export.json"
@@ -24,6 +24,14 @@ _MODEL_FILE = re.compile(
 )
 
 
+class Standing(NamedTuple):
+    """What the best model scored, and on which pages."""
+
+    step: int
+    score: float
+    pages: list[str]
+
+
 class RunFolder(Output):
     def is_ours(self, name: str) -> bool:
         path = self.path(name)
@@ -33,6 +41,8 @@ class RunFolder(Output):
             return (files.read_object(str(path)) or {}).keys() >= {"task", "global_batch", "checkpoint_every"}
         if name.startswith(f"{MODEL}/"):
             return self._is_exported(path)
+        if name.startswith(f"{BEST}/"):  # A user's own copy of `model/` has a record too, with no standing.
+            return bool(self.standing()) and _is_recorded(path, self._export(BEST))
         return bool(_CHECKPOINT_FILE.fullmatch(path.name)) and _is_checkpoint(path.parent)
 
     def path(self, name: str) -> Path:
@@ -40,14 +50,19 @@ class RunFolder(Output):
 
     def check_run(self, first_step: int) -> None:
         """Raises if a file is in the way of the steps from `first_step` on, or of the export after them."""
-        self.check_folders("checkpoints", MODEL, "wandb")
+        self.check_folders("checkpoints", "wandb")
         self.check(METRICS)
         for step, name in self._numbered().items():
             if step >= first_step:
                 self.check_folders(name)
                 self.check(*(own for own in self.names_in(name) if _CHECKPOINT_FILE.fullmatch(Path(own).name)))
-        exported = {*self._export().get("sha256", ()), "README.md", _EXPORT}
-        present = ((name, Path(name).name) for name in self.names_in(MODEL))
+        self.check_export(MODEL)
+
+    def check_export(self, folder: str) -> None:
+        """Raises if a file is in the way of a model in that folder."""
+        self.check_folders(folder)
+        exported = {*self._export(folder).get("sha256", ()), "README.md", _EXPORT}
+        present = ((name, Path(name).name) for name in self.names_in(folder))
         self.check(*(name for name, own in present if own in exported or _MODEL_FILE.fullmatch(own)))
 
     def checkpoints(self) -> dict[int, Path]:
@@ -56,9 +71,13 @@ class RunFolder(Output):
 
     def has_export(self, step: int) -> bool:
         """Whether the model is there as it was exported after that step, though the user may have edited it since."""
-        export = self._export()
+        export = self._export(MODEL)
         is_whole = all(self.path(f"{MODEL}/{name}").exists() for name in export.get("sha256", ()))
         return export.get("step") == step and is_whole and not self.was_interrupted
+
+    def standing(self) -> Standing | None:
+        export = self._export(BEST)
+        return Standing(*(export[field] for field in Standing._fields)) if "score" in export else None
 
     def partial(self, name: str) -> Path:
         """The temporary folder that all workers fill before it becomes `name`.
@@ -89,10 +108,16 @@ class RunFolder(Output):
             files.remove_if_empty(self.location(checkpoint_name(old)))
 
     def commit_model(self, step: int) -> None:
-        partial = self.partial(MODEL)
+        self._commit_export(MODEL, {"step": step})
+
+    def commit_best(self, standing: Standing) -> None:
+        self._commit_export(BEST, standing._asdict())
+
+    def _commit_export(self, name: str, record: dict[str, Any]) -> None:
+        partial = self.partial(name)
         hashes = {file.name: files.sha256(str(file)) for file in sorted(partial.iterdir())}
-        (partial / _EXPORT).write_text(json.dumps({"format_version": 1, "step": step, "sha256": hashes}))
-        self._commit(MODEL, _EXPORT)
+        (partial / _EXPORT).write_text(json.dumps({"format_version": 1, **record, "sha256": hashes}))
+        self._commit(name, _EXPORT)
 
     def _commit(self, name: str, record: str) -> None:
         """A new folder is renamed into place.
@@ -114,13 +139,13 @@ class RunFolder(Output):
         found = filter(None, map(_CHECKPOINT.fullmatch, files.names_in(self.location("checkpoints"))))
         return {int(name[1]): f"checkpoints/{name[0]}" for name in found}
 
-    def _export(self) -> dict[str, Any]:
-        export = files.read_object(self.location(f"{MODEL}/{_EXPORT}")) or {}
+    def _export(self, folder: str) -> dict[str, Any]:
+        export = files.read_object(self.location(f"{folder}/{_EXPORT}")) or {}
         return export if export.keys() >= {"format_version", "step", "sha256"} else {}
 
     def _is_exported(self, file: Path) -> bool:
-        if export := self._export():
-            return file.name == _EXPORT or export["sha256"].get(file.name) == files.sha256(str(file))
+        if export := self._export(MODEL):
+            return _is_recorded(file, export)
         if "format_version" not in (files.read_object(str(file.with_name("pagefork.json"))) or {}):
             return False
         return is_model_card(file.read_bytes()) if file.name == "README.md" else bool(_MODEL_FILE.fullmatch(file.name))
@@ -128,6 +153,10 @@ class RunFolder(Output):
 
 def checkpoint_name(step: int) -> str:
     return f"checkpoints/step-{step:08}"
+
+
+def _is_recorded(file: Path, export: dict[str, Any]) -> bool:
+    return file.name == _EXPORT or export["sha256"].get(file.name) == files.sha256(str(file))
 
 
 def _is_checkpoint(folder: Path) -> bool:

@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 
 from pagefork import PageforkError
-from pagefork.pipelines.train import make_task, sources_of
+from pagefork.pipelines.train import make_reader, make_task, sources_of
 from pagefork.training import loop
 from pagefork.training.run_folder import RunFolder
 
@@ -62,7 +62,7 @@ def _work(rank, config, run, folder, nodes, memory_bytes, dies_in_step):
         if dies_in_step and rank == config.workers - 1:
             step = task.step
             task.step = lambda number, *more: os._exit(9) if number == dies_in_step else step(number, *more)
-        loop.train(config, run, sources_of(config), task)
+        loop.train(config, run, sources_of(config), task, make_reader(config))
     except PageforkError as error:
         Path(folder, "refusal").write_text(str(error))
     dist.destroy_process_group()

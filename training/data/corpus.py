@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from heapq import nlargest
-from itertools import groupby
+from itertools import chain, groupby, islice, zip_longest
 from typing import NamedTuple
 
 from pagefork.dataset.page_list import PageList
@@ -77,6 +77,23 @@ def validation_pages(sources: Sequence[DataSource], rank: int, workers: int) -> 
     groups = [(source.location, group) for source in sources for group in source.validation]
     for location, group in groups[rank::workers]:
         yield from Dataset(location).read(group)
+
+
+def pages_to_read(sources: Sequence[DataSource], most: int) -> list[tuple[Page, bytes]]:
+    """Some validation pages, taking those with a table, with a formula and with neither in turn.
+
+    So even a few pages have every score.
+    """
+    kinds: dict[str, list[tuple[Dataset, Group]]] = {"tabular": [], "formula": [], "": []}
+    for source in sources:
+        dataset = Dataset(source.location)
+        for group in source.validation:
+            for row, categories in zip(group.rows, dataset.categories(group), strict=True):
+                kind = next(kind for kind in kinds if kind in ("", *categories))
+                kinds[kind].append((dataset, group._replace(rows=[row])))
+    shuffled = (random.Random(0).sample(own, len(own)) for own in kinds.values())
+    chosen = islice(filter(None, chain(*zip_longest(*shuffled))), most)
+    return [page for dataset, group in chosen for page in dataset.read(group)]
 
 
 def _lots(

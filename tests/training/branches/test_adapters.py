@@ -91,22 +91,22 @@ def exported_loss(config):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("part", ["none", "tower"])
-def test_two_workers_of_which_one_dies_resume_on_one_and_export_the_trained_model(configure, random_qwen, part):
+def test_two_workers_of_which_one_dies_resume_on_one_and_export_the_trained_model(configure, random_qwen):
     """A step has three packs, so the second worker's last turn is idle."""
-    settings = LORA | {"train_vision": part, "checkpoint_every": 2}
+    settings = LORA | {"train_vision": "projector", "checkpoint_every": 2}
     unbroken = train(config := configure(**settings))
     train(configure("broken", workers=2, **settings), dies_in_step=3)
     assert_same(train(resumed := configure("broken", **settings)), unbroken)
     assert unbroken[-1]["loss"] < unbroken[0]["loss"]
     assert exported_loss(resumed) == pytest.approx(unbroken[-1]["validation_loss"], rel=1e-4)
 
-    marks = ("lora_", "trainable_tokens_delta", *(["visual"] if part == "tower" else []))
+    marks = ("lora_", "trainable_tokens_delta", "merger")
     stored = stored_weights(config)
     assert {next(mark for mark in marks if mark in name) for name in stored} == set(marks)
     before, after = (load_file(f"{folder}/model.safetensors") for folder in (random_qwen, f"{config.output}/model"))
     changed = {name for name in before if not torch.equal(before[name], after[name])}
-    assert before.keys() == after.keys() and any("visual" in name for name in changed) == (part == "tower")
+    assert before.keys() == after.keys()
+    assert {name for name in changed if "visual" in name} == {name for name in before if "merger" in name}
     assert not any("norm" in name for name in changed if "visual" not in name)
 
 
@@ -116,7 +116,8 @@ def test_in_bf16_the_adapters_stay_in_fp32_and_their_sum_is_not_rounded(configur
     settings = {"model": str(model), "markup": "doctags-blind", "image_px": 512, "sequence_tokens": 700}
     settings |= LORA | {"precision": "bf16", "steps": 1, "global_batch": 1, "validation_pages": 1}
     (line,) = train(config := configure(**settings))
-    assert set(stored_weights(config).values()) == {torch.float32}
+    stored = stored_weights(config)
+    assert set(stored.values()) == {torch.float32} and all("lora_" in name for name in stored)
     assert exported_loss(config) == pytest.approx(line["validation_loss"], rel=2e-3)
     exported = AutoModelForImageTextToText.from_pretrained(tmp_path / "run/model")
     weight = exported.get_decoder().layers[0].mlp.up_proj.weight
