@@ -11,7 +11,7 @@ from pagefork.formats.inline_math import Piece, gathered
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.page import OCR_FONT, Mark, Span, Word
 from pagefork.serving.text_layer.lines import BULLET, Line, gap_across
-from pagefork.serving.text_layer.mathematics import as_latex, line_pieces
+from pagefork.serving.text_layer.mathematics import MATH_FONT, as_latex, line_pieces
 from pagefork.serving.text_layer.rules import Rules
 
 _TOUCHING = 0.09  # Words that are closer than this, in ems, are one word that kerning has split.
@@ -101,7 +101,14 @@ def _spaced_spans(line: Line) -> Iterator[tuple[Span, bool]]:
         is_spaced = index > 0 and (gaps[index - 1] > narrowest or word.spans[0].font == OCR_FONT)
         if index and gaps[index - 1] < 0.5 and re.fullmatch(UNSPACED * 2, words[index - 1].text[-1] + word.text[0]):
             is_spaced = False  # Justified Chinese has gaps between its characters.
-        yield from ((span, is_spaced and not place) for place, span in enumerate(word.spans))
+        yield word.spans[0], is_spaced
+        yield from ((span, _follows_a_symbol(before, span, line)) for before, span in pairwise(word.spans))
+
+
+def _follows_a_symbol(symbol: Span, span: Span, line: Line) -> bool:
+    """Whether a space parts a symbol from the next word. MuPDF makes a space of a gap only after common letters."""
+    is_word = span.text[:1].isalpha() and not MATH_FONT.search(span.font)
+    return bool(is_word and MATH_FONT.search(symbol.font)) and gap_across(symbol.bbox, span.bbox) > 0.2 * line.size
 
 
 def _marks(kind: Literal["link", "bold", "italic"], places: Sequence[tuple[int, int, Piece]]) -> Iterator[Mark]:

@@ -94,6 +94,7 @@ def test_code_keeps_its_indents(tmp_path):
         r"We take $\frac{a}{b}$ and $x_{i}^{2}+y^{n}\leq1$, for all $x\in\mathbb{R}$ in turn.",
         r"The map $f(x,y)=\sin\theta$ is smooth (if $k>0$) on the $n$-sphere.",
         "As Gödel and Poincaré said of the first case.",
+        r"A rod of length $\ell$ swings freely.",
     ],
 )
 def test_inline_mathematics_is_one_formula(tmp_path, source):
