@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH):/usr/sbin
 # Without cached bytecode, every Ray worker compiles torch's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup
+.PHONY: demo test first-half second-half lint setup
 
 demo: setup
 	"$(BIN)/pagefork" label examples/papers -o "$(DEMO)/dataset"
@@ -22,8 +22,20 @@ demo: setup
 	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
 	@echo "In a browser:    $(DEMO)/labels.html, typeset.html and parsed.html"
 
+# Most tests use one core, so the whole suite runs as two halves at once, each with its own loopback.
+FIRST_HALF := tests/training tests/weak_labels
 test: setup
+ifdef ARGS
 	scripts/offline pytest $(ARGS)
+else
+	@OMP_NUM_THREADS=1 $(MAKE) --jobs=2 --keep-going --output-sync --no-print-directory first-half second-half
+endif
+
+first-half:
+	scripts/offline pytest $(FIRST_HALF)
+
+second-half:
+	scripts/offline pytest $(addprefix --ignore=,$(FIRST_HALF))
 
 lint: setup
 	"$(BIN)/ruff" check

@@ -59,7 +59,15 @@ def with_equations(nodes: Sequence[Node]) -> list[Node]:
             [other.bbox for other in nodes if other.category == "text"] if node.category == "formula_number" else []
         )
         # No line of text runs across a gutter, so one that spans both shows that they share a column.
-        beside.sort(key=lambda pair: (not _spanned(pair[1], node.bbox, others), _distance(pair[1], node.bbox)))
+        # Of the lines of one display, the number belongs to the one that it is level with.
+        middle = (node.bbox.y0 + node.bbox.y1) / 2
+        beside.sort(
+            key=lambda pair: (
+                not _spanned(pair[1], node.bbox, others),
+                not pair[1].y0 <= middle <= pair[1].y1,
+                _distance(pair[1], node.bbox),
+            )
+        )
         if node.category == "formula_number" and beside:
             beside[0][0].add(node)
         else:

@@ -356,6 +356,14 @@ def test_a_display_that_a_class_sets_in_a_list_is_a_formula():
         assert said(source) == ["text: So", "formula: a^2 = b", "formula_number: (1)", "text: and", "formula: c"]
 
 
+def test_a_sentence_that_quotes_more_arabic_than_it_has_words_is_read_from_the_left():
+    preamble = r"\usepackage{polyglossia}\setmainlanguage{english}\setotherlanguage{arabic}"
+    preamble += r"\newfontfamily\arabicfont[Script=Arabic]{Amiri}"
+    assert said(document(r"So \textarabic{كتب الولد درس اليوم} ends.", preamble)) == [
+        "text: So كتب الولد درس اليوم ends."
+    ]
+
+
 def test_an_identifier_whose_signs_are_spaced_out_is_one_word():
     body = r"\Urlmuskip=4mu See \url{hep-ph/9806259} and \url{1203.0282} now."
     assert said(document(body, r"\usepackage{url}")) == ["text: See hep-ph/9806259 and 1203.0282 now."]

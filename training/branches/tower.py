@@ -21,7 +21,7 @@ class TrainedTower:
         for module in modules:
             module.requires_grad_(True).train()
         if part == "tower" and recompute:
-            # transformers takes a Qwen tower for a model of text, and would warn that it has no embeddings.
+            # transformers takes some towers for a model of text, and would warn that it has no embeddings.
             tower: Any = vision_modules(model)[0]
             tower.main_input_name = "pixel_values"
             tower.gradient_checkpointing_enable({"use_reentrant": False})

@@ -77,7 +77,7 @@ class Prose:
         for index, run in enumerate(runs):
             gap, latex = _between(runs[index - 1], run) if index else "", None
             if gap == " " and any(
-                0 <= run[0].start - rule.box.x1 < 1 for rule in self.rules.get(runs[index - 1][0].math, ())
+                abs(run[0].start - rule.box.x1) < 1 for rule in self.rules.get(runs[index - 1][0].math, ())
             ):
                 gap = ""  # The formula before ends with a rule, and not with a glyph.
             if run[0].math:

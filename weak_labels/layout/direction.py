@@ -23,7 +23,11 @@ def in_typed_order(glyphs: Sequence[Glyph]) -> Sequence[Glyph]:
     fonts = {glyph.font for glyph in glyphs if _is_rtl(glyph)}
     is_rtl = is_right_to_left("".join(glyph.char for glyph in glyphs if glyph.font in fonts or glyph.char.isascii()))
     typed: list[Glyph] = []
-    for line in _lines(glyphs):
+    lines = list(_lines(glyphs))
+    # A sentence that ends at the right, in another font, is read from the left, however many words it quotes.
+    rightmost = max(lines[-1], key=lambda glyph: glyph.end)
+    is_rtl &= rightmost.char not in ".!?:" or rightmost.font in fonts
+    for line in lines:
         units = list(_units(line, fonts))
         typed += _turned(units, 0) if is_rtl else _with_runs_turned(units)
     return _with_brackets_as_typed(typed, fonts)
