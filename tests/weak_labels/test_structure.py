@@ -12,7 +12,8 @@ from tests.support.samples import document, label, tar
 
 PREAMBLE = r"""\usepackage{amsmath,multirow,tikz}\usepackage[normalem]{ulem}\hyphenpenalty=10000 \sloppy
 \def\be{\begin{equation*}}\def\ee{\end{equation*}}\newenvironment{steps}{\itemize}{\enditemize}"""
-ARABIC = r"\usepackage{polyglossia}\setotherlanguage{arabic}\newfontfamily\arabicfont[Script=Arabic]{Amiri}"
+# What polyglossia reads back from the `.aux` file can make it print an English caption's number from the right.
+ARABIC = r"\nofiles\usepackage{polyglossia}\setotherlanguage{arabic}\newfontfamily\arabicfont[Script=Arabic]{Amiri}"
 EMPHASES = {"bold": r"\textbf", "italic": r"\emph", "struck": r"\sout"}
 # All of these print the same two letters, so only their shapes tell them apart.
 LOOKALIKES = [
