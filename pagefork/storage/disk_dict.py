@@ -32,7 +32,3 @@ class DiskDict(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return self._db.execute("SELECT count(*) FROM entries").fetchone()[0]
-
-    def between(self, first: str, last: str) -> dict[str, Any]:
-        rows = self._db.execute("SELECT key, value FROM entries WHERE key BETWEEN ? AND ?", (first, last))
-        return {key: json.loads(value) for key, value in rows}
