@@ -137,10 +137,11 @@ def _whole_blocks(page: Page) -> list[Region]:
 
 
 def _inline_formulas(units: Iterable[_Unit]) -> Iterator[_Unit]:
-    """The inline formulas of the texts, since a parser may write a display as one."""
+    """The inline formulas of the texts, since a parser may write a display as one. Each has a place within its text."""
     for unit in (unit for unit in units if unit.category != "formula"):
-        for latex in inline_formulas(unit.content):
-            yield _Unit("formula", latex, plain_formula(latex), unit.place)
+        formulas = inline_formulas(unit.content)
+        for number, latex in enumerate(formulas, 1):
+            yield _Unit("formula", latex, plain_formula(latex), unit.place + number / (len(formulas) + 1))
 
 
 def _score_tables(truth: Page, predicted: Page) -> tuple[dict[str, float], list[_Unit]]:

@@ -15,7 +15,8 @@ _WRAPPING = re.compile(
 _TABLE_TAG = re.compile(r"<(/?)table\b[^<>]*>", re.IGNORECASE)
 # Inline mathematics is matched too, so that its dollar signs do not pair with those of a display.
 _MATH = re.compile(r"\$\$(?P<a>.+?)\$\$|\\\[(?P<b>.{1,20000}?)\\\]|\\\$|\$[^$]*\$", re.DOTALL)
-_COMMAND = re.compile(r"\\(?:title|text|section\*?)\s*\{\s*([^{}]*?)\s*\}")
+# Inline mathematics is matched too, so that a `\text` within it is kept.
+_COMMAND = re.compile(r"\\(?:title|text|section\*?)\s*\{\s*(?P<words>[^{}]*?)\s*\}|\\\$|\$[^$\n]*\$")
 
 Piece = tuple[int, int, str, str]  # Where a block starts and ends in the text, its category, and its content.
 
@@ -70,7 +71,8 @@ def _paragraphs(text: str) -> Iterator[Piece]:
     """Splits the text at blank lines. Some parsers write none, and then each line is a block."""
     start = 0
     for part in text.split(gap := "\n\n" if "\n\n" in text else "\n"):
-        content = "\n".join(filter(None, map(str.strip, _COMMAND.sub(r"\1", part).split("\n"))))
+        plain = _COMMAND.sub(lambda found: found[0] if found["words"] is None else found["words"], part)
+        content = "\n".join(filter(None, map(str.strip, plain.split("\n"))))
         is_formula = content.startswith("$") and content.endswith("$")
         if content.strip("$"):
             at = start + len(part) - len(part.lstrip())

@@ -67,6 +67,35 @@ def test_damage(old, new, changed):
     assert score_page(TRUTH, predicted, with_cdm=True) == pytest.approx(PERFECT | changed)
 
 
+def page_of(*blocks):
+    return Page("a", 0, 1, 1, tuple(Region(i, kind, Box(0, 0, 1, 1), i, text) for i, (kind, text) in enumerate(blocks)))
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        pytest.param("---\n\n$$a+b+c=d+e+f$$\n\nSo it holds.", id="a block of punctuation"),
+        pytest.param("$$a+b+c$$\n\n$$=d+e+f$$ So it holds.", id="words on a display's line"),
+    ],
+)
+def test_the_worked_cases_of_the_official_scorers_faults_are_perfect(markdown):
+    truth = page_of(("formula", "a+b+c=d+e+f"), ("text", "So it holds."))
+    scores = score_page(truth, read_markdown(markdown, "a"), with_cdm=False)
+    assert scores == {"text_edit": 0, "formula_edit": 0, "order_edit": 0}
+
+
+def test_a_display_that_is_written_inline_keeps_its_words():
+    truth = page_of(("formula", latex := r"\text{speed} = d / t"))
+    assert score_page(truth, read_markdown(f"${latex}$", "a"), with_cdm=False) == {"formula_edit": 0}
+
+
+def test_lost_texts_are_not_put_in_order_by_the_inline_formulas_that_they_match():
+    truth = page_of(
+        ("text", prose := "The sides are $bbb$ and $aaa$, in the usual way."), ("text", "aaa"), ("text", "bbb")
+    )
+    assert score_page(truth, read_markdown(prose, "a"), with_cdm=False)["order_edit"] == pytest.approx(2 / 3)
+
+
 @pytest.mark.parametrize(
     ("a", "b"),
     [
