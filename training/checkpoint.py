@@ -31,7 +31,10 @@ _MAY_CHANGE = {
     "validation_pages", "read_every", "read_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 # A checkpoint that lacks one of these settings is of a run that had this value.
-_IF_ABSENT = {"exclude_pages": None, "wear": 0, "turn": 0, "lora_rank": 0, "train_vision": "none"}
+_IF_ABSENT = {
+    "exclude_pages": None, "pages_with": [], "wear": 0, "turn": 0, "prose_share": 1, "lora_rank": 0,
+    "train_vision": "none",
+}  # fmt: skip
 
 
 class Progress(NamedTuple):

@@ -37,6 +37,9 @@ class Config(BaseModel):
         None, min_length=1, description="a file of pages to leave out, one name a line, as the viewer saves it"
     )
     papers: int | None = Field(None, ge=1, description="train on only this many papers of each dataset")
+    pages_with: Annotated[list[str], _ONE_OR_MORE] = Field(
+        [], description="train only on pages that have a block of this category; repeat it for any of several"
+    )
     balance: float = Field(
         0, ge=0, le=1, description="the threshold of repeat-factor sampling, which repeats rare categories' pages"
     )
@@ -73,6 +76,8 @@ class Config(BaseModel):
             raise ValueError(f"global_batch ({self.global_batch}) must be at least workers ({self.workers})")
         if self.weight and len(self.weight) != len(self.dataset):
             raise ValueError(f"weight has {len(self.weight)} values and dataset {len(self.dataset)}; give one for each")
+        if unknown := sorted(set(self.pages_with) - set(BLOCKS)):
+            raise ValueError(f"pages_with has {unknown[0]!r}, and the categories are {', '.join(BLOCKS)}")
         return self
 
     @property
@@ -86,6 +91,9 @@ class BranchConfig(Config):
         description=f"how the model spells a page and where its branches fork: {', '.join(TRAINABLE)}"
     )
     objective: Literal["tree", "sequential"] = Field("tree", description="tree, or sequential for the baseline")
+    prose_share: float = Field(
+        1, ge=0, le=1, description="the share of branches that are trained, of those that are no table and no formula"
+    )
     sequence_tokens: int = Field(ge=16, le=2**20, description="the most tokens in one pack")
     packing: bool = Field(True, description="false gives each page a sequence of its own")
     precision: Literal["fp32", "bf16", "auto"] = Field(
@@ -116,6 +124,8 @@ class BranchConfig(Config):
 
     @model_validator(mode="after")
     def _trains_what_it_sets(self) -> Self:
+        if self.prose_share < 1 and self.objective == "sequential":
+            raise ValueError("prose_share goes with objective = tree, since a sequence cannot leave out a block")
         if self.lora_alpha and not self.lora_rank:
             raise ValueError("lora_alpha goes with a lora_rank above 0")
         if self.vision_learning_rate and self.train_vision == "none":
@@ -164,7 +174,7 @@ class DetectorConfig(Config):
 
 
 SETTINGS = BranchConfig.model_fields | DetectorConfig.model_fields
-LISTS = ("dataset", "weight", "categories")
+LISTS = ("dataset", "weight", "pages_with", "categories")
 
 
 def read_config(name: str, overrides: Mapping[str, Any]) -> Config:

@@ -117,6 +117,16 @@ def test_balance_repeats_the_pages_of_a_rare_category(tmp_path):
     assert Counter(lane.take(1)[0].name for _ in range(20)) == {page.name: 1 for page in pages} | {"a_0": 3}
 
 
+def test_pages_with_keeps_the_training_pages_of_those_categories(tmp_path):
+    kinds = [["text"], ["text", "formula"], ["title"], ["tabular"]]
+    pages = [Page(f"a_{i}", i, 1, 1, tuple(Region(0, k, Box(0, 0, 1, 1)) for k in own)) for i, own in enumerate(kinds)]
+    location = str(write_dataset(tmp_path, {"a": LabelledPaper(None, [(page, b"") for page in pages])}))
+    (lane,) = lanes(configure(location, pages_with=["tabular", "formula"], global_batch=1))
+    assert Counter(lane.take(1)[0].name for _ in range(6)) == {"a_1": 3, "a_3": 3}
+    with pytest.raises(PageforkError, match="no training page with code"):
+        read_sources(configure(location, pages_with="code"))
+
+
 def test_no_paper_both_trains_and_validates(large):
     config = configure(large, validation_share=0.4, validation_pages=15, global_batch=1)
     (source,), (lane,) = read_sources(config), lanes(config)
@@ -182,6 +192,8 @@ def test_shipped_configurations_are_valid(file):
         ({"weight": ["-1"]}, "weight: 0"),
         ({"attention": "flex"}, "flex on a cpu"),
         ({"device": "cuda"}, "no fp32"),
+        ({"pages_with": ["table"]}, "pages_with has 'table', and the categories are .*tabular"),
+        ({"prose_share": 0.5, "objective": "sequential"}, "prose_share goes with objective = tree"),
         ({"lora_alpha": 8}, "goes with a lora_rank"),
         ({"vision_learning_rate": 1e-5}, "goes with train_vision"),
         ({"train_vision": "projector", "feature_cache": "c"}, "feature_cache cannot go with training the projector"),

@@ -1,10 +1,11 @@
 """The vision-language model's side of the training loop."""
 
 import copy
+import random
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from pagefork.model.codec import Codec
 from pagefork.model.families.family import Prompt, Vision
 from pagefork.model.initial import TINY, check_initial_model, initial_model
 from pagefork.model.markups import MARKUPS
+from pagefork.page import Page, Region
 from pagefork.storage.hub import Weights
 from pagefork.training.branches import sharding
 from pagefork.training.branches.adapters import Adapters
@@ -56,8 +58,8 @@ class LoadedPack(NamedTuple):
 class PageTokenizer:
     """Turns pages into token trees. A tokenizer is not thread-safe, so each thread has its own instance."""
 
-    def __init__(self, codec: Codec, config: BranchConfig) -> None:
-        self.codec, self._config = codec, config
+    def __init__(self, codec: Codec, config: BranchConfig, prose_share: float = 1) -> None:
+        self.codec, self._config, self._prose_share = codec, config, prose_share
         self._blank_prompt = lru_cache(1024)(self._prompt_for)
 
     def prepare(self, sample: Sample) -> PreparedPage:
@@ -65,10 +67,17 @@ class PageTokenizer:
         if blank := next((b for b in page.blocks if b.content is None and b.category != "graphic"), None):
             raise LeftOut("pages_without_content", f"{page.name} has a {blank.category} with a box and no content")
         prompt = self._blank_prompt(sample.size)
-        tree = (markup.tree if self._config.objective == "tree" else markup.as_sequence)(prompt.tokens, page.blocks)
+        if self._config.objective == "tree":
+            tree = markup.tree(prompt.tokens, page.blocks, partial(self._has_branch, page))
+        else:
+            tree = markup.as_sequence(prompt.tokens, page.blocks)
         if tree.size > (budget := self._config.sequence_tokens):
             raise LeftOut("pages_too_long", f"{page.name} needs {tree.size} tokens, and sequence_tokens is {budget}")
         return PreparedPage(sample, Example(prompt, tree), tree.size if self._config.packing else budget)
+
+    def _has_branch(self, page: Page, block: Region) -> bool:
+        lot = random.Random(f"{self._config.seed} {page.name} {block.id}").random()
+        return block.category in ("tabular", "formula") or lot < self._prose_share
 
     def _prompt_for(self, size: tuple[int, int]) -> Prompt:
         return replace(self.codec.prompt(Image.new("RGB", size)), vision={})
@@ -79,7 +88,8 @@ class BranchTask:
         self._config, self.budget = config, config.sequence_tokens
         torch.manual_seed(config.seed)  # Every worker must make the same new weights.
         model, codec = initial_model(config.model, _card(config))
-        self._feeder, self._validator = PageTokenizer(copy.deepcopy(codec), config), PageTokenizer(codec, config)
+        self._feeder = PageTokenizer(copy.deepcopy(codec), config, config.prose_share)
+        self._validator = PageTokenizer(codec, config)  # Validation has every branch, so that runs can be compared.
         is_quick = all(gathered(device.type == "cuda" or cpu.has_bf16()))
         compute = torch.bfloat16 if {"fp32": False, "bf16": True, "auto": is_quick}[config.precision] else torch.float32
         rank = config.lora_rank

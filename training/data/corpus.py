@@ -61,6 +61,7 @@ def _read_sources(
             raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
         own = files[number] if files else present
         training, validation = _split(config, location, own, share, excluded)
+        training = _having(location, training, config.pages_with) if config.pages_with else training
         training = _balanced(Dataset(location), training, config.balance) if config.balance else training
         weight = config.weight[number] if config.weight else count(training)
         sources.append(DataSource(location, own, weight, training, validation, share, excluded))
@@ -126,6 +127,18 @@ def _split(
             else f"{location} has no verified page; `--verified-only false` takes the others"
         )
     return training, validation
+
+
+def _having(location: str, groups: list[Group], categories: list[str]) -> list[Group]:
+    """The pages that have a block of any of these categories."""
+    dataset, wanted, kept = Dataset(location), set(categories), []
+    for group in groups:
+        pages = zip(group.rows, dataset.categories(group), strict=True)
+        if rows := [row for row, own in pages if not wanted.isdisjoint(own)]:
+            kept.append(group._replace(rows=rows))
+    if not kept:
+        raise PageforkError(f"{location} has no training page with {' or '.join(categories)}, as pages_with asks")
+    return kept
 
 
 def _balanced(dataset: Dataset, groups: list[Group], share: float) -> list[Group]:

@@ -1,6 +1,6 @@
 """A markup is a grammar and a way to fork. It turns a page's blocks into the tokens that a model is taught to write."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pagefork.model.markups.forking import Forking
@@ -20,8 +20,13 @@ class Markup(NamedTuple):
             return move._replace(fork=self.forking.place(self.grammar, move.fork))
         return move
 
-    def tree(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
-        """The page as a trunk with branches. It is built with `advance`, so training and serving cannot disagree."""
+    def tree(
+        self, prompt: Tokens, blocks: Sequence[Region], has_branch: Callable[[Region], bool] = lambda _: True
+    ) -> TokenTree:
+        """The page as a trunk with branches. It is built with `advance`, so training and serving cannot disagree.
+
+        No other path sees a branch, so leaving one out changes nothing else.
+        """
         grammar = self.grammar
         trunk, branches, given = list(grammar.trunk_opening), [], set[int]()
         for block in grammar.outline(blocks):
@@ -34,7 +39,7 @@ class Markup(NamedTuple):
                 fork, forced = self.advance(trunk)
                 given.update(len(prompt) + len(trunk) + offset for offset in range(len(forced)))
                 trunk += forced
-            if fork and fork.opening:
+            if fork and fork.opening and has_branch(block):
                 branch = TokenTree(fork.opening + grammar.branch_tokens(block), len(fork.opening))
                 branches.append(Branch(len(prompt) + fork.visible, branch))
         tokens = (*prompt, *trunk, grammar.trunk_end)

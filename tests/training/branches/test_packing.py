@@ -1,7 +1,10 @@
 """Each path through a packed tree gives what the unmodified model gives for that path alone."""
 
+import io
+
 import pytest
 import torch
+from PIL import Image
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForImageTextToText
 
@@ -11,8 +14,12 @@ from pagefork.model.codec import Codec
 from pagefork.model.families import FAMILIES
 from pagefork.model.families.family import Prompt
 from pagefork.model.tree import Branch, TokenTree
+from pagefork.page import Box, Page, Region
 from pagefork.training.branches.packing import NO_TARGET, Example, pack
 from pagefork.training.branches.step import TreeLoss
+from pagefork.training.branches.task import PageTokenizer
+from pagefork.training.config import read_config
+from pagefork.training.data.augment import Sample
 from tests.support.samples import BLOCKS
 from tests.support.trees import places, two_pages
 
@@ -77,3 +84,16 @@ def test_no_loss_on_the_image_the_prompt_or_a_branchs_opening():
     packed = pack([Example(prompt, tree)])
     assert packed.targets_S.tolist() == [NO_TARGET, NO_TARGET, 4, 5, NO_TARGET, NO_TARGET, 8, NO_TARGET]
     assert packed.positions_AS.tolist() == [[0, 1, 2, 3, 4, 4, 5, 6]]
+
+
+def test_prose_share_leaves_out_prose_branches_and_changes_no_other_path(folder):
+    codec, config = Codec.load(folder), read_config("tiny", {"dataset": "d", "output": "o", "sequence_tokens": 4096})
+    prose = [Region(i, "text", Box(0.1, 0.85, 0.9, 0.9), i, f"Line {i}.") for i in range(len(BLOCKS), 40)]
+    Image.new("RGB", (64, 64)).save(file := io.BytesIO(), "PNG")
+    sample = Sample(Page("a_0", 0, 64, 64, (*BLOCKS, *prose)), file.getvalue())
+    none, some, every = (
+        list(PageTokenizer(codec, config, share).prepare(sample).example.tree.paths()) for share in (0, 0.5, 1)
+    )
+    assert none == [every[0], every[3], every[4]]  # These are the trunk, the formula and the table.
+    assert set(none) < set(some) < set(every)
+    assert len(some) == pytest.approx(len(every) / 2, abs=8)
