@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 DATA = Path(__file__).resolve().parents[3] / "shared/data"
+_HANDBOOK, _REFERENCE = Path("/usr/share/doc/debian-handbook/html"), Path("/usr/share/debian-reference")
 
 
 def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,12 +31,21 @@ def labelled_corpus(args: argparse.Namespace, folder: Path | None = None) -> Ite
 
 def manuals() -> list[Path]:
     """Half of The Debian Administrator's Handbook in five scripts, and six chapters of the Debian Reference."""
-    handbook, reference = Path("/usr/share/doc/debian-handbook/html"), Path("/usr/share/debian-reference")
-    if not (handbook.is_dir() and (reference / "index.en.html").is_file()):
-        raise SystemExit("install Debian's packages debian-handbook and debian-reference-en")
+    _require_manuals()
     languages = ("en-US", "ru-RU", "ar-MA", "zh-CN", "ja-JP")
-    sections = (file for language in languages for file in sorted(handbook.glob(f"{language}/sect.[a-m]*.html")))
-    return [*sections, *sorted(reference.glob("ch0[3-8].en.html"))]
+    sections = (file for language in languages for file in sorted(_HANDBOOK.glob(f"{language}/sect.[a-m]*.html")))
+    return [*sections, *sorted(_REFERENCE.glob("ch0[3-8].en.html"))]
+
+
+def english_manuals() -> list[Path]:
+    """The Handbook's sections from A to H, in English. A short run cannot teach a language model a new script."""
+    _require_manuals()
+    return sorted(_HANDBOOK.glob("en-US/sect.[a-h]*.html"))
+
+
+def _require_manuals() -> None:
+    if not (_HANDBOOK.is_dir() and (_REFERENCE / "index.en.html").is_file()):
+        raise SystemExit("install Debian's packages debian-handbook and debian-reference-en")
 
 
 def pagefork(*words: object) -> str:

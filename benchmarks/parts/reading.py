@@ -31,7 +31,7 @@ _PAGES: ContextVar[set[CachedPage]] = ContextVar("the pages of the image that th
 
 
 def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *, sequential: bool) -> None:
-    """Parses the images into `output`.
+    """Parses images, or PDFs of one page without their text layer, into `output`.
 
     Image features are kept in `cache`, so models that share it need the same tower.
     """
@@ -40,9 +40,7 @@ def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *
         cache.mkdir(exist_ok=True)
         with closing(_MeteredEngine.load(model)) as engine, closing(Readers(1)) as readers:
             engine.prepare(cache)
-            # This repair replaces a model's layout with the ink's, and the models' own are what is compared.
-            options = Options(sequential=sequential, disabled_repairs=("ink-paragraphs",))
-            asyncio.run(_read(engine, readers, waiting, output, options))
+            asyncio.run(_read(engine, readers, waiting, output, Options(sequential=sequential, no_text_layer=True)))
 
 
 async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], output: Path, options: Options) -> None:
