@@ -69,7 +69,7 @@ def main() -> None:
         "sample": (sample_truth, {file.stem: file.read_text() for file in args.sample.glob("end2end/*.md")}),
         "papers": (list(map(_as_truth, pages)), {page.name: Document((page,)).to_markdown() for page in pages}),
     }
-    rows = [row | {"set": name} for name, own in sets.items() for row in _compare(args, *own)]
+    rows: list[dict[str, Any]] = [row | {"set": name} for name, own in sets.items() for row in _compare(args, *own)]
     for row in rows:
         gaps = (f"{key} {row['ours'][key]:.3f} {_gap(row, 'official', key):+.3f}" for key in _SCORES.values())
         print(f"{row['set']:8}{row['damage']:20}", *gaps, sep="  ")

@@ -31,7 +31,7 @@ _MAY_CHANGE = {
     "validation_pages", "read_every", "read_pages", "restarts", "table_model", "wandb", "output",
 }  # fmt: skip
 # A checkpoint that lacks one of these settings is of a run that had this value.
-_IF_ABSENT = {
+_IF_ABSENT: dict[str, Any] = {
     "exclude_pages": None, "pages_with": [], "wear": 0, "turn": 0, "prose_share": 1, "lora_rank": 0,
     "train_vision": "none",
 }  # fmt: skip
