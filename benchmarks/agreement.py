@@ -110,8 +110,9 @@ def _compare(args: argparse.Namespace, truth: list[dict[str, Any]], texts: dict[
         for scorer in ("official", "mended"):
             command = [args.scorer_python, "-c", _OFFICIAL, scorer, truth_file, *folders]
             subprocess.run(command, cwd=args.scorer, stdout=subprocess.DEVNULL, check=True)
+        true_pages = read(str(truth_file), is_truth=True)
         for folder in folders:
-            pairs = pair(read(str(truth_file), is_truth=True), read(str(folder), is_truth=False))
+            pairs = pair(true_pages, read(str(folder), is_truth=False))
             theirs = {scorer: _page_means(Path(f"{folder}.{scorer}")) for scorer in ("official", "mended")}
             yield {"damage": folder.name, "ours": score_text(pairs, with_cdm=False).figures(), **theirs}
 

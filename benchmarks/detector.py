@@ -10,7 +10,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, manuals, pagefork
+from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, manuals, pagefork, paper_of
 
 from pagefork import Document
 from pagefork.dataset import Dataset
@@ -102,7 +102,7 @@ def _kept_out(dataset: Path, folder: Path) -> list[Path]:
     (folder / "pdfs").mkdir(parents=True, exist_ok=True)
     for paper_id, pdf in Dataset(str(dataset)).pdfs(lambda paper_id: is_held_out(paper_id, _TEST_SHARE)):
         (folder / f"pdfs/{paper_id}.pdf").write_bytes(pdf)
-    own = (page for page in Dataset(str(dataset)).labels() if is_held_out(page.name.rpartition("_")[0], _TEST_SHARE))
+    own = (page for page in Dataset(str(dataset)).labels() if is_held_out(paper_of(page), _TEST_SHARE))
     (folder / "truth.json").write_text(Document(tuple(page for page in own if not page.problems)).to_json())
     return sorted(folder.glob("pdfs/*"))
 

@@ -15,7 +15,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from parts.corpus import add_corpus_arguments, labelled_corpus
+from parts.corpus import add_corpus_arguments, labelled_corpus, paper_of
 
 from pagefork.dataset import Dataset
 from pagefork.evaluation.pairs import Pair
@@ -56,8 +56,8 @@ def main() -> None:
 
 
 def read_papers(dataset: Path) -> list[list[Page]]:
-    pages = sorted(Dataset(str(dataset)).labels(), key=lambda page: (page.name.rpartition("_")[0], page.page_index))
-    return [list(own) for _, own in groupby(pages, lambda page: page.name.rpartition("_")[0])]
+    pages = sorted(Dataset(str(dataset)).labels(), key=lambda page: (paper_of(page), page.page_index))
+    return [list(own) for _, own in groupby(pages, paper_of)]
 
 
 def stripped(

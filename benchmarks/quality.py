@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parts import held_out
-from parts.corpus import DATA, add_corpus_arguments, english_manuals, labelled_corpus, pagefork
+from parts.corpus import DATA, add_corpus_arguments, english_manuals, labelled_corpus, pagefork, paper_of
 from parts.reading import read_pages
 from parts.repairs import repair_totals
 from parts.steps import steps_by_markup
@@ -101,10 +101,10 @@ def _page_sets(args: argparse.Namespace, papers: Dataset) -> dict[str, PageSet]:
     """Also writes `test-papers.txt`, which keeps every page of the test papers from training."""
     pages = list(papers.labels())
     test_papers = held_out.test_papers(pages)
-    test = [page for page in pages if held_out.paper_of(page) in test_papers]
+    test = [page for page in pages if paper_of(page) in test_papers]
     (args.output / "test-papers.txt").write_text("".join(f"{page.name}\n" for page in test))
     if args.validation:
-        validation = (page for page in pages if is_held_out(held_out.paper_of(page), _VALIDATION_SHARE))
+        validation = (page for page in pages if is_held_out(paper_of(page), _VALIDATION_SHARE))
         name, chosen = "validation", held_out.sample(validation, _VALIDATION_PAGES)
     else:
         name, chosen = "test", held_out.sample(test, _TEST_PAGES)

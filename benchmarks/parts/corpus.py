@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pagefork import Page
+
 DATA = Path(__file__).resolve().parents[3] / "shared/data"
 _HANDBOOK, _REFERENCE = Path("/usr/share/doc/debian-handbook/html"), Path("/usr/share/debian-reference")
 
@@ -27,6 +29,10 @@ def labelled_corpus(args: argparse.Namespace, folder: Path | None = None) -> Ite
         if not args.dataset:
             pagefork("label", args.papers, "-o", dataset)
         yield dataset
+
+
+def paper_of(page: Page) -> str:
+    return page.name.rpartition("_")[0]
 
 
 def manuals() -> list[Path]:

@@ -8,10 +8,7 @@ from pathlib import Path
 from pagefork import Document, Page
 from pagefork.dataset import Dataset
 from pagefork.dataset.split import lot_of
-
-
-def paper_of(page: Page) -> str:
-    return page.name.rpartition("_")[0]
+from parts.corpus import paper_of
 
 
 def test_papers(pages: Iterable[Page]) -> set[str]:
@@ -43,5 +40,6 @@ def save(dataset: Dataset, pages: Sequence[Page], folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").write_text(Document(tuple(pages)).to_json())
     for page, png in dataset.named({page.name for page in pages}.__contains__):
-        (folder / f"{page.name}.png").write_bytes(png)
+        if not (file := folder / f"{page.name}.png").exists():  # Another run with `--only` may be reading it.
+            file.write_bytes(png)
     return [folder / f"{page.name}.png" for page in pages]

@@ -28,9 +28,13 @@ BLOCKS = [
     ("formula", r"x^2 + \frac{a}{b}"),
     ("tabular", TABLE),
 ]
-TRUTH = Page(
-    "a", 0, 1, 1, tuple(Region(i, category, Box(0, 0, 1, 1), i, text) for i, (category, text) in enumerate(BLOCKS))
-)
+
+
+def page_of(*blocks):
+    return Page("a", 0, 1, 1, tuple(Region(i, kind, Box(0, 0, 1, 1), i, text) for i, (kind, text) in enumerate(blocks)))
+
+
+TRUTH = page_of(*BLOCKS)
 MARKDOWN = f"A running head\n\n{ONE}\n\n{TWO}\n\n$$\n{BLOCKS[3][1]}\n$$\n\n{TABLE}\n"
 PERFECT = {"text_edit": 0, "formula_edit": 0, "formula_cdm": 1, "teds": 1, "teds_s": 1, "order_edit": 0}
 PERFECT |= {"inline_edit": 0}
@@ -65,10 +69,6 @@ PERFECT |= {"inline_edit": 0}
 def test_damage(old, new, changed):
     predicted = read_markdown(MARKDOWN.replace(old, new), "a")
     assert score_page(TRUTH, predicted, with_cdm=True) == pytest.approx(PERFECT | changed)
-
-
-def page_of(*blocks):
-    return Page("a", 0, 1, 1, tuple(Region(i, kind, Box(0, 0, 1, 1), i, text) for i, (kind, text) in enumerate(blocks)))
 
 
 @pytest.mark.parametrize(
