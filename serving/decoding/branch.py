@@ -14,6 +14,7 @@ from pagefork.serving.decoding.loops import LoopDetector, Runaway, repeating_tai
 from pagefork.serving.engines.interface import OpenPage, Request
 
 _CELLS_ON_A_PAGE = 4000  # The most table cells that would fit on a whole page.
+_COLUMNS_ON_A_PAGE = 100  # Each would be 2 mm wide.
 
 
 class DecodedBlock(NamedTuple):
@@ -63,8 +64,13 @@ class BranchWriter:
         return DecodedBlock(region, path + tokens, runaway.reason if runaway else None, is_whole)
 
     def loop_detector(self, region: Region) -> LoopDetector:
-        cells = int(_CELLS_ON_A_PAGE * region.bbox.area) if region.category == "tabular" else 0
-        return LoopDetector(self._grammar.spell, self._ink.count_corners(region.bbox), cells)
+        box, corners = region.bbox, self._ink.count_corners(region.bbox)
+        if region.category != "tabular":
+            return LoopDetector(self._grammar, corners)
+        side = max(box.x1 - box.x0, box.y1 - box.y0)  # The table may lie sideways.
+        return LoopDetector(
+            self._grammar, corners, int(_CELLS_ON_A_PAGE * box.area), 16 + int(_COLUMNS_ON_A_PAGE * side)
+        )
 
     def clock(self) -> float:
         """The seconds since the page began."""

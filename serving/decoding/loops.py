@@ -5,10 +5,11 @@ enough ink to print it.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pagefork.formats.latex import COMMAND
+from pagefork.model.markups.grammar import Grammar
 
 _EVERY = 16  # A stream is checked once in this many tokens.
 _MIN_REPEAT_TOKENS = 48
@@ -26,9 +27,10 @@ class Runaway(NamedTuple):
 class LoopDetector:
     """Watches one block's stream."""
 
-    def __init__(self, spell: Callable[[Sequence[int]], str], corners: int, cells: int = 0) -> None:
-        """`corners` measures the ink in the block's box. `cells` is how many empty cells a table can hold."""
-        self._spell, self._corners, self._cells = spell, corners, cells
+    def __init__(self, grammar: Grammar, corners: int, cells: int = 0, columns: int = 0) -> None:
+        """`corners` measures the ink in the block's box. A table's box has room for `cells` and for `columns`."""
+        self._grammar, self._spell, self._corners = grammar, grammar.spell, corners
+        self._cells, self._columns = cells, columns
         self._glyphs = 0
 
     def check(self, tokens: Sequence[int]) -> Runaway | None:
@@ -37,7 +39,9 @@ class LoopDetector:
             return None
         self._glyphs += self._count(tokens[-_EVERY:])
         start, period = repeating_tail(tokens)
-        says_too_much = self._glyphs > 1.5 * self._corners + 96
+        # A dense table has the ink for thousands of tokens, so a row that never ends needs a limit of its own.
+        is_too_wide = 0 < self._columns < self._grammar.cells_in_last_row(tokens)
+        says_too_much = is_too_wide or self._glyphs > 1.5 * self._corners + 96
         if period and (says_too_much or self._overflows(tokens[start:], period)):
             return Runaway("looped", start + period)
         if says_too_much:

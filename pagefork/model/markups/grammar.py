@@ -7,6 +7,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,6 +97,11 @@ class Grammar(ABC):
         """The text of the tokens, without any special ones."""
         plain = [token for token in tokens if token not in self._names]
         return self._tokenizer.decode(plain, clean_up_tokenization_spaces=False)
+
+    def cells_in_last_row(self, tokens: Sequence[int]) -> int:
+        """How many cells a table's branch has opened since its last row ended."""
+        row = takewhile(lambda token: self._names.get(token) != otsl.NEWLINE, reversed(tokens))
+        return sum(token in self._names for token in row)
 
     def _encode(self, text: str) -> Tokens:
         """Encodes a page's text. If it prints the name of a special token, that becomes ordinary tokens."""

@@ -6,6 +6,7 @@ from itertools import cycle, islice
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ImageOps
 
 from pagefork.page import Box, Region
 from pagefork.serving.decoding.loops import LoopDetector, repeating_tail
@@ -71,14 +72,30 @@ def test_real_repeats_survive(request, printed, name):
 def test_endless_empty_cells_are_stopped_by_the_tables_area_whatever_its_ink(compact, row):
     endless = replace(BLOCKS[4], content=f"<table>{f'<tr>{row}</tr>' * 400}</table>")
     _, branch = compact.markup.tree((), [endless]).paths()
-    loops = LoopDetector(compact.markup.grammar.spell, corners=3000, cells=500)
+    loops = LoopDetector(compact.markup.grammar, corners=3000, cells=500)
     assert 500 < next(count for count in range(1, len(branch)) if loops.check(branch[:count])) < 700
+
+
+@pytest.mark.parametrize("cell", [lambda _: "HRM-2", str], ids=["repeats", "counts"])
+def test_a_row_that_never_ends_is_stopped_by_the_tables_width_whatever_its_ink(compact, cell):
+    def problems_and_steps(rows, columns):
+        row = "".join(f"<td>{cell(column)}</td>" for column in range(columns))
+        block = Region(0, "tabular", Box(0.1, 0.1, 0.9, 0.9), 0, f"<table>{f'<tr>{row}</tr>' * rows}</table>")
+        streams = Recital(paths := list(compact.markup.tree((), [block]).paths()))
+        streams.paths += [(*paths[1][:cut], 42, *paths[1][cut:]) for cut in range(6, 600)]
+        return parse(compact, streams, ImageOps.expand(noise(800, 1120), (100, 140), "white")).problems, len(
+            streams.log
+        )
+
+    (problem,), steps = problems_and_steps(1, 2000)
+    assert problem.endswith("is incomplete") and steps < 1500
+    assert problems_and_steps(4, 90)[0] == ()
 
 
 @pytest.mark.parametrize("again", [r"$\text{", r"$\mathcal{S}\to[0,\infty]$."])
 def test_endless_latex_is_stopped_early_in_a_long_paragraph(compact, again):
     _, branch = looping(compact, BLOCKS[1], "So ", again)
-    loops = LoopDetector(compact.markup.grammar.spell, corners=3000)
+    loops = LoopDetector(compact.markup.grammar, corners=3000)
     assert 256 < next(count for count in range(1, len(branch)) if loops.check(branch[:count])) < 300
 
 
