@@ -94,6 +94,7 @@ class BranchConfig(Config):
     prose_share: float = Field(
         1, ge=0, le=1, description="the share of branches that are trained, of those that are no table and no formula"
     )
+    layout_weight: PositiveFloat = Field(1, description="what a token of layout counts in the loss, beside content's 1")
     sequence_tokens: int = Field(ge=16, le=2**20, description="the most tokens in one pack")
     packing: bool = Field(True, description="false gives each page a sequence of its own")
     precision: Literal["fp32", "bf16", "auto"] = Field(

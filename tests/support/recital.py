@@ -8,7 +8,7 @@ from PIL import Image
 from pagefork import Options
 from pagefork.model.card import Card
 from pagefork.model.codec import Codec
-from pagefork.model.markups.spacing import spaced
+from pagefork.model.markups.respelling import respelled
 from pagefork.page import Page
 from pagefork.reading.ink import Ink
 from pagefork.serving.checks import check_page
@@ -16,7 +16,7 @@ from pagefork.serving.decoding.scheduler import Scheduler
 from tests.support import samples
 from tests.support.samples import noise
 
-BLOCKS = tuple(replace(b, content=spaced(b.content)) if b.category == "formula" else b for b in samples.BLOCKS)
+BLOCKS = tuple(replace(b, content=respelled(b.content)) if b.category == "formula" else b for b in samples.BLOCKS)
 
 
 PROSE = "The sea rises twice a day, and the height of each tide follows the moon, as every sailor on this coast knows. "

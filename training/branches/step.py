@@ -100,12 +100,17 @@ def train_step(
     count: int,
     max_grad_norm: float,
     vision: Sequence[nn.Parameter] = (),
+    layout_weight: float = 1,
 ) -> dict[str, float]:
-    """One optimiser step. The loss is the mean over all workers' target tokens, however the packs are divided."""
+    """One optimiser step. The loss is the mean over all workers' target tokens, however the packs are divided.
+
+    `layout_weight` changes only the gradient, so the losses of runs with different weights can be compared.
+    """
     tally = LossTotals()
     for turn, (pack, features_LTD) in enumerate(batches, 1):
         before_pack(loss, layout, is_last=turn == count)
-        (losses := loss(pack, features_LTD)).sum().backward()
+        losses = loss(pack, features_LTD)
+        (layout_weight * losses[0] + losses[1]).backward()
         tally.add(pack, losses)
     figures = tally.of_all_workers()
     grads = [weight.grad for weight in loss.parameters() if weight.grad is not None]

@@ -127,9 +127,8 @@ class BranchTask:
         rate, vision_rate = share * config.learning_rate, share * (config.vision_learning_rate or config.learning_rate)
         for group in self.optimizer.param_groups:
             group["lr"] = vision_rate if group.get("is_vision") else rate
-        figures = train_step(
-            self._loss, self.optimizer, self.layout, encoded(), count, config.max_grad_norm, self._tower.weights
-        )
+        settings = config.max_grad_norm, self._tower.weights, config.layout_weight
+        figures = train_step(self._loss, self.optimizer, self.layout, encoded(), count, *settings)
         (all_pages, all_flops), seconds = summed([pages, flops]), time.monotonic() - began
         return figures | {
             "learning_rate": rate,

@@ -14,8 +14,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from pagefork.formats import table
 from pagefork.model.markups.grammar import Fork, Grammar, Move, Vocabulary, edges_from, from_grid, to_grid
-from pagefork.model.markups.spacing import spaced
+from pagefork.model.markups.respelling import respelled, with_plain_numbers, with_rows_wrapped
 from pagefork.model.tree import Tokens
 from pagefork.page import CAPTIONS, MAX_LEVEL, Region
 
@@ -115,7 +116,7 @@ class DocTags(Grammar):
         content = self.spell(branch).removeprefix(">")
         if region.category == "code":  # Code begins with the name of its language, as in `<_Python_>`.
             return replace(region, content=re.sub(r"^<_[^<>]*_>", "", content))
-        return replace(region, content=content.strip())
+        return replace(region, content=(with_rows_wrapped if region.category == "formula" else str)(content.strip()))
 
     def layout_tokens(self, block: Region) -> Tokens:
         box = "".join(f"<loc_{edge}>" for edge in to_grid(block.bbox, _GRID))
@@ -150,12 +151,16 @@ class DocTags(Grammar):
     def _content(self, block: Region) -> Tokens:
         """Begins with the `>` that ends the block's box."""
         if block.category == "tabular":
-            return self._encode(">") + self._encode_body(block)
+            rows = table.from_html(block.content or "")
+            html = table.to_html([cell._replace(text=with_plain_numbers(cell.text)) for cell in row] for row in rows)
+            return self._encode(">") + self._encode_body(replace(block, content=html))
         content = block.content or ""
         if block.category == "code":
             content = "<_unknown_>" + content
         elif block.category == "formula":
-            content = spaced(content)
+            content = respelled(content)
+        else:
+            content = with_plain_numbers(content)
         return self._encode(">" + content)
 
     def _last_tag(self, trunk: Sequence[int]) -> tuple[int, str | None]:

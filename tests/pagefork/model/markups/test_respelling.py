@@ -1,0 +1,77 @@
+"""The spelling in which DocTags teaches mathematics."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+from pagefork.evaluation.text.cdm import _for_tex, _render
+from pagefork.model.markups import MARKUPS
+from pagefork.model.markups.respelling import respelled, with_plain_numbers, with_rows_wrapped
+from pagefork.page import Box, Region
+
+SPELLINGS = {
+    r"g_W(\omega)=\left[x^\alpha\right],": r"g _ { W } ( \omega ) = \left [ x ^ { \alpha } \right ] ,",
+    r"x^23+y_\mathrm{d}+z^\frac12": r"x ^ { 2 } 3 + y _ { \mathrm { d } } + z ^ \frac 1 2",
+    r"a\ b\,\{0.5\}\_c": r"a \ b \, \{ 0 . 5 \} \_ c",
+    r"\text{if {\bf a} or \(x_i\)}\textstyle{ab}": r"\text {if {\bf a} or \(x_i\)} \textstyle { a b }",
+    r"\begin{array}{lr}a&b\\[2pt]c\hspace{-.5em}d\kern3pt\end{array}": (
+        r"\begin{array} { l r } a & b \\[2pt] c \hspace { -.5em } d \kern 3pt \end{array}"
+    ),
+    r"f'^2g''\operatorname*{max}_x": r"f '^ 2 g '' \operatorname * { m a x } _ { x }",
+    r"a_\text{x y}^\mathbf{b_\mathrm{c}}": r"a _ { \text {x y} } ^ { \mathbf { b _ { \mathrm { c } } } }",
+    r"\sum\limits_i~x\int\limits_0": r"\sum _ { i } \ x \int \limits _ { 0 }",
+    r"\begin{aligned}a&=b\\&=c\end{aligned}": r"a & = b \\ & = c",
+    r"\begin{aligned}a\end{aligned}\begin{aligned}b\end{aligned}": (
+        r"\begin{aligned} a \end{aligned} \begin{aligned} b \end{aligned}"
+    ),
+}
+
+
+@pytest.mark.parametrize(("latex", "spelling"), SPELLINGS.items())
+def test_a_formula_is_respelled_and_prints_the_same(latex, spelling):
+    assert respelled(latex) == spelling
+    before, after = (_render(_for_tex(source, {})) for source in (latex, spelling))
+    assert before and before == after
+
+
+@given(st.lists(st.sampled_from([*"x1^_{} &", r"\text", r"\mu ", r"\frac", r"\\", r"\{", r"\ x"])).map("".join))
+def test_only_spaces_and_braces_are_added(latex):
+    def bare(text):
+        return [char for char in text if char not in " {}"]
+
+    assert bare(respelled(latex)) == bare(latex)
+    assert respelled(latex).count("{") - respelled(latex).count("}") == latex.count("{") - latex.count("}")
+
+
+@pytest.mark.parametrize(
+    ("latex", "environment"),
+    [
+        (r"a & = b \\ & = c", "aligned"),
+        (r"a \\[2pt] \begin{cases} b & c \end{cases}", "gathered"),
+        (r"\begin{cases} a & b \\ c & d \end{cases}", None),
+        (r"\sum _ { \substack { a \\ b } } c \& d", None),
+    ],
+)
+def test_only_bare_rows_get_an_environment(latex, environment):
+    wrapped = rf"\begin{{{environment}}} {latex} \end{{{environment}}}" if environment else latex
+    assert with_rows_wrapped(latex) == wrapped
+
+
+def test_only_a_number_that_prints_as_text_loses_its_dollar_signs():
+    assert with_plain_numbers(r"$0.75$ or $9\%$ of $1,024$, $2.4(2)$") == "0.75 or 9% of 1,024, 2.4(2)"
+    assert with_plain_numbers(kept := r"$-3$, $2z$, $10^3$, \$5\$ and $x$1$y$") == kept
+
+
+def test_doctags_teaches_the_plain_spelling_and_reads_valid_latex(granite):
+    grammar = MARKUPS["doctags-blind"].build(AutoTokenizer.from_pretrained(granite)).grammar
+
+    def taught_and_read(category, content):
+        block = Region(0, category, Box(0, 0, 1, 1), 0, content)
+        tokens = grammar.branch_tokens(block)[:-1]
+        return grammar.spell(tokens), grammar.read(block, tokens).content
+
+    rows = r"\begin{aligned} a & = b \\ & = c \end{aligned}"
+    assert taught_and_read("formula", rows) == (r">a & = b \\ & = c", rows)
+    assert taught_and_read("text", "all $5$ of $n$") == (">all 5 of $n$", "all 5 of $n$")
+    assert taught_and_read("tabular", "<table><tr><td>$5$</td><td>$n$</td></tr></table>")[0] == ">5$n$"
