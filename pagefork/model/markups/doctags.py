@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from pagefork.formats import table
 from pagefork.model.markups.grammar import Fork, Grammar, Move, Vocabulary, edges_from, from_grid, to_grid
-from pagefork.model.markups.respelling import respelled, with_plain_numbers, with_rows_wrapped
+from pagefork.model.markups.respelling import completed, respelled, with_plain_numbers
 from pagefork.model.tree import Tokens
 from pagefork.page import CAPTIONS, MAX_LEVEL, Region
 
@@ -116,7 +116,9 @@ class DocTags(Grammar):
         content = self.spell(branch).removeprefix(">")
         if region.category == "code":  # Code begins with the name of its language, as in `<_Python_>`.
             return replace(region, content=re.sub(r"^<_[^<>]*_>", "", content))
-        return replace(region, content=(with_rows_wrapped if region.category == "formula" else str)(content.strip()))
+        if region.category == "formula":
+            return replace(region, content=completed(content.strip()))
+        return replace(region, content=content.strip())
 
     def layout_tokens(self, block: Region) -> Tokens:
         box = "".join(f"<loc_{edge}>" for edge in to_grid(block.bbox, _GRID))

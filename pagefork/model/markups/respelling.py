@@ -32,12 +32,7 @@ _NUMBER = re.compile(r"\d[\d.,]*(\(\d+\))?(\\%)?")
 def respelled(latex: str) -> str:
     """A display with a space between its tokens, braces around its scripts, and no environment around its rows."""
     tokens, written = list(_tokens(latex)), list[str]()
-    if (
-        len(tokens) > 2
-        and _AROUND_ROWS.fullmatch(tokens[0])
-        and 0 not in _depths(tokens)[:-1]
-        and tokens[-1].startswith(r"\end")
-    ):
+    if tokens and _AROUND_ROWS.fullmatch(tokens[0]) and _is_one_group(tokens):
         tokens = tokens[1:-1]
     script_depths, depth = list[int](), 0  # The depth at which each script that we opened ends.
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
@@ -55,9 +50,13 @@ def respelled(latex: str) -> str:
     return " ".join(written).replace("\\  ", "\\ ")
 
 
-def with_rows_wrapped(latex: str) -> str:
-    """Puts an environment around a display that has bare rows or columns, since TeX refuses those."""
+def completed(latex: str) -> str:
+    """A display that the model wrote, with what it leaves out and TeX needs.
+
+    That is the environment around bare rows or columns, and the `\\right .` that ends a display of cases.
+    """
     tokens = list(_tokens(latex))
+    latex += r" \right ." * (tokens.count(r"\left") - tokens.count(r"\right"))
     bare = {token[:2] for token, depth in zip(tokens, _depths(tokens), strict=True) if depth == 0}
     name = "aligned" if "&" in bare else "gathered" if "\\\\" in bare else None
     return rf"\begin{{{name}}} {latex} \end{{{name}}}" if name else latex
@@ -66,6 +65,11 @@ def with_rows_wrapped(latex: str) -> str:
 def with_plain_numbers(text: str) -> str:
     """Prose or a cell, without dollar signs around a number that prints the same as text."""
     return INLINE_MATH.sub(lambda math: math[1].replace(r"\%", "%") if _NUMBER.fullmatch(math[1]) else math[0], text)
+
+
+def _is_one_group(tokens: Sequence[str]) -> bool:
+    *inner, last = _depths(tokens)
+    return all(inner) and not last
 
 
 def _depths(tokens: Sequence[str]) -> list[int]:

@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 from pagefork.evaluation.text.cdm import _for_tex, _render
 from pagefork.model.markups import MARKUPS
-from pagefork.model.markups.respelling import respelled, with_plain_numbers, with_rows_wrapped
+from pagefork.model.markups.respelling import completed, respelled, with_plain_numbers
 from pagefork.page import Box, Region
 
 SPELLINGS = {
@@ -55,7 +55,13 @@ def test_only_spaces_and_braces_are_added(latex):
 )
 def test_only_bare_rows_get_an_environment(latex, environment):
     wrapped = rf"\begin{{{environment}}} {latex} \end{{{environment}}}" if environment else latex
-    assert with_rows_wrapped(latex) == wrapped
+    assert completed(latex) == wrapped
+
+
+def test_cases_that_the_model_leaves_open_are_closed_and_print():
+    cases = r"x \leftarrow \left ( y \right ) \left \{ \begin{array} { l } a \\ b \end{array}"
+    assert completed(cases) == completed(cases + r" \right .") == cases + r" \right ."
+    assert _render(_for_tex(completed(cases), {})) and not _render(_for_tex(cases, {}))
 
 
 def test_only_a_number_that_prints_as_text_loses_its_dollar_signs():
