@@ -18,7 +18,7 @@ from pagefork.reading.ink import Ink, Mask
 from pagefork.reading.paragraphs import MAX_GLYPH_PX, are_glyphs, edges_of
 
 _MIN_LETTERS = 30  # A layer with fewer shows nothing of the rest of the page.
-_WORD_GAP_PX = 13
+_LETTER_GAP_PX, _WORD_GAP_PX = 5, 13
 _CLEAR = 3.5  # In standard deviations.
 
 
@@ -51,7 +51,9 @@ def _turns_of_words(words: Sequence[Word]) -> int | None:
 def turns_of_ink(mask: Mask) -> list[int]:
     """The quarter turns that may set the print upright, with the likeliest first."""
     level, sideways = _evidence(mask), _evidence(np.rot90(mask, -1))
-    if sideways.length < 300 or (sideways.length < 1.5 * level.length and not _has_upright_stripes(mask)):
+    runs_down = sideways.length >= 300 and (sideways.length >= 1.5 * level.length or _has_upright_stripes(mask))
+    # A column of numbers is longer than any line of its table, but each digit is still closest to the one beside it.
+    if not runs_down or level.neighbours > 2 * sideways.neighbours:
         return [0] if level.is_clear(1) else [2, 0] if level.is_clear(-1) else [0, 2]
     # It may also be Chinese or Japanese that is written downwards, and is upright as it is.
     return [1, 3, 0] if min(max(sideways.feet, -2), 2) + 2 * sideways.stops + sideways.margin >= 0 else [3, 1, 0]
@@ -67,12 +69,13 @@ class _Evidence(NamedTuple):
     """Each sign is in standard deviations, and is positive for print that is upright."""
 
     length: int  # Of all the lines, in pixels.
+    neighbours: int  # How many glyphs follow another as closely as the letters of a word do.
     feet: float
     stops: float
     margin: float
 
     def is_clear(self, sign: int) -> bool:
-        feet, stops, margin = (sign * value for value in self[1:])
+        feet, stops, margin = (sign * value for value in (self.feet, self.stops, self.margin))
         if feet > _CLEAR and margin > 1 and stops >= 0:
             return True
         return stops > 0.8 and feet > -1 and min(feet, 3) + stops + min(margin, 1) > _CLEAR
@@ -92,9 +95,9 @@ def _evidence(mask: Mask) -> _Evidence:
     kept = np.flatnonzero(is_glyph & is_line_L[line_N]) if len(lines_L4) else np.zeros(0, int)
     kept = kept[np.lexsort((glyphs_N4[kept, 0], line_N[kept]))]
     feet, stops = _feet_and_stops(glyphs_N4[kept], line_N[kept], heights_L[line_N[kept]])
-    return _Evidence(
-        int(widths_L[is_line_L].sum()), feet, stops, _margin(lines_L4[is_line_L & (widths_L > 8 * heights_L)])
-    )
+    _, words = ndimage.label(ndimage.maximum_filter1d(print_, _LETTER_GAP_PX, axis=1), np.ones((3, 3)))
+    margin = _margin(lines_L4[is_line_L & (widths_L > 8 * heights_L)])
+    return _Evidence(int(widths_L[is_line_L].sum()), int(is_glyph.sum()) - words, feet, stops, margin)
 
 
 def _feet_and_stops(glyphs_N4: np.ndarray, line_N: np.ndarray, line_heights_N: np.ndarray) -> tuple[float, float]:

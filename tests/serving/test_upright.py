@@ -1,5 +1,7 @@
 """A scan is read the right way up, and its boxes stay on the page as displayed."""
 
+from itertools import product
+
 import pytest
 
 from pagefork.reading.ink import Ink
@@ -51,6 +53,16 @@ def test_where_the_print_does_not_tell_the_better_reading_does(tmp_path):
     document = parsed(tmp_path / "scan.png", tmp_path, [nonsense], [block("text", (60, 80, 320, 95), text)])
     assert (contents(document), document.pages[0].problems) == ([("text", text)], ())
     assert document.pages[0].blocks[0].bbox.y0 > 0.85
+
+
+@pytest.mark.parametrize(("size_pt", "row_pt"), [(8, 9.5), (9, 11), (10, 12)])
+def test_long_columns_of_short_numbers_are_not_taken_for_lines_that_run_downwards(size_pt, row_pt):
+    page = page_of()
+    for row, column in product(range(24), range(7)):
+        number = f"{(37 * row + 11 * column) % 90 / 10:.1f}"
+        page.insert_text((100 + 40 * column, 100 + row_pt * row), number, fontsize=size_pt)
+    image = render_page(page)
+    assert turns_of_ink(Ink(image).mask)[0] % 2 == 0
 
 
 def test_a_sideways_table_on_an_upright_scan_is_read_from_a_turned_crop(tmp_path):
