@@ -7,7 +7,7 @@ export AWS_ENDPOINT_URL=http://10.9.0.1:9000 no_proxy=10.9.0.1,10.9.0.2
 
 unshare --net sleep infinity &
 other=$!
-until [[ $(readlink /proc/$other/ns/net) != $(readlink /proc/$$/ns/net) ]]; do sleep 0.1; done
+until [[ $(cat /proc/$other/comm) == sleep ]]; do sleep 0.1; done # unshare starts it only once the namespace is made
 on_other=(nsenter --target "$other" --net)
 ip link add one type veth peer name two netns "$other"
 ip link set lo up && ip address add 10.9.0.1/24 dev one && ip link set one up
