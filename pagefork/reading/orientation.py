@@ -53,7 +53,7 @@ def turns_of_ink(mask: Mask) -> list[int]:
     level, sideways = _evidence(mask), _evidence(np.rot90(mask, -1))
     runs_down = sideways.length >= 300 and (sideways.length >= 1.5 * level.length or _has_upright_stripes(mask))
     # A column of numbers is longer than any line of its table, but each digit is still closest to the one beside it.
-    if not runs_down or level.neighbours > 2 * sideways.neighbours:
+    if not runs_down or _count_neighbours(level.glyphs) > 2 * _count_neighbours(sideways.glyphs):
         return [0] if level.is_clear(1) else [2, 0] if level.is_clear(-1) else [0, 2]
     # It may also be Chinese or Japanese that is written downwards, and is upright as it is.
     return [1, 3, 0] if min(max(sideways.feet, -2), 2) + 2 * sideways.stops + sideways.margin >= 0 else [3, 1, 0]
@@ -65,11 +65,18 @@ def _has_upright_stripes(mask: Mask) -> bool:
     return bool(across > 1.3 * along)
 
 
+def _count_neighbours(glyphs: Mask) -> int:
+    """How many glyphs follow another as closely as the letters of a word do."""
+    _, apart = ndimage.label(glyphs, np.ones((3, 3)))
+    _, joined = ndimage.label(ndimage.maximum_filter1d(glyphs, _LETTER_GAP_PX, axis=1), np.ones((3, 3)))
+    return int(apart - joined)
+
+
 class _Evidence(NamedTuple):
     """Each sign is in standard deviations, and is positive for print that is upright."""
 
     length: int  # Of all the lines, in pixels.
-    neighbours: int  # How many glyphs follow another as closely as the letters of a word do.
+    glyphs: Mask  # The ink without its rules and pictures.
     feet: float
     stops: float
     margin: float
@@ -95,9 +102,8 @@ def _evidence(mask: Mask) -> _Evidence:
     kept = np.flatnonzero(is_glyph & is_line_L[line_N]) if len(lines_L4) else np.zeros(0, int)
     kept = kept[np.lexsort((glyphs_N4[kept, 0], line_N[kept]))]
     feet, stops = _feet_and_stops(glyphs_N4[kept], line_N[kept], heights_L[line_N[kept]])
-    _, words = ndimage.label(ndimage.maximum_filter1d(print_, _LETTER_GAP_PX, axis=1), np.ones((3, 3)))
     margin = _margin(lines_L4[is_line_L & (widths_L > 8 * heights_L)])
-    return _Evidence(int(widths_L[is_line_L].sum()), int(is_glyph.sum()) - words, feet, stops, margin)
+    return _Evidence(int(widths_L[is_line_L].sum()), print_, feet, stops, margin)
 
 
 def _feet_and_stops(glyphs_N4: np.ndarray, line_N: np.ndarray, line_heights_N: np.ndarray) -> tuple[float, float]:
