@@ -14,7 +14,9 @@ from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from pagefork.model.fast_paths import ONE_LAYER, agrees
 from pagefork.model.kernels import QKV, KernelResult, make_kernel
+from pagefork.model.transfer import upload
 
 IMPLEMENTATION = "pagefork"
 DEFAULT_BACKEND = "split"
@@ -33,6 +35,7 @@ class Segment(NamedTuple):
 Backend = Callable[[Sequence[Segment], torch.device], Attend]
 
 
+@torch.compiler.disable  # What attention gathers differs from pack to pack, and the compiled layers never see it.
 def _delegate(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, attend: Attend, **_: Any
 ) -> tuple[Tensor, None]:
@@ -55,13 +58,14 @@ def dense(segments: Sequence[Segment], device: torch.device) -> Attend:
     for own, ancestors in segments:
         for seen in (*ancestors, own):
             mask_SS[own.start : own.stop, seen.start : seen.stop] = True
-    mask_SS.tril_()
-    return lambda _, query, key, value, scale: fused(query, key, value, scale, attn_mask=mask_SS)
+    # With a mask of booleans, every layer would make a copy in this form, and keep it for the backward pass.
+    bias_SS = cache(lambda dtype: torch.full_like(mask_SS, -torch.inf, dtype=dtype).masked_fill_(mask_SS.tril(), 0))
+    return lambda _, query, key, value, scale: fused(query, key, value, scale, bias_SS(query.dtype))
 
 
 def flex(segments: Sequence[Segment], device: torch.device, budget: int) -> Attend:
     """FlexAttention. Every pack is padded to `budget` and described by two tensors, so it is compiled once."""
-    first_S, end_S = (torch.tensor(numbers, device=device) for numbers in _subtrees(segments, budget))
+    first_S, end_S = (upload(torch.tensor(numbers), device) for numbers in _subtrees(segments, budget))
 
     def sees(batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
         return (first_S[key] <= first_S[query]) & (first_S[query] < end_S[key])
@@ -112,21 +116,37 @@ def pages(segments: Iterable[Segment]) -> list[list[Segment]]:
     return grouped
 
 
-def fused(query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float, **mask: Any) -> Tensor:
-    batched = query_HSD[None], key_KSD[None], value_KSD[None]
-    return scaled_dot_product_attention(*batched, scale=scale, enable_gqa=True, **mask)[0].transpose(0, 1)
+def fused(
+    query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float, mask: Tensor | None = None, causal: bool = False
+) -> Tensor:
+    """torch's attention over one sequence. It returns output_SHD."""
+    if mask is not None and not query_HSD.is_cpu:
+        # On a GPU, only the unfused kernel takes both a mask and grouped keys, and it holds every score in memory.
+        key_KSD, value_KSD = (x.repeat_interleave(len(query_HSD) // len(x), dim=0) for x in (key_KSD, value_KSD))
+    batched, is_grouped = (query_HSD[None], key_KSD[None], value_KSD[None]), len(key_KSD) < len(query_HSD)
+    output = scaled_dot_product_attention(*batched, mask, is_causal=causal, scale=scale, enable_gqa=is_grouped)
+    return output[0].transpose(0, 1)
+
+
+def matches_dense(name: str, device: torch.device, dtype: torch.dtype = torch.bfloat16) -> bool:
+    """Whether this machine's kernels give the backend the dense mask's output and gradients."""
+    segments = [Segment(range(160)), Segment(range(160, 200), (range(120),)), Segment(range(200, 256), (range(140),))]
+    chance = torch.Generator().manual_seed(0)
+    inputs = [torch.randn(heads, 256, 64, generator=chance).bfloat16() for heads in (4, 2, 2)]
+
+    def attended(make: Backend, dtype: torch.dtype) -> list[Tensor]:
+        query, key, value = leaves = [x.to(device, dtype, copy=True).requires_grad_() for x in inputs]
+        output = make(segments, device)(0, query, key, value, 0.125)
+        return [output.detach(), *torch.autograd.grad(output.float().square().sum(), leaves)]
+
+    fast = partial(attended, backend(name, 256), dtype)
+    return agrees(f"{name} attention", fast, attended(dense, torch.float32), ONE_LAYER)
 
 
 def self_test() -> str:
-    """Checks this machine's kernels against the dense mask, forward and backward. Returns a line that names them."""
+    """Checks this machine's kernels against the dense mask. Returns a line that names them."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    segments = [Segment(range(40)), Segment(range(40, 50), (range(30),)), Segment(range(50, 64), (range(35),))]
-    inputs, results = [torch.randn(heads, 64, 64, device=device).bfloat16() for heads in (4, 2, 2)], []
-    for make, dtype in ((dense, torch.float32), (varlen, torch.bfloat16), (split, torch.bfloat16)):
-        leaves = [x.to(dtype, copy=True).requires_grad_() for x in inputs]
-        (output := make(segments, device)(0, leaves[0], leaves[1], leaves[2], 0.125)).float().square().sum().backward()
-        results.append(torch.cat([x.flatten() for x in (output, *(leaf.grad for leaf in leaves)) if x is not None]))
-    if not all((result - results[0]).norm() < 0.02 * results[0].norm() for result in results):
+    if not (matches_dense("varlen", device) and matches_dense("split", device)):
         raise ArithmeticError("the attention kernels disagree with the dense mask")
     return f"varlen and split match the dense mask, with {make_kernel([1], [1], device, causal=True).name}"
 
@@ -163,7 +183,7 @@ class _Part:
 
     def __init__(self, sequences: Sequence[_Sequence], device: torch.device, *, causal: bool) -> None:
         def places(spans: Iterable[range]) -> Tensor:
-            return torch.cat([torch.arange(span.start, span.stop) for span in spans]).to(device)
+            return upload(torch.cat([torch.arange(span.start, span.stop) for span in spans]), device)
 
         self.queries = places(own for own, _ in sequences)
         self.keys = places(span for _, seen in sequences for span in seen)

@@ -3,16 +3,19 @@
 Tensors are named by shape, as in `families/family.py`.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, GradientCheckpointingLayer
 
 from pagefork.model.attention import IMPLEMENTATION, Attend
 from pagefork.model.families import family_in, family_of
 from pagefork.model.families.family import Vision
+from pagefork.model.fast_paths import WHOLE_MODEL, compile_if_right
+from pagefork.model.transfer import upload
 
 
 def load_model(folder: Path, dtype: torch.dtype = torch.float32) -> Any:
@@ -36,26 +39,51 @@ def head_size(model: Any) -> int:
     return model.get_decoder().layers[0].self_attn.head_dim
 
 
-def image_features(model: Any, vision: Vision) -> Tensor:
-    """The vision tower's features for one image, L by T by D."""
-    on_device = {name: tensor.to(model.device) for name, tensor in vision.items()}
-    on_device["pixel_values"] = on_device["pixel_values"].to(next(vision_modules(model)[0].parameters()).dtype)
-    return family_of(model).image_features(model, on_device)
+def tower_layers(model: Any) -> list[torch.nn.Module]:
+    return [module for module in vision_modules(model)[0].modules() if isinstance(module, GradientCheckpointingLayer)]
+
+
+def image_features(model: Any, *images: Vision) -> Tensor:
+    """The features of the images, end to end, from one pass of the vision tower. They are L by T by D."""
+    return family_of(model).image_features(model, images)
+
+
+def features_of_each(model: Any, images: Sequence[Vision]) -> Sequence[Tensor]:
+    """Each image's own part of `image_features`. Every image token stands for the same number of pixels."""
+    features_LTD, pixels = image_features(model, *images), [image["pixel_values"].numel() for image in images]
+    return features_LTD.split([own * features_LTD.shape[1] // sum(pixels) for own in pixels], dim=1)
+
+
+def compile_tower(model: Any, image: Vision) -> bool:
+    """Compiles the frozen tower for images of any size, if it then gives this image the same features."""
+    return compile_if_right(
+        "the compiled tower", tower_layers(model), lambda: [image_features(model, image)], WHOLE_MODEL, dynamic=True
+    )
 
 
 def hidden_states(
     model: Any, tokens_S: Tensor, positions_AS: Tensor, features_LTD: Tensor | None, attend: Attend
 ) -> Tensor:
-    """The decoder's last hidden states for one sequence. `attend` decides which tokens each token sees."""
-    tokens_S, positions_AS = tokens_S.to(model.device), positions_AS.to(model.device)
-    embeddings_SD, image_inputs = model.get_input_embeddings()(tokens_S), {}
+    """The decoder's last hidden states for one sequence. `attend` decides which tokens each token sees.
+
+    With features, the tokens must be on the host. The layers are called from here because the decoder's own loop finds
+    the image tokens by a mask, for which the host must wait for the GPU.
+    """
+    decoder, device = model.get_decoder(), model.device
+    hidden_1SD = decoder.embed_tokens(upload(tokens_S, device))[None]
+    later: Sequence[Tensor] = ()
     if features_LTD is not None:
-        is_image_S = tokens_S == model.config.image_token_id
-        first_TD, *later = features_LTD.to(embeddings_SD)
-        embeddings_SD = embeddings_SD.index_put((is_image_S,), first_TD)
-        image_inputs = family_of(model).decoder_inputs(is_image_S, later)
-    position_ids = positions_AS if len(positions_AS) == 1 else positions_AS[:, None]
-    output = model.get_decoder()(
-        inputs_embeds=embeddings_SD[None], position_ids=position_ids, use_cache=False, attend=attend, **image_inputs
-    )
-    return output.last_hidden_state[0]
+        places_T = upload((tokens_S == model.config.image_token_id).nonzero()[:, 0], device)
+        first_1TD, *later = features_LTD.to(hidden_1SD.dtype)[:, None]
+        hidden_1SD = hidden_1SD.index_copy(1, places_T, first_1TD)
+    rotations = rotations_at(model, hidden_1SD, upload(positions_AS, device))
+    for number, layer in enumerate(decoder.layers):
+        hidden_1SD = layer(hidden_1SD, position_embeddings=rotations, attend=attend)
+        if number < len(later):
+            hidden_1SD = hidden_1SD.index_add(1, places_T, later[number])
+    return decoder.norm(hidden_1SD)[0]
+
+
+def rotations_at(model: Any, hidden_1SD: Tensor, positions_AS: Tensor) -> tuple[Tensor, Tensor]:
+    """RoPE's cosines and sines, which every layer takes."""
+    return model.get_decoder().rotary_emb(hidden_1SD, family_of(model).position_ids(positions_AS))

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from pagefork.model.transfer import upload
+
 
 class QKV(NamedTuple):
     query_QHD: Tensor
@@ -42,7 +44,7 @@ def make_kernel(query_lengths: list[int], key_lengths: list[int], device: torch.
 class _Flash:
     def __init__(self, query_lengths: list[int], key_lengths: list[int], device: torch.device, causal: bool) -> None:
         sides = (query_lengths, key_lengths)
-        starts = [torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device) for lengths in sides]
+        starts = [upload(torch.tensor([0, *accumulate(lengths)], dtype=torch.int32), device) for lengths in sides]
         self._layout, self._causal = (*starts, *map(max, sides)), causal
 
 

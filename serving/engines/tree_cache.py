@@ -44,7 +44,7 @@ class CachedPage:
 
         def attend(_: int, query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float) -> Tensor:
             self.unplaced.append(torch.stack([key_KSD, value_KSD]))
-            return fused(query_HSD, key_KSD, value_KSD, scale, is_causal=True)
+            return fused(query_HSD, key_KSD, value_KSD, scale, causal=True)
 
         hidden_states(model, torch.tensor(prompt.tokens[:-1]), prompt.positions_AS[:, :-1], features_LTD, attend)
 

@@ -42,8 +42,15 @@ class Family(ABC):
         """`inputs` is what the processor gave for one image and its instruction."""
 
     @abstractmethod
-    def image_features(self, model: Any, vision: Vision) -> Tensor:
-        """Runs the vision tower. The result is L by T by D, and its first layer is the image tokens' embeddings."""
+    def image_features(self, model: Any, images: Sequence[Vision]) -> Tensor:
+        """Runs the vision tower once, on images that are on the host. The result is L by T by D.
+
+        Its first layer is the image tokens' embeddings. Any others are added to them after the decoder's first layers.
+        """
+
+    @abstractmethod
+    def patches(self, config: Any, image_tokens: int) -> list[int]:
+        """The lengths of the sequences that the tower attends within, for an image of this many tokens."""
 
     @abstractmethod
     def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:
@@ -65,9 +72,9 @@ class Family(ABC):
         """The L of `image_features`."""
         return 1
 
-    def decoder_inputs(self, is_image_S: Tensor, later_features: Sequence[Tensor]) -> dict[str, Any]:
-        """The keyword arguments that give the decoder the layers of image features after the first."""
-        return {}
+    def position_ids(self, positions_AS: Tensor) -> Tensor:
+        """The positions as the decoder's rotary embedding takes them. Text alone may come with only one axis."""
+        return positions_AS
 
     def adapt(self, model: Any) -> None:  # noqa: B027
         """Replaces slow modules with faster ones that have the same weights, for training and serving alike."""

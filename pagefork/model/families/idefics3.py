@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pagefork.model.families.family import COMPACT_MARKUPS, TRAINED_REPAIRS, Family, Prompt, Vision, tiny_decoder
+from pagefork.model.transfer import upload
 
 # transformers warns of a wrong pad_token_id in Idefics3's default configuration, which no model of ours uses.
 getLogger("transformers.configuration_utils").addFilter(lambda record: "got 128002" not in record.getMessage())
@@ -45,9 +46,13 @@ class Idefics3(Family):
         tokens = tuple(inputs["input_ids"][0].tolist())
         return Prompt(tokens, torch.arange(len(tokens))[None], {"pixel_values": inputs["pixel_values"]})
 
-    def image_features(self, model: Any, vision: Vision) -> Tensor:
-        by_tile = model.model.get_image_features(vision["pixel_values"], return_dict=True).pooler_output
-        return by_tile.flatten(0, 1)[None]
+    def image_features(self, model: Any, images: Sequence[Vision]) -> Tensor:
+        tiles = torch.cat([upload(image["pixel_values"], model.device) for image in images], dim=1)
+        return model.model.get_image_features(tiles, return_dict=True).pooler_output.flatten(0, 1)[None]
+
+    def patches(self, config: Any, image_tokens: int) -> list[int]:
+        a_tile = (config.vision_config.image_size // config.vision_config.patch_size) ** 2
+        return [a_tile] * (image_tokens * config.scale_factor**2 // a_tile)
 
     def tune_tower_for_cpu(self, model: Any) -> None:
         model.model.vision_model = _TileByTile(model.model.vision_model)

@@ -1,13 +1,19 @@
 """What the Qwen vision-language families share: M-RoPE positions, the patch embedding, and the chat template."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import AttentionInterface
+from transformers.vision_utils import get_vision_position_ids
 
+from pagefork.model.attention import fused
 from pagefork.model.families.family import Family, Prompt, Vision
+from pagefork.model.transfer import upload
 
+# transformers hands all the images over in one call only to an implementation that has "flash" in its name.
+_BY_IMAGE = "pagefork_flash_by_image"
 _SPECIAL = ("<|im_start|>", "<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>")
 TINY_CHAT_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
@@ -28,12 +34,38 @@ class QwenFamily(Family):
     def projectors(self, model: Any) -> list[Any]:
         return [model.model.visual.merger]
 
+    def patches(self, config: Any, image_tokens: int) -> list[int]:
+        return [image_tokens * config.vision_config.spatial_merge_size**2]
+
+    def position_ids(self, positions_AS: Tensor) -> Tensor:
+        return positions_AS.expand(3, -1)[:, None]
+
     def adapt(self, model: Any) -> None:
         model.model.visual.patch_embed.proj.__class__ = _PatchProjection
+        model.model.visual.config._attn_implementation = _BY_IMAGE
+
+    def run_tower(self, model: Any, images: Sequence[Vision]) -> Any:
+        """The images' grids stay on the host, where the tower can read them without waiting for the GPU."""
+        tower, grids = model.model.visual, torch.cat([image["image_grid_thw"] for image in images])
+        patches = torch.cat([upload(image["pixel_values"], model.device) for image in images])
+        tables = {name: upload(table, model.device) for name, table in self.tower_tables(tower, grids).items()}
+        return tower(patches, grid_thw=grids, return_dict=True, **tables)
+
+    def tower_tables(self, tower: Any, grids: Tensor) -> dict[str, Tensor]:
+        """What the tower would work out from the grids and then needs on its device, by its keyword argument."""
+        return {"position_ids": get_vision_position_ids(grids, tower.spatial_merge_size)}
 
 
-def run_tower(model: Any, vision: Vision) -> Any:
-    return model.model.visual(vision["pixel_values"], grid_thw=vision["image_grid_thw"], return_dict=True)
+@torch.compiler.disable
+def _attend_by_image(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, *, scaling: float, cu_seq_lens_q: Tensor, **_: Any
+) -> tuple[Tensor, None]:
+    """The tower's attention, within each image or window. The compiled layers around it depend on no image's size."""
+    parts = (whole[0].split(cu_seq_lens_q.diff().tolist(), dim=1) for whole in (query, key, value))
+    return torch.cat([fused(q, k, v, scaling) for q, k, v in zip(*parts, strict=True)])[None], None
+
+
+AttentionInterface.register(_BY_IMAGE, _attend_by_image)
 
 
 def mrope_positions(length: int, start: int, rows: int, columns: int) -> Tensor:

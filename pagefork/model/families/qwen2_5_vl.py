@@ -1,16 +1,17 @@
 """Qwen2.5-VL, which olmOCR builds on. Its image features enter the decoder only as the image tokens' embeddings."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
 from pagefork.model.families.family import Vision, tiny_decoder
-from pagefork.model.families.qwen import TINY_CHAT_TEMPLATE, QwenFamily, run_tower, tiny_tokenizer, vision_token_ids
+from pagefork.model.families.qwen import TINY_CHAT_TEMPLATE, QwenFamily, tiny_tokenizer, vision_token_ids
 
 
 class Qwen25VL(QwenFamily):
-    def image_features(self, model: Any, vision: Vision) -> Tensor:
-        return run_tower(model, vision).pooler_output[None]
+    def image_features(self, model: Any, images: Sequence[Vision]) -> Tensor:
+        return self.run_tower(model, images).pooler_output[None]
 
     def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:
         from transformers import (

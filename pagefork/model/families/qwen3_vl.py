@@ -5,24 +5,32 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers.vision_utils import get_vision_interpolation_indices_and_weights
 
 from pagefork.model.families.family import Vision, tiny_decoder
-from pagefork.model.families.qwen import TINY_CHAT_TEMPLATE, QwenFamily, run_tower, tiny_tokenizer, vision_token_ids
+from pagefork.model.families.qwen import TINY_CHAT_TEMPLATE, QwenFamily, tiny_tokenizer, vision_token_ids
 
 
 class Qwen3VL(QwenFamily):
-    def image_features(self, model: Any, vision: Vision) -> Tensor:
-        output = run_tower(model, vision)
+    def image_features(self, model: Any, images: Sequence[Vision]) -> Tensor:
+        output = self.run_tower(model, images)
         return torch.stack([output.pooler_output, *output.deepstack_features])
+
+    def tower_tables(self, tower: Any, grids: Tensor) -> dict[str, Tensor]:
+        indices, weights = get_vision_interpolation_indices_and_weights(
+            grids,
+            tower.num_grid_per_side,
+            tower.interpolation_mode,
+            tower.interpolation_align_corners,
+            tower.spatial_merge_size,
+        )
+        return super().tower_tables(tower, grids) | {"interp_indices": indices, "interp_weights": weights}
 
     def projectors(self, model: Any) -> list[Any]:
         return [*super().projectors(model), *model.model.visual.deepstack_merger_list]
 
     def feature_layers(self, config: Any) -> int:
         return 1 + len(config.vision_config.deepstack_visual_indexes)
-
-    def decoder_inputs(self, is_image_S: Tensor, later_features: Sequence[Tensor]) -> dict[str, Any]:
-        return {"visual_pos_masks": is_image_S[None], "deepstack_visual_embeds": later_features}
 
     def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:
         from transformers import (
