@@ -1,6 +1,6 @@
 """Everything that needs a GPU, within nine minutes: the kernels' parity, the training step, and the serving replay.
 
-The model has Qwen3-VL-2B's shape and random weights, so nothing is downloaded, and its step needs a GPU of about 40 GB.
+The model has Qwen3-VL-2B's shape and random weights, so nothing is downloaded, and its step needs a GPU of 48 GB or more.
 It needs torch and transformers, and Pillow for the replay. A part that fails or runs out of time costs only its own
 figures, and the script then exits with 1. Without a GPU everything is tiny, which shows only that the script runs.
 """
@@ -30,9 +30,9 @@ from pagefork.training.branches.packing import pack
 
 _FAST = ("split", "varlen", "flex") if ON_GPU else ("split", "varlen")  # On a CPU, flex has no gradients.
 _TOKENS = BUDGET if ON_GPU else 256
-_REPLAYED = 64 if ON_GPU else 4  # Half of these pages are open at once.
+_REPLAYED, _AT_ONCE = (160, [48, 96]) if ON_GPU else (4, [2])
 # The share of the time limit by which each part must end. What is left is for the imports, and for stopping.
-_ENDS = {"parity": 0.2, "training": 0.5, "replay": 0.9}
+_ENDS = {"parity": 0.15, "training": 0.5, "replay": 0.95}
 
 Row = dict[str, Any]
 Rows = dict[str, Row]
@@ -83,9 +83,11 @@ def main() -> None:
         "tokens": _TOKENS,
         "parity_passed": len(parities) == len(_FAST) and all(row["passed"] for row in parities.values()),
         "training_speedup": _speedup(steps, DEFAULT_BACKEND, "dense_by_page"),
+        "compiled_over_eager": _speedup(steps, DEFAULT_BACKEND, "eager"),
         "split_over_varlen": _speedup(steps, "split", "varlen"),
         **{name: steps.get(DEFAULT_BACKEND, {}).get(name) for name in ("tokens_per_s", "mfu", "peak_memory_gb")},
         "replay_speedup": replayed.get("speedup"),
+        "pages_per_s": replayed.get("pages_per_s"),
         "seconds": time.monotonic() - attempts.began,
         "failures": attempts.failures,
         "parity": parities,
@@ -112,14 +114,24 @@ def _parities(attempts: Attempts, shapes: Sequence[Shape]) -> Rows:
 
 
 def _steps(attempts: Attempts, shapes: Sequence[Shape]) -> Rows:
-    """The headline's backends go first, in case time or memory runs out."""
-    rows, examples, stepper = Rows(), list(map(example, shapes)), cache(lambda: Stepper(*qwen_sizes(ON_GPU)))
+    """Each step has the tower in it. The headline's backends go first, in case time or memory runs out.
+
+    On a GPU all are compiled but `eager`, which is the default backend with every layer recomputed.
+    """
+    rows, examples = Rows(), list(map(example, shapes))
+
+    @cache
+    def stepper(*, compiled: bool) -> Stepper:
+        return Stepper(*qwen_sizes(ON_GPU), compiled=compiled, tower=True)
 
     def timed(name: str) -> Row:
-        return stepper().time(name, examples, _TOKENS)
+        backend = DEFAULT_BACKEND if name == "eager" else name
+        return stepper(compiled=ON_GPU and name != "eager").time(backend, examples, _TOKENS)
 
     with one_worker():
-        for name in dict.fromkeys((DEFAULT_BACKEND, "dense_by_page", *_FAST, "dense")):
+        for name in dict.fromkeys((DEFAULT_BACKEND, "dense_by_page", *_FAST, "dense", "eager")):
+            if name == "eager":  # Two models do not fit.
+                stepper.cache_clear()
             rows |= attempts.run("training", name, partial(timed, name))
             if name not in rows:  # A step that was cut off leaves FSDP in the middle of a pass.
                 stepper.cache_clear()
@@ -130,7 +142,8 @@ def _replay(attempts: Attempts, shapes: Sequence[Shape]) -> Row:
     def replayed() -> Row:
         from parts.replay import replay_shapes  # Only this part needs Pillow.
 
-        return replay_shapes("local", shapes[:_REPLAYED], [_REPLAYED // 2])
+        torch.compiler.reset()  # Training has used up some of the variants that torch keeps of each layer.
+        return replay_shapes("local", shapes[:_REPLAYED], _AT_ONCE)
 
     return attempts.run("replay", "local", replayed).get("local", {})
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_PRIVATE = {
+PRIVATE_CLUSTER = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this puts Ray's listeners on loopback on Linux too.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
@@ -46,7 +46,7 @@ def ray_cluster(*, dashboard: bool = False) -> Iterator[None]:
         options: dict[str, Any] = {"logging_level": logging.WARNING}
         if not joins_a_cluster():
             stack.enter_context(private_home())
-            os.environ.update(_PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
+            os.environ.update(PRIVATE_CLUSTER, RAY_AUTH_TOKEN=secrets.token_hex(32))
             with socket.create_server(("127.0.0.1", 0)) as free:
                 port = free.getsockname()[1]
             # Ray's workers would otherwise call the dashboard of the last `ray start` on this machine, even if it is
@@ -98,6 +98,10 @@ def replica_resources(count: int | None, needed: int) -> tuple[int, dict[str, fl
 
     Raises if fewer than `needed` fit. Ray gives a replica one thread for each core that it asks for.
     """
+    if joins_a_cluster() and not node_sizes("GPU"):
+        from pagefork.pipelines.autoscaler import wait_for_a_gpu_node
+
+        wait_for_a_gpu_node()
     cores, gpus = node_sizes("CPU"), node_sizes("GPU")
     if needed > sum(gpus or cores):
         raise PageforkError(

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--tuning-steps", metavar="N", help="on clean labels after weak ones (default: as --steps)")
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
-    train.add_arguments(parser)
+    train.add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> None:
     tuning = {
         "model": f"{base.output}/weak/model",
         "steps": train.configure(args, steps=args.tuning_steps or base.steps).steps,
+        "epochs": None if args.tuning_steps else base.epochs,
     }
     for papers in args.documents or [None]:
         end = f"-{papers}" if papers else ""

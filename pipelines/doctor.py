@@ -142,7 +142,7 @@ def _attention() -> str:
 def _local_engine() -> str:
     if not (find_spec("torch") and find_spec("transformers")):
         raise _Absent(f"not tried, since torch or transformers is not installed: {install_line('serve')}")
-    return _in_torch("from pagefork.serving.engines.trial import decode_a_token; say(decode_a_token('local'))")
+    return _in_torch("from pagefork.serving.engines.trial import try_engine; say(try_engine('local'))")
 
 
 def _vllm() -> str:
@@ -150,7 +150,7 @@ def _vllm() -> str:
         raise _Absent(f"not installed, so serving has only the local engine: {install_line('vllm')}")
     if not _in_torch("from vllm.platforms import current_platform; say(current_platform.device_type)"):
         raise _Absent("not started, since this build of it needs a GPU")
-    return _in_torch("from pagefork.serving.engines.trial import decode_a_token; say(decode_a_token('vllm'))")
+    return _in_torch("from pagefork.serving.engines.trial import try_engine; say(try_engine('vllm'))")
 
 
 def _in_torch(code: str) -> str:

@@ -17,7 +17,7 @@ from pagefork.model.card import DEFAULT_MODEL, Detectors
 from pagefork.model.markups import find_card
 from pagefork.pipelines import extras
 from pagefork.pipelines.arguments import positive
-from pagefork.pipelines.cluster import absolute, joins_a_cluster, ray_cluster, replica_resources
+from pagefork.pipelines.cluster import absolute, cores_each, joins_a_cluster, ray_cluster, replica_resources
 
 if TYPE_CHECKING:
     from pagefork.serving.service.api import ServiceSettings
@@ -93,7 +93,7 @@ def application(args: dict[str, Any]) -> Any:
         raise PageforkError(f"device is cuda or cpu, and not {device}")
     _check_key("the hosts of a Serve configuration", key := os.environ.get(KEY_VARIABLE, "").strip())
     model, (least, most) = checked_model(args.get("model"), args.get("engine")), _span(str(args.get("replicas", 1)))
-    resources = {"num_gpus": 1.0, "num_cpus": 4} if device == "cuda" else replica_resources(most, needed=0)[1]
+    resources = {"num_gpus": 1.0, "num_cpus": 4} if device == "cuda" else {"num_cpus": cores_each(most, "CPU")}
     settings = _settings(model, positive(str(args.get("queue", _QUEUE * most))), key)
     return app.build(
         model, _engine(model, args.get("engine"), resources), settings, app.Replicas(least, most, resources)

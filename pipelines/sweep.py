@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="counts, as in 1,2,4 (default: each doubling that the cluster has room for)",
     )
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
-    train.add_arguments(parser)
+    train.add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.workers:
         raise PageforkError("--nodes sets the workers: one for each GPU of a node, or on CPUs one a node")
-    base = train.configure(args, workers=1, steps=args.steps or STEPS)
+    base = train.configure(args, workers=1, steps=args.steps or STEPS, epochs=None)
     if base.steps <= WARMUP_STEPS:
         raise PageforkError(f"steps must be more than the {WARMUP_STEPS} that warm up")
     for nodes in args.nodes or [1]:  # These outputs can be checked before the cluster starts.
@@ -48,8 +48,9 @@ def run(args: argparse.Namespace) -> None:
         }
         for config in [config for config in configs.values() if not seconds_a_step(config)]:
             with RunFolder(config.output).held() as folder:
+                train.plan_of(config, sources := train.sources_of(config))  # This refuses an unusable dataset.
                 cores = None if base.device == "cuda" else min(sizes)
-                train.train(config, folder, train.sources_of(config), keeps=False, cores=cores)
+                train.train(config, folder, sources, keeps=False, cores=cores)
                 folder.write(SETTINGS, config.model_dump_json().encode())
     seconds = {nodes: seconds_a_step(config) or 0 for nodes, config in configs.items()}
     rows = compare(seconds)

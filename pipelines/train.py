@@ -2,7 +2,9 @@
 """Train a model on labelled pages. The same command resumes a run."""
 
 import argparse
+import json
 import sys
+import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -16,11 +18,22 @@ from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, Dete
 if TYPE_CHECKING:
     from pagefork.training.data.corpus import DataSource
     from pagefork.training.launch import MakeTask
+    from pagefork.training.plan import RunPlan
     from pagefork.training.reading import Reader
     from pagefork.training.run_folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="print what the run needs, with no GPU, Ray or weights, and write nothing",
+    )
+    parser.add_argument("--json", action="store_true", help="with --dry-run, print the plan as one object")
+    add_settings(parser)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", help="a TOML file, or the name of one of ours, such as tiny")
     for name, field in SETTINGS.items():
         action = "append" if name in LISTS else "store"
@@ -28,6 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.dry_run:
+        return _dry_run(args)
+    if args.json:
+        raise PageforkError("--json goes with --dry-run; a run's figures are in OUTPUT/metrics.jsonl")
     config = configure(args)
     from pagefork.training.run_folder import BEST, RunFolder
 
@@ -37,11 +54,28 @@ def run(args: argparse.Namespace) -> None:
         print(f"Best at reading: {config.output}/{BEST}, from step {best.step}, with a score of {best.score:.3f}")
 
 
+def _dry_run(args: argparse.Namespace) -> None:
+    """The plan is of the whole run. If the output already holds a part of it, the run's own pages are counted."""
+    with tempfile.TemporaryDirectory() as empty:
+        config = _settings(args, defaults={"output": empty})
+        plan = plan_of(config, sources_of(config))
+    print(json.dumps(plan.as_dict()) if args.json else plan.as_text())
+
+
 def configure(args: argparse.Namespace, **more: Any) -> Config:
-    """The run's configuration. Its paths are made absolute, since workers run in other folders."""
+    """The configuration of a run that will write its output."""
+    config = _settings(args, more)
+    cluster.lasting_output(config.output)
+    return config
+
+
+def _settings(
+    args: argparse.Namespace, more: dict[str, Any] | None = None, defaults: dict[str, Any] | None = None
+) -> Config:
+    """Its paths are made absolute, since workers run in other folders."""
     extras.require("train")
     overrides = {name: getattr(args, name) for name in SETTINGS if getattr(args, name) is not None}
-    config = read_config(args.config, overrides | more)
+    config = read_config(args.config, overrides | (more or {}), defaults)
     folders = {name: getattr(config, name) for name in ("output", "feature_cache") if getattr(config, name, None)}
     for name, place in folders.items():
         if "://" in place:
@@ -52,7 +86,6 @@ def configure(args: argparse.Namespace, **more: Any) -> Config:
     for name in ("model", "table_model"):
         if (model := getattr(config, name, None)) not in (None, "tiny", "coco") and Path(model).expanduser().is_dir():
             places[name] = cluster.absolute(model)
-    cluster.lasting_output(config.output)
     return config.model_copy(update=places)
 
 
@@ -62,13 +95,36 @@ def train_in_turn(configs: Sequence[Config]) -> None:
 
     with ExitStack() as stack:
         folders = [stack.enter_context(RunFolder(config.output).held()) for config in configs]
-        runs = [(config, folder) for config, folder in zip(configs, folders, strict=True) if _has_work(config, folder)]
-        datasets = [sources_of(config) for config, _ in runs]
+        runs = [run for pair in zip(configs, folders, strict=True) if (run := _work_left(*pair))]
         if runs:
             # Ray Train monitors its processes through the dashboard.
             stack.enter_context(cluster.ray_cluster(dashboard=True))
-        for (config, folder), sources in zip(runs, datasets, strict=True):
+        for config, folder, sources in runs:
             train(config, folder, sources)
+
+
+def _work_left(config: Config, folder: "RunFolder") -> "tuple[Config, RunFolder, list[DataSource]] | None":
+    """Prints the plan of a run that is not finished. The configuration that it returns has the plan's steps."""
+    if not config.epochs and not _has_work(config, folder):
+        return None
+    plan = plan_of(config, sources := sources_of(config))
+    config = config.model_copy(update={"steps": plan.steps})
+    if config.epochs and not _has_work(config, folder):
+        return None
+    print(plan.as_text(), flush=True)
+    return config, folder, sources
+
+
+def plan_of(config: Config, sources: "list[DataSource]") -> "RunPlan":
+    """Raises if a dataset has no page that the run can learn from."""
+    if isinstance(config, DetectorConfig):
+        from pagefork.training.detector import task as detector
+
+        return detector.plan_run(config, sources)
+    from pagefork.training.branches import needs
+
+    assert isinstance(config, BranchConfig)
+    return needs.plan_run(config, sources)
 
 
 def sources_of(config: Config) -> "list[DataSource]":

@@ -1,5 +1,9 @@
 import io
+import os
 from functools import cache
+from importlib import import_module
+from pathlib import Path
+from unittest.mock import patch
 
 import pymupdf
 import pytest
@@ -12,6 +16,12 @@ from tests.support import samples
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+if not Path("/dev/nvidiactl").exists():
+    # Without a GPU, Triton interprets our kernel. It decides that on import, and other processes must not inherit it.
+    with patch.dict(os.environ, TRITON_INTERPRET="1"):
+        import_module("triton.experimental.gluon")  # Triton would import this at a kernel's first call.
+        import_module("pagefork.serving.engines.local.kernel")
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +81,7 @@ def reader_model(tmp_path_factory):
         blocks += [Region(1, "graphic", Box(0.6, 0, 0.7, 0.5), 1)] * (word == samples.WORDS[-1])
         examples.append(Example(prompt, codec.markup.tree(prompt.tokens, blocks)))
     loss, packed = TreeLoss(model, dense, torch.device("cpu")), pack(examples)
-    features = torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1)
+    features = torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1).detach()
     optimizer, threads = torch.optim.Adam(model.parameters(), 3e-3, betas=(0.9, 0.95)), torch.get_num_threads()
     torch.set_num_threads(1)
     for _ in range(600):

@@ -25,10 +25,11 @@ from pagefork.training.run_folder import MODEL, PROGRESS, RunFolder, checkpoint_
 from pagefork.training.task import Task
 
 FORMAT_VERSION = 1
-_KEPT = 2
+KEPT = 2
 _MAY_CHANGE = {
-    "steps", "workers", "sharding", "attention", "recompute", "feature_cache", "checkpoint_every", "validate_every",
-    "validation_pages", "read_every", "read_pages", "restarts", "table_model", "wandb", "output",
+    "steps", "epochs", "workers", "sharding", "attention", "recompute", "memory_gb", "compile", "feature_cache",
+    "checkpoint_every", "validate_every", "validation_pages", "read_every", "read_pages", "restarts", "table_model",
+    "wandb", "output",
 }  # fmt: skip
 # A checkpoint that lacks one of these settings is of a run that had this value.
 _IF_ABSENT: dict[str, Any] = {
@@ -149,7 +150,7 @@ def save(
             with (partial / PROGRESS).open("w") as file:
                 print(json.dumps(progress), file=file, flush=True)
                 os.fsync(file.fileno())
-            run.commit_checkpoint(step, _KEPT)
+            run.commit_checkpoint(step, KEPT)
 
 
 def export(config: Config, run: RunFolder, step: int, sources: Sequence[DataSource], task: Task) -> None:

@@ -14,6 +14,7 @@ from pagefork.model.markups import TRAINABLE
 from pagefork.page import BLOCKS, CONTAINERS
 
 _SHIPPED = Path(__file__).with_name("configs")
+_ENDLESS = 2**31  # The steps of a run that has only its epochs to end it.
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
@@ -58,7 +59,10 @@ class Config(BaseModel):
     device: Literal["cpu", "cuda"] = Field(description="cpu or cuda")
     workers: int = Field(1, ge=1, description="processes over all nodes; with cuda, one a GPU")
     global_batch: int = Field(ge=1, description="the packs in a step over all workers, or a detector's images")
-    steps: int = Field(ge=1, description="optimiser steps")
+    steps: int = Field(_ENDLESS, ge=1, description="optimiser steps")
+    epochs: PositiveFloat | None = Field(
+        None, description="passes over the training pages; with steps too, the run ends at whichever comes first"
+    )
     learning_rate: float = Field(gt=0, description="the peak learning rate")
     decay_to: float = Field(0.1, gt=0, le=1, description="the final learning rate, as a share of the peak")
     warmup_steps: int = Field(0, ge=0, description="steps of linear warm-up")
@@ -72,6 +76,8 @@ class Config(BaseModel):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
+        if self.steps == _ENDLESS and not self.epochs:
+            raise ValueError("give steps or epochs")
         if self.global_batch < self.workers:
             raise ValueError(f"global_batch ({self.global_batch}) must be at least workers ({self.workers})")
         if self.weight and len(self.weight) != len(self.dataset):
@@ -79,6 +85,11 @@ class Config(BaseModel):
         if unknown := sorted(set(self.pages_with) - set(BLOCKS)):
             raise ValueError(f"pages_with has {unknown[0]!r}, and the categories are {', '.join(BLOCKS)}")
         return self
+
+    @property
+    def turns(self) -> int:
+        """Every worker runs this many batches in a step, so some may run an empty one."""
+        return -(-self.global_batch // self.workers)
 
     @property
     def resource(self) -> str:
@@ -100,7 +111,15 @@ class BranchConfig(Config):
     precision: Literal["fp32", "bf16", "auto"] = Field(
         "fp32", description="the precision of compute: fp32, bf16, or auto, which is bf16 if all workers support it"
     )
-    recompute: bool = Field(True, description="activation checkpointing; false is faster, if memory allows")
+    recompute: bool | Literal["auto"] = Field(
+        "auto", description="activation checkpointing: auto, for as many layers as memory demands, true or false"
+    )
+    memory_gb: PositiveFloat | None = Field(
+        None, description="the memory of a worker's device; by default what it has, which a plan takes as 80 for a GPU"
+    )
+    compile: bool | Literal["auto"] = Field(
+        "auto", description="compile the layers: auto, which does so on a GPU, true or false"
+    )
     attention: Literal["split", "varlen", "flex", "dense"] = Field(
         "split", description="the attention backend: split, varlen, flex or dense"
     )
@@ -145,6 +164,10 @@ class BranchConfig(Config):
             raise ValueError("attention cannot be flex on a cpu, where torch has no gradients for it")
         return self
 
+    @property
+    def compiles(self) -> bool:
+        return self.device == "cuda" if self.compile == "auto" else self.compile
+
 
 class DetectorConfig(Config):
     subject: Literal["pages", "tables"] = Field(
@@ -176,15 +199,19 @@ class DetectorConfig(Config):
 
 SETTINGS = BranchConfig.model_fields | DetectorConfig.model_fields
 LISTS = ("dataset", "weight", "pages_with", "categories")
+_LENGTHS = {"steps", "epochs"}
 
 
-def read_config(name: str, overrides: Mapping[str, Any]) -> Config:
+def read_config(name: str, overrides: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Config:
     shipped = {file.stem: file for file in _SHIPPED.glob("*.toml")}
     file = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".toml"))
     if file is None:
         raise PageforkError(f"{name} is not a file, nor one of {', '.join(sorted(shipped))}")
     try:
-        settings = tomllib.loads(file.read_text("utf-8-sig")) | dict(overrides)
+        settings = dict(defaults or {}) | tomllib.loads(file.read_text("utf-8-sig"))
+        if overrides.keys() & _LENGTHS:  # The length that the user asks for is not cut short by the file's other one.
+            settings = {name: value for name, value in settings.items() if name not in _LENGTHS}
+        settings |= overrides
         return (DetectorConfig if settings.get("task") == "detector" else BranchConfig).model_validate(settings)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise PageforkError(f"{file} is not TOML in UTF-8: {error}") from error

@@ -21,7 +21,7 @@ from pagefork.model.driver import require_usable_driver
 from pagefork.training import checkpoint
 from pagefork.training.collectives import gathered
 from pagefork.training.config import Config
-from pagefork.training.data.corpus import DataSource, count
+from pagefork.training.data.corpus import DataSource
 from pagefork.training.loop import train
 from pagefork.training.reading import Reader
 from pagefork.training.run_folder import RunFolder
@@ -48,8 +48,6 @@ def launch(
     keeps: bool = True,
 ) -> None:
     """Runs the training. The caller must hold `run`. Each worker takes `cores`, and Ray gives it as many threads."""
-    for source in sources:
-        print(f"{source.location}: {count(source.training):,} pages train, {count(source.validation):,} validate")
     if keeps and (config.validation_share or reader) and not any(source.validation for source in sources):
         print("No paper falls in validation_share, so the run reports no validation figures; raise it to get them.")
     resources = {"CPU": cores} | ({"GPU": 1} if config.device == "cuda" else {})

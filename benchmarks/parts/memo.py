@@ -21,7 +21,7 @@ from pagefork.model.codec import Codec
 from pagefork.model.families.family import Look
 from pagefork.serving.engines.interface import OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.engines.tree_cache import CachedPage
+from pagefork.serving.engines.local.page import CachedPage, prefill
 
 
 class MemoEngine:
@@ -109,4 +109,4 @@ class _CachedTowerEngine(LocalEngine):
         if not file.exists():
             torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".new"))
             partial.rename(file)
-        return CachedPage(self.model, prompt, torch.load(file))
+        return prefill(self.model, prompt, torch.load(file))

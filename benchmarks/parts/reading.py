@@ -21,7 +21,8 @@ from pagefork.model.backbone import image_features
 from pagefork.model.families.family import Look
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.engines.tree_cache import CachedPage
+from pagefork.serving.engines.local.batching import Step
+from pagefork.serving.engines.local.page import CachedPage, prefill
 from pagefork.serving.page_parser import PageParser
 from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
@@ -81,7 +82,7 @@ class _MeteredEngine(LocalEngine):
             torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".partial"))
             partial.rename(file)
         began = time.thread_time()
-        page = CachedPage(self.model, prompt, torch.load(file))
+        page = prefill(self.model, prompt, torch.load(file))
         self.costs["seconds"][page] += time.thread_time() - began
         return page
 
@@ -89,10 +90,11 @@ class _MeteredEngine(LocalEngine):
         _PAGES.get().add(page)
         return super()._generate(page, request)
 
-    def _step(self, batch: list[Any]) -> list[list[int]]:
-        began, pages = time.thread_time(), [waiting.path.page for waiting in batch]
-        tokens = super()._step(batch)
-        share_s = (time.thread_time() - began) / len(pages)
-        self.costs["steps"].update(set(pages))
-        self.costs["seconds"].update({page: share_s * count for page, count in Counter(pages).items()})
-        return tokens
+    def _step(self) -> tuple[Step, torch.Tensor] | None:
+        began = time.thread_time()
+        if launched := super()._step():
+            step, _ = launched
+            share_s = (time.thread_time() - began) / len(step.streams)
+            self.costs["steps"].update(page for page, _ in step.pages)
+            self.costs["seconds"].update({page: share_s * len(streams) for page, streams in step.pages})
+        return launched

@@ -24,7 +24,7 @@ from pagefork.model.card import Card
 from pagefork.model.families.family import Look, Prompt
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
-from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, prompt_for, qwen_sizes, saved_shapes
+from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, blank_image, prompt_for, qwen_sizes, saved_shapes
 
 
 def replay(engine_name: str, count: int | None) -> dict[str, Any]:
@@ -39,7 +39,8 @@ def replay_shapes(engine_name: str, shapes: Sequence[Shape], levels: Sequence[in
     on_gpu, rows = torch.cuda.is_available(), asyncio.run(_replay(engine_name, shapes, levels))
     best = {name: max(row[name]["pages_per_s"] for row in rows) for name in ("branch", "sequential")}
     speedup = best["branch"] / best["sequential"]  # Each is at its own best concurrency.
-    return {"speedup": speedup if on_gpu else None, "full_size": on_gpu, "pages": len(shapes), "levels": rows}
+    figures = {"speedup": speedup, "pages_per_s": best["branch"]}
+    return (figures if on_gpu else dict.fromkeys(figures)) | {"full_size": on_gpu, "pages": len(shapes), "levels": rows}
 
 
 async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[int]) -> list[dict[str, Any]]:
@@ -102,7 +103,10 @@ def _engine(name: str, folder: Path) -> Engine:
     with torch.device("cuda" if on_gpu and name == "local" else "cpu"):
         model = AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16 if on_gpu else torch.float32)
     if name == "local":
-        return LocalEngine(with_ancestor_attention(model).eval(), _Codec())  # type: ignore[arg-type]
+        local = LocalEngine(with_ancestor_attention(model).eval(), _Codec())  # type: ignore[arg-type]
+        if local.fell_back:
+            raise ArithmeticError("the engine's fast paths failed their checks")
+        return local
     from pagefork.serving.engines.vllm import VllmEngine
 
     model.save_pretrained(folder)
@@ -113,10 +117,8 @@ def _engine(name: str, folder: Path) -> Engine:
 
 
 class _Codec:
-    """Makes a prompt with no processor, which would need torchvision."""
+    """Makes a prompt with no processor."""
 
     def prompt(self, image: Image.Image, look: Look = "close") -> Prompt:
         columns, rows = (side // TOKEN_PX for side in image.size)
-        patches = torch.zeros(4 * rows * columns, 3 * 2 * 16 * 16)
-        vision = {"pixel_values": patches, "image_grid_thw": torch.tensor([[1, 2 * rows, 2 * columns]])}
-        return replace(prompt_for(rows, columns), vision=vision)
+        return replace(prompt_for(rows, columns), vision=blank_image(rows, columns))

@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pagefork.model.families.family import Prompt
+import torch
+
+from pagefork.model.families.family import Prompt, Vision
 from pagefork.model.families.qwen import mrope_positions
 
 SHAPES = Path(__file__).with_name("tree_shapes.jsonl")
@@ -30,6 +32,18 @@ def saved_shapes() -> list[Shape]:
 def prompt_for(rows: int, columns: int) -> Prompt:
     tokens = (*[0] * 4, *[SPECIAL["image_token_id"]] * (rows * columns), *[0] * 10)
     return Prompt(tokens, mrope_positions(len(tokens), 4, rows, columns), {})
+
+
+def image_grid(prompt: Prompt) -> tuple[int, int]:
+    """The rows and columns that `prompt_for` was given."""
+    _, rows, columns = prompt.positions_AS[:, 4:-10].amax(1).sub(3).tolist()
+    return rows, columns
+
+
+def blank_image(rows: int, columns: int) -> Vision:
+    """An image of this many tokens, as the processor would cut it. The real processor needs torchvision."""
+    patches = torch.zeros(4 * rows * columns, 3 * 2 * 16 * 16)
+    return {"pixel_values": patches, "image_grid_thw": torch.tensor([[1, 2 * rows, 2 * columns]])}
 
 
 SPECIAL = {"image_token_id": 1, "video_token_id": 2, "vision_start_token_id": 3, "vision_end_token_id": 4}

@@ -14,14 +14,17 @@ import torch.distributed as dist
 from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
 from pagefork.model import attention
-from pagefork.model.backbone import with_ancestor_attention
+from pagefork.model.backbone import compile_tower, image_features, with_ancestor_attention
 from pagefork.model.tree import Branch, TokenTree
 from pagefork.training.branches import sharding
+from pagefork.training.branches.compiling import compiles_rightly
 from pagefork.training.branches.flops import Flops, peak_flops
+from pagefork.training.branches.memory import Memory
 from pagefork.training.branches.packing import Example, pack
 from pagefork.training.branches.step import TreeLoss, make_optimizer, train_step
+from pagefork.training.branches.tower import choose_trained
 from pagefork.training.data.window import WINDOW, next_batch
-from parts.shapes import SPECIAL, Shape, prompt_for
+from parts.shapes import SPECIAL, Shape, blank_image, image_grid, prompt_for
 
 ON_GPU = torch.cuda.is_available()
 DEVICE, COMPUTE = torch.device("cuda" if ON_GPU else "cpu"), torch.bfloat16 if ON_GPU else torch.float32
@@ -80,14 +83,28 @@ def dense_by_page(segments: Sequence[attention.Segment], device: torch.device) -
 class Stepper:
     """One model and optimiser, whose attention backend is swapped between timings."""
 
-    def __init__(self, text: dict[str, Any], vision: dict[str, Any]) -> None:
+    def __init__(
+        self, text: dict[str, Any], vision: dict[str, Any], *, compiled: bool = False, tower: bool = False
+    ) -> None:
+        """Compiled, it recomputes as few layers as a run would. Without the `tower`, features are taken as cached."""
         with DEVICE:
-            model = random_model(text, vision)
+            self._model = model = random_model(text, vision)
+        choose_trained(model, "none")
         self._feature_sizes = 1 + len(vision["deepstack_visual_indexes"]), text["hidden_size"]
         self._flops, self._peak = Flops(model), peak_flops(DEVICE, COMPUTE)
         self._backend: attention.Backend = attention.dense
         self._loss = TreeLoss(model, lambda segments, device: self._backend(segments, device), DEVICE)
-        self._layout = sharding.Plan(1, 1, keeps_whole=False)
+        self._layout, self._is_compiled, self._has_tower = sharding.Plan(1, 1, keeps_whole=False), compiled, tower
+        self._recomputed = text["num_hidden_layers"]
+        if compiled:
+            with _autocast(), torch.no_grad():
+                has_fast_tower = compile_tower(model, blank_image(8, 8))
+            if not (has_fast_tower and compiles_rightly(model, attention.split, DEVICE, COMPUTE, BUDGET)):
+                raise ArithmeticError("the compiled layers failed their check")
+            self._loss.compile_parts(dynamic=False)
+            memory = Memory(model, self._layout, DEVICE.type, COMPUTE, is_compiled=True, packs=1)
+            self._recomputed = memory.layers_to_recompute(BUDGET, sharding.device_memory(DEVICE, 1))
+        self._loss.recompute(self._recomputed)
         sharding.shard(self._loss, self._layout, DEVICE, COMPUTE)
         self._optimizer = make_optimizer(self._loss, weight_decay=0.01)
 
@@ -109,21 +126,31 @@ class Stepper:
             "tokens_per_s": sum(tree.size for tree in trees) / sum(seconds),
             "mfu": self._flops(trees) / sum(seconds) / self._peak,
             "peak_memory_gb": torch.cuda.max_memory_allocated() / 1e9 if ON_GPU else None,
+            "recomputed_layers": self._recomputed,
         }
         print(budget, name, row, file=sys.stderr, flush=True)
         return row
 
     def _step(self, examples: Sequence[Example]) -> float:
-        packed, (layers, width) = pack(examples), self._feature_sizes
-        image_tokens = int((packed.tokens_S == SPECIAL["image_token_id"]).sum())
-        features_LTD = 0.02 * torch.randn(layers, image_tokens, width, device=DEVICE, dtype=COMPUTE)
+        packed, (layers, width) = pack(examples, BUDGET if self._is_compiled else None), self._feature_sizes
+        grids = [image_grid(prompt) for prompt, _ in examples]
+        images = [blank_image(*grid) for grid in grids if self._has_tower]
+        tokens = sum(rows * columns for rows, columns in grids)
+        features_LTD = 0.02 * torch.randn(layers, tokens, width, device=DEVICE, dtype=COMPUTE)
         began = time.perf_counter()
+        if images:
+            with _autocast(), torch.no_grad():
+                features_LTD = image_features(self._model, *images).to(COMPUTE)
         train_step(self._loss, self._optimizer, self._layout, [(packed, features_LTD)], 1, max_grad_norm=1)
         if ON_GPU:
             torch.cuda.synchronize()
         return time.perf_counter() - began
 
 
-def random_model(text: dict[str, Any], vision: dict[str, Any]) -> Any:
+def _autocast() -> torch.autocast:
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=ON_GPU)
+
+
+def random_model(text: dict[str, Any], vision: dict[str, Any], dtype: torch.dtype = torch.float32) -> Any:
     config = Qwen3VLConfig(text_config=text, vision_config=vision, tie_word_embeddings=True, **SPECIAL)
-    return with_ancestor_attention(AutoModelForImageTextToText.from_config(config, dtype=torch.float32))
+    return with_ancestor_attention(AutoModelForImageTextToText.from_config(config, dtype=dtype))

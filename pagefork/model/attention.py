@@ -39,7 +39,8 @@ Backend = Callable[[Sequence[Segment], torch.device], Attend]
 def _delegate(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, attend: Attend, **_: Any
 ) -> tuple[Tensor, None]:
-    return attend(module.layer_idx, query[0], key[0], value[0], scaling)[None], None
+    # Unlike indexing, squeezing copies nothing in the backward pass.
+    return attend(module.layer_idx, query.squeeze(0), key.squeeze(0), value.squeeze(0), scaling)[None], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _delegate)
@@ -117,7 +118,12 @@ def pages(segments: Iterable[Segment]) -> list[list[Segment]]:
 
 
 def fused(
-    query_HSD: Tensor, key_KSD: Tensor, value_KSD: Tensor, scale: float, mask: Tensor | None = None, causal: bool = False
+    query_HSD: Tensor,
+    key_KSD: Tensor,
+    value_KSD: Tensor,
+    scale: float,
+    mask: Tensor | None = None,
+    causal: bool = False,
 ) -> Tensor:
     """torch's attention over one sequence. It returns output_SHD."""
     if mask is not None and not query_HSD.is_cpu:
@@ -205,7 +211,7 @@ def _merging(near: _Part, far: _Part | None = None) -> Attend:
 
 
 class _Merged(torch.autograd.Function):
-    """Merges two attention calls. `near` covers every query, and `far` adds more keys for some of them.
+    """Merges two attention calls. `near` covers every query in order, and `far` adds more keys for some of them.
 
     The gathered copies of the keys are not saved for the backward pass, which gathers them again.
     """
@@ -219,7 +225,9 @@ class _Merged(torch.autograd.Function):
             other_QHD, other_HQ = far.kernel.forward(far.gather(query, key, value), scale)
             own_HQ = lse_HS[:, far.queries]
             share_QH1 = (other_HQ - own_HQ).sigmoid().T[..., None]
-            output_SHD[far.queries] = output_SHD[far.queries].float().lerp(other_QHD.float(), share_QH1).to(query.dtype)
+            output_SHD[far.queries] = (
+                output_SHD[far.queries].float().lerp_(other_QHD.float(), share_QH1).to(query.dtype)
+            )
             lse_HS[:, far.queries] = own_HQ.logaddexp(other_HQ)
         ctx.save_for_backward(query, key, value, output_SHD, lse_HS)
         ctx.settings = scale, near, far
@@ -227,12 +235,20 @@ class _Merged(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad_SHD: Tensor) -> tuple[Tensor | None, ...]:
-        (*inputs, output_SHD, lse_HS), (scale, *parts) = ctx.saved_tensors, ctx.settings
-        # Gradients are summed in fp32, since a key may have hundreds of copies.
-        totals = [torch.zeros_like(x, dtype=torch.float32) for x in inputs]
-        for part in filter(None, parts):
-            merged = KernelResult(output_SHD[part.queries], lse_HS[:, part.queries].contiguous())
-            grads = part.kernel.backward(grad_SHD[part.queries], part.gather(*inputs), merged, scale)
-            for total, places, grad in zip(totals, (part.queries, part.keys, part.keys), grads, strict=True):
-                total.index_add_(0, places, grad.float())
-        return *(total.to(grad_SHD.dtype) for total in totals), None, None, None
+        (*inputs, output_SHD, lse_HS), (scale, near, far) = ctx.saved_tensors, ctx.settings
+        grad_SHD = grad_SHD.contiguous()
+        query_grad, *of_near = near.kernel.backward(
+            grad_SHD, near.gather(*inputs), KernelResult(output_SHD, lse_HS), scale
+        )
+        # The keys' gradients are summed in fp32, since a key may have hundreds of copies.
+        totals = [
+            torch.zeros_like(x, dtype=torch.float32).index_add_(0, near.keys, grad.float())
+            for x, grad in zip(inputs[1:], of_near, strict=True)
+        ]
+        if far:
+            merged = KernelResult(output_SHD[far.queries], lse_HS[:, far.queries].contiguous())
+            of_queries, *of_far = far.kernel.backward(grad_SHD[far.queries], far.gather(*inputs), merged, scale)
+            query_grad.index_add_(0, far.queries, of_queries)
+            for total, grad in zip(totals, of_far, strict=True):
+                total.index_add_(0, far.keys, grad.float())
+        return query_grad, *(total.to(grad_SHD.dtype) for total in totals), None, None, None

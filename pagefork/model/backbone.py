@@ -70,10 +70,11 @@ def hidden_states(
     the image tokens by a mask, for which the host must wait for the GPU.
     """
     decoder, device = model.get_decoder(), model.device
-    hidden_1SD = decoder.embed_tokens(upload(tokens_S, device))[None]
+    hidden_1SD = decoder.embed_tokens(upload(tokens_S, device)[None])
     later: Sequence[Tensor] = ()
     if features_LTD is not None:
-        places_T = upload((tokens_S == model.config.image_token_id).nonzero()[:, 0], device)
+        is_image_S = tokens_S == model.config.image_token_id
+        places_T = upload(is_image_S.nonzero_static(size=features_LTD.shape[1])[:, 0], device)
         first_1TD, *later = features_LTD.to(hidden_1SD.dtype)[:, None]
         hidden_1SD = hidden_1SD.index_copy(1, places_T, first_1TD)
     rotations = rotations_at(model, hidden_1SD, upload(positions_AS, device))
@@ -81,7 +82,7 @@ def hidden_states(
         hidden_1SD = layer(hidden_1SD, position_embeddings=rotations, attend=attend)
         if number < len(later):
             hidden_1SD = hidden_1SD.index_add(1, places_T, later[number])
-    return decoder.norm(hidden_1SD)[0]
+    return decoder.norm(hidden_1SD).squeeze(0)
 
 
 def rotations_at(model: Any, hidden_1SD: Tensor, positions_AS: Tensor) -> tuple[Tensor, Tensor]:

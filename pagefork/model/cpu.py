@@ -1,6 +1,9 @@
 """Makes a model faster on a CPU. A tuned model can no longer be trained or saved."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,6 +25,15 @@ def has_bf16() -> bool:
     """Whether the CPU has bf16 instructions. Without them, a product in bf16 is many times slower than in fp32."""
     capabilities = torch.cpu.get_capabilities()
     return torch.backends.mkldnn.is_available() and any(capabilities.get(name) for name in ("bf16", "avx512_bf16"))
+
+
+def memory_bytes() -> int:
+    """The machine's memory, or the limit of the container that this process is in."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # These are the files of cgroup v2 and v1.
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
 
 
 def tune(model: Any) -> None:

@@ -17,15 +17,19 @@ def agrees(subject: str, fast: Trial, expected: Sequence[Tensor], tolerance: flo
     """Whether `fast` runs and gives the expected tensors. If not, it says that the plain path is taken."""
     try:
         pairs = zip(fast(), expected, strict=True)
-        errors = [(own.float() - true.float()).norm() / true.float().norm() for own, true in pairs]
+        errors = [(own.float() - true.float()).norm() / true.float().norm().clamp(min=1e-20) for own, true in pairs]
         if (error := float(torch.stack(errors).max())) <= tolerance:
             return True
-        cause = f"their results differ by {error:.0%}"
+        say_fallback(subject, f"their results differ by {error:.0%}")
     except Exception as failure:  # A compiler, a kernel or a driver may raise anything.
-        cause = " ".join(f"{type(failure).__name__}: {failure}".split())[:300]
-    # Ray Train would show a `print` twice.
-    sys.stderr.write(f"Taking the plain path in place of {subject}: {cause}\n")
+        say_fallback(subject, failure)
     return False
+
+
+def say_fallback(subject: str, cause: object) -> None:
+    text = f"{type(cause).__name__}: {cause}" if isinstance(cause, Exception) else str(cause)
+    # Ray Train would show a `print` twice.
+    sys.stderr.write(f"Taking the plain path in place of {subject}: {' '.join(text.split())[:300]}\n")
 
 
 def compile_layers(layers: Iterable[nn.Module], *, dynamic: bool) -> None:
@@ -42,7 +46,9 @@ def restore_layers(layers: Iterable[nn.Module]) -> None:
         vars(layer).pop("forward", None)
 
 
-def compile_if_right(subject: str, layers: Sequence[nn.Module], trial: Trial, tolerance: float, *, dynamic: bool) -> bool:
+def compile_if_right(
+    subject: str, layers: Sequence[nn.Module], trial: Trial, tolerance: float, *, dynamic: bool
+) -> bool:
     """Compiles the layers, unless that changes what `trial` gives. Returns whether it did."""
     expected = trial()
     compile_layers(layers, dynamic=dynamic)

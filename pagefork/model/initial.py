@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AutoProcessor
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from pagefork.errors import PageforkError
 from pagefork.model.backbone import load_model, with_ancestor_attention
@@ -18,9 +18,9 @@ TINY = "tiny"  # As the name of a model, this means the tiny random model of `_T
 _TINY_FAMILY = "qwen3_vl"
 
 
-def check_initial_model(name: str, markup: str) -> None:
-    """Raises if the model cannot be trained with this markup. No weights are loaded."""
-    folder = None if name == TINY else find_model(name)
+def check_initial_model(name: str, markup: str, *, weights: bool = True) -> None:
+    """Raises if the model cannot be trained with this markup. Its `weights` are downloaded, but not loaded."""
+    folder = None if name == TINY else find_model(name, weights=weights)
     family = family_in(folder) if folder else family_named(_TINY_FAMILY)
     vocabulary = MARKUPS[markup].vocabulary
     if not vocabulary.can_be_added and not (folder and vocabulary.is_in(folder)):
@@ -34,6 +34,19 @@ def initial_model(name: str, card: Card) -> tuple[Any, Codec]:
         return tiny_model(card)
     folder = find_model(name)
     return _with_markup(load_model(folder), AutoProcessor.from_pretrained(folder), card)
+
+
+def model_outline(name: str, card: Card) -> tuple[Any, Codec]:
+    """The initial model with only the shapes of its weights. It needs the configuration and the processor."""
+    if name == TINY:
+        with torch.device("meta"):
+            model, processor = family_named(_TINY_FAMILY).tiny()
+    else:
+        folder = find_model(name, weights=False)
+        processor = AutoProcessor.from_pretrained(folder)
+        with torch.device("meta"):
+            model = AutoModelForImageTextToText.from_config(AutoConfig.from_pretrained(folder), dtype=torch.float32)
+    return _with_markup(model, processor, card)
 
 
 def tiny_model(card: Card, family: str = _TINY_FAMILY, initializer_range: float = 0.02) -> tuple[Any, Codec]:
@@ -61,6 +74,8 @@ def add_tokens(model: Any, tokenizer: Any, names: Sequence[str]) -> None:
     # The embedding may have spare rows, which resizing to the tokenizer's length would drop.
     if len(tokenizer) > model.get_input_embeddings().num_embeddings:
         model.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=128, mean_resizing=False)
+    if model.device.type == "meta":
+        return
     # Tied embeddings are one weight. A dict drops the repeat and keeps the order, which must be every worker's.
     for weight in dict.fromkeys([model.get_input_embeddings().weight, model.get_output_embeddings().weight]):
         for name, tokens in pieces.items():

@@ -35,6 +35,11 @@ class TokenTree:
         return [place for place in range(self.forced, len(self.tokens)) if place not in self.given]
 
     @property
+    def targets(self) -> int:
+        """How many tokens the model must predict, with those of the branches."""
+        return len(self.predicted) + sum(branch.targets for _, branch in self.branches)
+
+    @property
     def size(self) -> int:
         return len(self.tokens) + sum(branch.size for _, branch in self.branches)
 

@@ -13,6 +13,8 @@ import fsspec
 from pagefork.errors import PageforkError
 from pagefork.storage import files
 
+_WEIGHT_FILES = (".safetensors", ".bin", ".pt", ".onnx", ".gguf")
+
 
 class Weights(NamedTuple):
     """Identifies the model that made a result."""
@@ -28,33 +30,34 @@ class Weights(NamedTuple):
         return cls(model, _fingerprint(folder, _stamp(str(folder))), model if is_on_hub else _stamp(model))
 
 
-def find_model(model: str) -> Path:
+def find_model(model: str, *, weights: bool = True) -> Path:
     """The local folder of a model that is named by a folder, an fsspec URL or a name on the Hugging Face Hub.
 
-    A model from the Hub costs no request once it is downloaded.
+    A model from the Hub costs no request once it is downloaded. Without `weights`, only its other files are fetched.
     """
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import LocalEntryNotFoundError
 
     if "://" in model:
-        return _local_copy(model)
+        return _local_copy(model, weights)
     if Path(model).is_dir():
         return Path(model).resolve()
+    ignored = None if weights else [f"*{suffix}" for suffix in _WEIGHT_FILES]
     try:
-        folder = Path(snapshot_download(model, local_files_only=True))
-        if _is_whole(folder):
+        folder = Path(snapshot_download(model, ignore_patterns=ignored, local_files_only=True))
+        if _is_whole(folder, weights):
             return folder
     except LocalEntryNotFoundError:
         pass
     except ValueError as error:
         raise PageforkError(f"the model {model} is neither a folder nor a name on the Hugging Face Hub") from error
     try:
-        return Path(snapshot_download(model))
+        return Path(snapshot_download(model, ignore_patterns=ignored))
     except Exception as error:  # The Hub's errors have no common base class.
         raise PageforkError(f"the model {model} is not a folder, and could not be downloaded: {error}") from error
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_whole(folder: Path, weights: bool) -> bool:
     """Whether all of a model's files are there. They are not after an interrupted download."""
     if (card := folder / "pagefork.json").exists() and (detectors := json.loads(card.read_bytes()).get("detectors")):
         return all((folder / f"{spec['subject']}.safetensors").exists() for spec in detectors)
@@ -65,6 +68,8 @@ def _is_whole(folder: Path) -> bool:
     needed = {"model.safetensors"}
     if (index := folder / "model.safetensors.index.json").exists():
         needed = set(json.loads(index.read_bytes())["weight_map"].values())
+    if not weights:
+        needed = set()
     if not is_timms:
         needed.add("tokenizer.json")
     return all((folder / name).exists() for name in needed)
@@ -88,16 +93,17 @@ def _stamp(location: str) -> str:
     return hashlib.sha256(json.dumps(state).encode()).hexdigest()[:16]
 
 
-def _local_copy(url: str) -> Path:
+def _local_copy(url: str, weights: bool) -> Path:
     from huggingface_hub import cached_assets_path
 
-    folder = cached_assets_path("pagefork", "models") / _stamp(url)
+    folder = cached_assets_path("pagefork", "models" if weights else "outlines") / _stamp(url)
     if not folder.exists():
         fs, root = fsspec.url_to_fs(url)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             (partial := Path(scratch, "model")).mkdir()
             for name in fs.find(root, maxdepth=1):
-                fs.get_file(name, str(partial / Path(name).name))
+                if weights or not name.endswith(_WEIGHT_FILES):
+                    fs.get_file(name, str(partial / Path(name).name))
             with suppress(OSError):  # Another replica on this node may have finished first.
                 partial.rename(folder)
     return folder

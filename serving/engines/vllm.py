@@ -16,7 +16,9 @@ from vllm.v1.engine.async_llm import AsyncLLM
 
 from pagefork.model.codec import Codec
 from pagefork.model.families.family import Look
+from pagefork.model.fast_paths import say_fallback
 from pagefork.serving.engines.budget import Budget
+from pagefork.serving.engines.exercise import Answer, forced_turns
 from pagefork.serving.engines.interface import path_limit
 from pagefork.serving.engines.vllm_page import VllmPage
 
@@ -38,10 +40,15 @@ _ON_CPU = {
     "kv_cache_memory_bytes": 1 << 30,
     "gpu_memory_utilization": 0.1,
 }
+_MOST_STREAMS = 1024  # A page has a stream for each of its blocks.
 _ON_GPU = {
-    "max_num_seqs": 1024,  # A page has a stream for each of its blocks.
+    "max_num_seqs": _MOST_STREAMS,
     "max_num_batched_tokens": 8192,  # vLLM's default for an embedded engine, 2,048, is only one or two prompts a step.
+    # vLLM's own graphs end at 512 rows, which the branches of 64 pages often pass. These reach every size of step that
+    # has no prompt in it.
+    "cudagraph_capture_sizes": [1, 2, 4, 8, 16, 24, *range(32, 256, 16), *range(256, _MOST_STREAMS + 1, 32)],
 }
+_CHECK_S = 60
 _FEATURE_CACHE_BYTES = {"cpu": 128 << 20, "gpu": 512 << 20}
 _STREAM_TOKENS = 4096  # The KV cache that is reserved for a page's streams. A dense page needs this many tokens.
 
@@ -71,20 +78,46 @@ class VllmEngine:
         cache = self.llm.vllm_config.cache_config
         self._budget = Budget(cache.num_gpu_blocks * cache.block_size)
         self._ages = count()
+        self._checking, self._is_checked = asyncio.Lock(), current_platform.is_cpu()
+        self.fell_back = False  # Whether each turn of a trunk is a request of its own, since resuming failed its check.
 
     @asynccontextmanager
     async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator[VllmPage]:
         """Opens a page once the KV cache has room for all of it, so no prefix is evicted while its branches run."""
+        async with self._checking:
+            if not self._is_checked:
+                self.fell_back, self._is_checked = not await self._resumes_rightly(), True
+        page = await self._page(image, look, resumes=not self.fell_back)
+        async with self._budget.take(page.prompt_tokens + _STREAM_TOKENS), aclosing(page):
+            yield page
+
+    async def _page(self, image: Image.Image, look: Look, *, resumes: bool) -> VllmPage:
         # We give no id, so vLLM identifies the image by a hash of its pixels.
         pixels = await asyncio.to_thread(self.codec.fit, image, look)
         raw = {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}}
         if look == "glance":
             raw["mm_processor_kwargs"] = self.codec.family.keeping_size(pixels.size)
-        page = VllmPage(self.llm, raw, next(self._ages))
+        page = VllmPage(self.llm, raw, next(self._ages), resumes=resumes)
         length = await page.render()
         page.room, page.prompt_tokens = self._path_limit - length, length
-        async with self._budget.take(length + _STREAM_TOKENS), aclosing(page):
-            yield page
+        return page
+
+    async def _resumes_rightly(self) -> bool:
+        """Whether a resumed request gives the tokens of plain ones. A GPU has a runner and a scheduler of its own."""
+
+        async def turns(*, resumes: bool) -> list[Answer]:
+            async with aclosing(await self._page(Image.radial_gradient("L"), "close", resumes=resumes)) as page:
+                return await forced_turns(page)
+
+        expected = await turns(resumes=False)
+        try:
+            if await asyncio.wait_for(turns(resumes=True), _CHECK_S) == expected:
+                return True
+            cause: object = "their tokens differ"
+        except Exception as error:
+            cause = error
+        say_fallback("vLLM's resumable requests", cause)
+        return False
 
     async def check_health(self) -> None:
         await self.llm.check_health()

@@ -1,12 +1,12 @@
 """One open page's streams, as requests to vLLM.
 
-A branch is a request of its own, or one for each piece of a draft that it checks. The trunk stops after each token to
-have others forced, so it is one resumable request, which vLLM calls streaming input.
+A branch is a request of its own. The trunk stops after each token to have others forced, so it is one resumable
+request, which vLLM calls streaming input.
 """
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
@@ -17,7 +17,6 @@ from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 
 from pagefork.model.tree import Tokens
-from pagefork.serving.engines.drafts import accepted, propose
 from pagefork.serving.engines.interface import Request
 
 _TRIES = 8  # How often a stream is begun, if vLLM has evicted the page's pixels each time.
@@ -27,9 +26,12 @@ class VllmPage:
     room: int
     prompt_tokens: int
 
-    def __init__(self, llm: AsyncLLM, raw: Any, age: int) -> None:
-        """vLLM runs lower priorities first: older pages, and within a page its trunk."""
-        self._llm, self._raw, self._priority = llm, raw, 2 * age
+    def __init__(self, llm: AsyncLLM, raw: Any, age: int, *, resumes: bool) -> None:
+        """vLLM runs lower priorities first: older pages, and within a page its trunk.
+
+        Unless it `resumes`, each turn of the trunk is a request of its own.
+        """
+        self._llm, self._raw, self._priority, self._resumes = llm, raw, 2 * age, resumes
         self._trunk: _Session | None = None
 
     async def render(self) -> int:
@@ -43,39 +45,13 @@ class VllmPage:
             await self._trunk.aclose()
 
     async def generate(self, request: Request) -> AsyncGenerator[int, None]:
-        written: list[int] = []
-        while len(written) < request.max_tokens:
-            rest = request.after(written)
-            proposal = propose(request, written)
-            async with aclosing(self._checked(rest, proposal) if proposal else self._free(rest)) as stream:
-                async for token in stream:
-                    written.append(token)
-                    yield token
-                    if token in request.stops:
-                        return
-                    if not proposal and propose(request, written):
-                        break
-
-    async def _free(self, request: Request) -> AsyncGenerator[int, None]:
+        """A draft is not used. vLLM could check one only with `prompt_logprobs`, and on a GPU one request for those
+        makes it compute logits for every token of the batch.
+        """
         async with aclosing(self._outputs(request, _sampling(request))) as outputs:
             async for output in outputs:
                 for token in output.outputs[0].token_ids:
                     yield token
-
-    async def _checked(self, request: Request, proposal: Tokens) -> AsyncGenerator[int, None]:
-        """Sends the proposal as a part of the prompt, and reads the model's own choice at each of its places."""
-        longer = request._replace(tokens=request.tokens + proposal, max_tokens=1, urgent=False)
-        sampling = _sampling(longer, prompt_logprobs=1, skip_reading_prefix_cache=False)
-        (output,) = [output async for output in self._outputs(longer, sampling)]
-        tokens: Sequence[int]
-        if (output.num_cached_tokens or 0) < len(output.prompt_token_ids or ()) - len(proposal):
-            places: Any = (output.prompt_logprobs or [])[-len(proposal) :]
-            choices = [min(place, key=lambda token: place[token].rank) for place in places]
-            tokens = accepted(proposal, [*choices, *output.outputs[0].token_ids])
-        else:  # Some of those places came from the prefix cache, which holds no logits.
-            tokens = [token async for token in self._free(request._replace(max_tokens=len(proposal)))]
-        for token in tokens:
-            yield token
 
     async def _outputs(self, request: Request, sampling: SamplingParams) -> AsyncGenerator[RequestOutput, None]:
         for _ in range(_TRIES):
@@ -99,7 +75,7 @@ class VllmPage:
         prompt: Any = {**self._prompt, "prompt_token_ids": [*self._prompt["prompt_token_ids"], *request.tokens]}
         # The pixels are tens of megabytes. They go once, and later requests name them by their hash.
         self._prompt["mm_kwargs"] = {"image": [None]}
-        if not request.urgent or (self._trunk and self._trunk.is_busy):
+        if not (request.urgent and self._resumes) or (self._trunk and self._trunk.is_busy):
             return self._llm.generate(
                 prompt, sampling, uuid.uuid4().hex, priority=self._priority + (not request.urgent)
             )
@@ -146,7 +122,7 @@ class _Session:
             yield await self._inputs.get()
 
 
-def _sampling(request: Request, **more: Any) -> SamplingParams:
+def _sampling(request: Request) -> SamplingParams:
     return SamplingParams(
         temperature=0,
         max_tokens=request.max_tokens,
@@ -156,5 +132,4 @@ def _sampling(request: Request, **more: Any) -> SamplingParams:
         ignore_eos=True,
         detokenize=False,
         output_kind=RequestOutputKind.DELTA,
-        **more,
     )

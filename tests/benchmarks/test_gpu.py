@@ -22,7 +22,7 @@ def test_every_part_runs_with_only_torch_and_transformers():
     result = json.loads(done.stdout.splitlines()[-1])
     assert result["parity_passed"] and not result["failures"] and not result["full_size"]
     assert 0 < result["parity"]["split"]["key_grad"] < 0.02
-    assert result["training"].keys() == {"split", "varlen", "dense", "dense_by_page"}
+    assert result["training"].keys() == {"split", "varlen", "dense", "dense_by_page", "eager"}
     split, baseline = (result["training"][name]["seconds"] for name in ("split", "dense_by_page"))
     assert result["training_speedup"] == baseline / split
     (level,) = result["replay"]["levels"]

@@ -2,6 +2,7 @@
 
 import ctypes
 
+import numpy as np
 import pytest
 import torch
 
@@ -9,6 +10,8 @@ from pagefork import PageforkError
 from pagefork.model.attention import self_test
 from pagefork.model.driver import require_usable_driver
 from pagefork.pipelines import doctor
+from pagefork.serving.engines.local import engine, sampling
+from pagefork.serving.engines.trial import try_engine
 from tests.support.samples import run
 
 
@@ -22,12 +25,23 @@ def test_the_doctor_notices_a_wrong_kernel_and_a_confinement_that_leaks(monkeypa
 
 
 def test_the_doctor_starts_the_local_engine():
-    assert doctor.check("engine", doctor._local_engine).detail.startswith("local started and decoded a token")
+    assert doctor.check("engine", doctor._local_engine).detail.startswith("local decoded resumed turns, constrained")
+
+
+@pytest.mark.parametrize(("fault", "kind"), [("constraint", "a trunk in turns"), ("mask", "branches")])
+def test_the_doctor_notices_an_engine_that_gives_wrong_tokens(monkeypatch, fault, kind, on_cpu):
+    if fault == "constraint":
+        monkeypatch.setattr(sampling, "_constrained", lambda _: {})
+    else:  # Each stream then sees the others that run beside it.
+        plan = engine.plan_step
+        monkeypatch.setattr(engine, "plan_step", lambda *a: (s := plan(*a)) and s._replace(viewers=np.sign(s.viewers)))
+    with pytest.raises(ArithmeticError, match=f"other tokens than the plain model for {kind}"):
+        try_engine("local")
 
 
 @pytest.mark.long
 def test_the_doctor_starts_vllm_and_notices_when_it_cannot(monkeypatch):
-    assert doctor.check("vLLM", doctor._vllm).detail.startswith("vllm started and decoded a token")
+    assert doctor.check("vLLM", doctor._vllm).detail.startswith("vllm decoded resumed turns, constrained")
     if torch.cuda.is_available():
         return
     monkeypatch.setenv("VLLM_CPU_OMP_THREADS_BIND", "no such cores")

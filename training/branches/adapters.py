@@ -1,6 +1,6 @@
 """LoRA, through peft: adds adapters to the decoder, and merges them for the export."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -22,7 +22,7 @@ class Adapters:
         names = {module: name for name, module in model.named_modules()}
         linears = [module for module in model.get_decoder().layers.modules() if isinstance(module, nn.Linear)]
         self._linears, self._scale = [names[linear] for linear in linears], alpha / rank
-        self._plain_names, self._tokens = list(model.state_dict()), codec.added_tokens
+        self.plain_names, self._tokens = list(model.state_dict()), codec.added_tokens
         self._embeddings = [names[model.get_input_embeddings()], names[model.lm_head]] if self._tokens else []
         # peft itself gives a tied head the rows of the input embedding.
         untied = self._embeddings[:1] if model.config.tie_word_embeddings else self._embeddings
@@ -38,19 +38,20 @@ class Adapters:
             if not weight.requires_grad:
                 weight.data = weight.data.to(compute)
 
-    def merged(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """The plain model's weights, from the whole weights of the adapted one.
+    def merged(self, name: str, read: Callable[[str], Tensor]) -> Tensor:
+        """One of the plain model's weights. `read` gives a whole weight of the adapted model by its name.
 
         peft's own merge works in place, which sharded weights do not allow, and the run may have to go on.
         """
-        plain = {name: weights[name] for name in self._plain_names if name in weights}
-        for layer in self._linears:
-            down, up = (weights[f"{layer}.lora_{side}.{_NAME}.weight"] for side in "AB")
-            plain[f"{layer}.weight"] = torch.addmm(weights[f"{layer}.base_layer.weight"], up, down, alpha=self._scale)
-            if (bias := weights.get(f"{layer}.base_layer.bias")) is not None:
-                plain[f"{layer}.bias"] = bias
-        for layer in self._embeddings:
-            rows = weights[f"{layer}.token_adapter.trainable_tokens_delta.{_NAME}"]
-            whole = weights[f"{layer}.token_adapter.base_layer.weight"]
-            plain[f"{layer}.weight"] = whole.index_copy(0, torch.tensor(self._tokens), rows)
-        return {name: plain[name] for name in self._plain_names}
+        layer, _, kind = name.rpartition(".")
+        if layer in self._embeddings:
+            rows = read(f"{layer}.token_adapter.trainable_tokens_delta.{_NAME}")
+            tokens = torch.tensor(self._tokens, device=rows.device)
+            return read(f"{layer}.token_adapter.base_layer.weight").index_copy(0, tokens, rows)
+        if layer not in self._linears:
+            return read(name)
+        base = read(f"{layer}.base_layer.{kind}")
+        if kind == "bias":
+            return base
+        down, up = (read(f"{layer}.lora_{side}.{_NAME}.weight") for side in "AB")
+        return torch.addmm(base, up, down, alpha=self._scale)

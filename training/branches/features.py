@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from pagefork.model import cpu
-from pagefork.model.backbone import image_features, vision_modules
+from pagefork.model.backbone import compile_tower, features_of_each, vision_modules
 from pagefork.model.families.family import Vision
 from pagefork.training.data.augment import Sample
 
@@ -40,15 +41,25 @@ class FrozenTower:
         return load_file(file)["features"] if file and file.exists() else None
 
     @torch.no_grad()
-    def encode(self, sample: Sample, vision: Vision) -> Tensor:
+    def compile(self, image: Vision) -> None:
+        with self._autocast():
+            compile_tower(self._model, image)
+
+    @torch.no_grad()
+    def encode(self, pages: Sequence[tuple[Sample, Vision]]) -> Sequence[Tensor]:
+        """Each page's features, from one pass of the tower over them all."""
+        with self._autocast():
+            features = [own.to(self._compute) for own in features_of_each(self._model, [image for _, image in pages])]
+        for (sample, _), features_LTD in zip(pages, features, strict=True):
+            if file := self._file(sample):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                save_file({"features": features_LTD.contiguous()}, partial := file.with_name(f".{uuid.uuid4().hex}"))
+                partial.rename(file)
+        return features
+
+    def _autocast(self) -> torch.autocast:
         on_gpu = self._model.device.type == "cuda"
-        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu and self._compute == torch.bfloat16):
-            features_LTD = image_features(self._model, vision).to(self._compute)
-        if file := self._file(sample):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            save_file({"features": features_LTD.contiguous()}, partial := file.with_name(f".{uuid.uuid4().hex}"))
-            partial.rename(file)
-        return features_LTD
+        return torch.autocast("cuda", torch.bfloat16, enabled=on_gpu and self._compute == torch.bfloat16)
 
     def _file(self, sample: Sample) -> Path | None:
         """The sample's file in the cache. An augmented page has none, since it is never seen twice."""

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from pagefork.model.backbone import head_size
+from pagefork.model.backbone import head_size, tower_layers
+from pagefork.model.families import family_of
 from pagefork.model.tree import TokenTree
 
 # Dense bf16 TFLOPS, from the makers' data sheets. The first key that is found in a device's name applies.
@@ -25,16 +26,33 @@ class Flops:
         config, layers = model.config.text_config, model.get_decoder().layers
         self._a_token = a_weight * sum(weight.numel() for weight in layers.parameters())
         self._a_target = a_weight * model.lm_head.weight.numel()
+        self._layers, self._passes = len(layers), a_weight / 2
         self._a_pair = 12 * len(layers) * config.num_attention_heads * head_size(model)
 
     def __call__(self, trees: Sequence[TokenTree]) -> int:
         return sum(self._of(tree, 0) for tree in trees)
+
+    def to_recompute(self, trees: Sequence[TokenTree], layers: int) -> float:
+        """The FLOPs of one more forward pass through the head and this many layers."""
+        head = self._a_target * sum(tree.targets for tree in trees)
+        return (head + (self(trees) - head) * layers / self._layers) / self._passes
 
     def _of(self, tree: TokenTree, above: int) -> int:
         length = len(tree.tokens)
         pairs = length * above + length * (length + 1) // 2
         own = self._a_token * length + self._a_target * len(tree.predicted) + self._a_pair * pairs
         return own + sum(self._of(branch, above + fork) for fork, branch in tree.branches)
+
+
+def tower_flops(model: Any, image_tokens: int) -> int:
+    """The FLOPs of the tower's forward pass over one image. Attention within windows is counted as over the image."""
+    layers, lengths = tower_layers(model), family_of(model).patches(model.config, image_tokens)
+    in_layers, in_projectors = (
+        sum(weight.numel() for module in modules for weight in module.parameters())
+        for modules in (layers, family_of(model).projectors(model))
+    )
+    attention = 4 * len(layers) * model.config.vision_config.hidden_size * sum(length**2 for length in lengths)
+    return 2 * (in_layers * sum(lengths) + in_projectors * image_tokens) + attention
 
 
 def peak_flops(device: torch.device, dtype: torch.dtype) -> float:

@@ -1,4 +1,4 @@
-"""Lays token trees end to end in one sequence, with no padding."""
+"""Lays token trees end to end in one sequence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,21 +26,16 @@ class Pack:
     targets_S: Tensor  # The token that each position predicts, or NO_TARGET.
     is_content_S: Tensor  # Whether that target is in a block's content, and not in the layout.
     segments: tuple[Segment, ...]
-
-    @property
-    def target_count(self) -> int:
-        return int((self.targets_S != NO_TARGET).sum())
-
-
-# The pack of a worker that has no batch. It must still run the model, or FSDP's collectives would hang.
-IDLE = Pack(
-    torch.tensor([0]), torch.tensor([[0]]), torch.tensor([NO_TARGET]), torch.tensor([False]), (Segment(range(1)),)
-)
+    token_count: int  # Padding is not counted.
+    target_count: int
+    content_count: int  # How many of the targets are in content.
 
 
-def pack(examples: Sequence[Example]) -> Pack:
-    if not examples:
-        return IDLE
+def pack(examples: Sequence[Example], length: int | None = None) -> Pack:
+    """The pack is padded to `length`, with a segment of its own that has no targets.
+
+    With no examples it is only padding. A worker that has no batch must still run the model, or FSDP would hang.
+    """
     tokens: list[int] = []
     targets: list[int] = []
     is_content: list[bool] = []
@@ -63,7 +58,12 @@ def pack(examples: Sequence[Example]) -> Pack:
             lay(branch, (*ancestors, range(start, start + fork)), along_AS[:, fork:])
 
     for prompt, tree in examples:
-        after = prompt.next_position + torch.arange(tree.size).expand(len(prompt.positions_AS), -1)
-        lay(tree, (), torch.cat([prompt.positions_AS, after], dim=1))
+        lay(tree, (), prompt.positions(tree.size))
+    count = len(tokens)
+    if padding := (length or max(count, 1)) - count:
+        axes = len(positions[0]) if positions else 1
+        lay(TokenTree((0,) * padding, forced=padding), (), torch.zeros(axes, padding, dtype=torch.int64))
+    of_targets = [own for own, target in zip(is_content, targets, strict=True) if target != NO_TARGET]
     tokens_S, targets_S, is_content_S = map(torch.tensor, (tokens, targets, is_content))
-    return Pack(tokens_S, torch.cat(positions, dim=1), targets_S, is_content_S, tuple(segments))
+    counts = count, len(of_targets), sum(of_targets)
+    return Pack(tokens_S, torch.cat(positions, dim=1), targets_S, is_content_S, tuple(segments), *counts)

@@ -1,7 +1,6 @@
 """Applies FSDP to the decoder. The vision tower is replicated, so a worker may skip it without hanging the others."""
 
 import math
-import os
 from collections.abc import Hashable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -9,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+
+from pagefork.model import cpu
 
 _STATE_BYTES = 16  # The bytes of a weight, its gradient and Adam's two moments, in fp32.
 # The shares of a device's memory for the sharded state, and for unsharded weights and gradients.
@@ -22,7 +23,7 @@ class Plan(NamedTuple):
     keeps_whole: bool
 
 
-def plan(sharding: str, weights: int, nodes: Sequence[Hashable], memory_bytes: int, compute: torch.dtype) -> Plan:
+def plan(sharding: str, weights: int, nodes: Sequence[Hashable], memory_bytes: float, compute: torch.dtype) -> Plan:
     """Chooses between HSDP, which shards within each node, and sharding over all workers.
 
     `nodes` has each worker's node. If nodes are unequal, a shard group has the greatest common divisor of their sizes.
@@ -39,7 +40,7 @@ def device_memory(device: torch.device, sharers: int) -> int:
     """The memory of one worker. On a CPU, the node's is divided among its `sharers` workers."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // sharers
+    return cpu.memory_bytes() // sharers
 
 
 def shard(loss: Any, layout: Plan, device: torch.device, compute: torch.dtype) -> None:

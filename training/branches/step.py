@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
@@ -12,12 +13,14 @@ from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
 from pagefork.model.attention import Backend
-from pagefork.model.backbone import hidden_states, vision_modules
+from pagefork.model.backbone import hidden_states
+from pagefork.model.fast_paths import compile_layers
+from pagefork.model.transfer import upload
 from pagefork.training.branches.packing import NO_TARGET, Pack
 from pagefork.training.branches.sharding import Plan, before_pack
 from pagefork.training.collectives import require_finite, summed
 
-_LOGITS_AT_ONCE = 1024  # Rows of logits. With a vocabulary of 150,000, all 16,384 rows of a pack would take 9 GiB.
+LOGITS_AT_ONCE = 1024  # Rows of logits. With a vocabulary of 150,000, all 16,384 rows of a pack would take 9 GiB.
 
 Batch = tuple[Pack, Tensor | None]  # A pack, and the features of its images.
 
@@ -25,47 +28,64 @@ Batch = tuple[Pack, Tensor | None]  # A pack, and the features of its images.
 class TreeLoss(nn.Module):
     """A pack's summed next-token loss, as two numbers: that of the layout and that of the content."""
 
-    def __init__(self, model: Any, backend: Backend, device: torch.device, *, recompute: bool = True) -> None:
+    def __init__(self, model: Any, backend: Backend, device: torch.device) -> None:
         super().__init__()
         # The vision tower is not part of this module, so FSDP leaves it alone.
         self.decoder, self.head = model.get_decoder(), model.lm_head
-        self._losses: Callable[[Tensor, Tensor], Tensor] = self._cross_entropy
-        if recompute:
-            self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
-            self._losses = partial(checkpoint, self._cross_entropy, use_reentrant=False)
+        self._losses: Callable[[nn.Module, Tensor, Tensor], Tensor] = _cross_entropy
+        self._recomputes_logits = False
         self.train()
-        for module in vision_modules(model):
-            module.requires_grad_(False).eval().to(device)
         self.hidden_states: Callable[[Pack, Tensor | None], Tensor] = lambda pack, features_LTD: hidden_states(
             model, pack.tokens_S, pack.positions_AS, features_LTD, backend(pack.segments, device)
         )
 
+    def recompute(self, layers: int) -> None:
+        """Checkpoints the logits and this many layers.
+
+        They are the first ones. The backward pass reaches those last, when the other layers have freed their memory.
+        """
+        self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+        for layer in self.decoder.layers[layers:]:
+            layer.gradient_checkpointing = False
+        self._recomputes_logits = True
+
+    def compile_parts(self, *, dynamic: bool) -> None:
+        """Compiles the layers and the loss. Unless it is `dynamic`, all packs must be padded to one length."""
+        compile_layers(self.decoder.layers, dynamic=dynamic)
+        self._losses = torch.compile(_cross_entropy, dynamic=False)
+
     def forward(self, pack: Pack, features_LTD: Tensor | None) -> Tensor:
-        places = (pack.targets_S != NO_TARGET).nonzero()[:, 0]
-        hidden = self.hidden_states(pack, features_LTD)[places]
-        targets, is_content = (x[places].to(hidden.device) for x in (pack.targets_S, pack.is_content_S))
-        chunks = zip(hidden.split(_LOGITS_AT_ONCE), targets.split(_LOGITS_AT_ONCE), strict=True)
-        losses = torch.cat([self._losses(*chunk) for chunk in chunks])
+        count = pack.target_count
+        if self._losses is not _cross_entropy:  # Every chunk is filled up with the last token, which has no target.
+            count = max(-(-count // LOGITS_AT_ONCE), 1) * LOGITS_AT_ONCE
+        places = (pack.targets_S != NO_TARGET).nonzero_static(size=count, fill_value=len(pack.tokens_S) - 1)[:, 0]
+        hidden = self.hidden_states(pack, features_LTD)
+        on_host = places, pack.targets_S[places], pack.is_content_S[places]
+        places, targets, is_content = (upload(tensor, hidden.device) for tensor in on_host)
+        chunks = zip(hidden.index_select(0, places).split(LOGITS_AT_ONCE), targets.split(LOGITS_AT_ONCE), strict=True)
+        of_chunk = partial(checkpoint, self._losses, use_reentrant=False) if self._recomputes_logits else self._losses
+        losses = torch.cat([of_chunk(self.head, *chunk) for chunk in chunks])
         return torch.stack([(losses * ~is_content).sum(), (losses * is_content).sum()])
 
-    def _cross_entropy(self, hidden: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(self.head(hidden).float(), targets, reduction="none")
+
+def _cross_entropy(head: nn.Module, hidden: Tensor, targets: Tensor) -> Tensor:
+    return cross_entropy(head(hidden).float(), targets, reduction="none", ignore_index=NO_TARGET)
 
 
 class LossTotals:
-    """Sums losses and token counts over packs."""
+    """Sums losses and token counts over packs. The losses stay on the device until they are all there."""
 
     def __init__(self) -> None:
-        self._rows: list[Tensor] = []
+        self._losses: list[Tensor] = []
+        self._counts = np.zeros(3)
 
     def add(self, pack: Pack, losses: Tensor) -> None:
-        content = int(pack.is_content_S[pack.targets_S != NO_TARGET].sum())
-        tokens = len(pack.tokens_S) if pack.target_count else 0  # An idle worker's one token is not counted.
-        counts = [pack.target_count - content, content, tokens]
-        self._rows.append(torch.cat([losses.detach().double().cpu(), torch.tensor(counts)]))
+        self._losses.append(losses.detach())
+        self._counts += pack.target_count - pack.content_count, pack.content_count, pack.token_count
 
     def of_all_workers(self) -> dict[str, float]:
-        layout, content, layout_targets, content_targets, tokens = summed(sum(self._rows, torch.zeros(5)).tolist())
+        losses = torch.stack(self._losses).double().sum(0).tolist() if self._losses else [0, 0]
+        layout, content, layout_targets, content_targets, tokens = summed([*losses, *self._counts])
         targets = layout_targets + content_targets
         return {
             "loss": (layout + content) / max(targets, 1),

@@ -22,8 +22,7 @@ class Feed:
     def __init__(
         self, config: Config, sources: Sequence[DataSource], task: Task, rank: int, saved: Sequence[State] = ()
     ) -> None:
-        # Every worker runs this many batches in a step, so some may run an empty one.
-        self.turns = -(-config.global_batch // config.workers)
+        self.turns = config.turns
         self.states: dict[int, State] = {}  # The state of each lane after the last batch that was handed out.
         self.waited_s = 0.0
         self._seed, self._task = config.seed, task

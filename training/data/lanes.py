@@ -15,7 +15,7 @@ from pagefork.training.data.augment import Augmenter, Sample
 from pagefork.training.data.order import PageOrder
 from pagefork.training.data.window import WINDOW, next_batch
 
-_MAX_MISSES = 5000
+MAX_MISSES = 5000  # A dataset with this many unusable pages in a row is refused.
 
 
 class Sized(Protocol):
@@ -73,7 +73,7 @@ class Lane(Generic[Item]):
             range(len(self._orders)), key=lambda s: (self._taken[s] + self._leads[s]) / self._orders[s].source.weight
         )
         order = self._orders[source]
-        for _ in range(tries := min(4 * order.pages + 20, _MAX_MISSES)):
+        for _ in range(tries := min(4 * order.pages + 20, MAX_MISSES)):
             place = self._advance(source)
             try:
                 self._held[place] = self._item(place)

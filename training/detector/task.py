@@ -22,8 +22,11 @@ from pagefork.storage.hub import find_model
 from pagefork.training.collectives import gathered, require_finite, summed
 from pagefork.training.config import DetectorConfig
 from pagefork.training.data.augment import Sample
+from pagefork.training.data.corpus import DataSource
 from pagefork.training.data.lanes import LeftOut
+from pagefork.training.data.survey import Survey
 from pagefork.training.detector import arm
+from pagefork.training.plan import RunPlan
 from pagefork.training.schedule import cosine
 from pagefork.training.task import Figures, Frozen, Validation
 
@@ -83,9 +86,7 @@ class DetectorTask:
         )
 
     def prepare(self, sample: Sample) -> PreparedViews:
-        if own := views(sample.page, self._detector.spec):
-            return PreparedViews(sample, own)
-        raise LeftOut("pages_without_tables", f"{sample.page.name} has no upright table with rows and columns")
+        return prepare(self._detector.spec, sample)
 
     def cost(self, items: Sequence[PreparedViews]) -> float:
         return len(items)
@@ -169,6 +170,19 @@ class DetectorTask:
             dist.all_reduce(flat)
             nn.utils.vector_to_parameters(flat, grads)
         return nn.utils.clip_grad_norm_(free, self._config.max_grad_norm).item()
+
+
+def prepare(spec: DetectorSpec, sample: Sample) -> PreparedViews:
+    if own := views(sample.page, spec):
+        return PreparedViews(sample, own)
+    raise LeftOut("pages_without_tables", f"{sample.page.name} has no upright table with rows and columns")
+
+
+def plan_run(config: DetectorConfig, sources: Sequence[DataSource]) -> RunPlan:
+    def measure(sample: Sample) -> PreparedViews:
+        return prepare(spec_of(config), sample._replace(file=b""))  # The survey keeps what this returns.
+
+    return RunPlan(config, Survey(config, sources, measure, DetectorTask.budget))
 
 
 def check_model(config: DetectorConfig) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor
 
 from pagefork.model.tree import Tokens
@@ -31,6 +32,11 @@ class Prompt:
     def next_position(self) -> int:
         """The position of the first token after the prompt. Under M-RoPE an image has fewer positions than tokens."""
         return int(self.positions_AS.max()) + 1
+
+    def positions(self, length: int) -> Tensor:
+        """The positions along a path of this many tokens, which begins with the prompt."""
+        after = self.next_position + torch.arange(length - len(self.tokens)).expand(len(self.positions_AS), -1)
+        return torch.cat([self.positions_AS, after], dim=1)
 
 
 class Family(ABC):

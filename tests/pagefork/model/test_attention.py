@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pagefork.model import attention
 from pagefork.model.attention import backend, dense, split, varlen
 from pagefork.model.families.family import Prompt
 from pagefork.model.kernels import QKV, make_kernel
@@ -73,13 +74,32 @@ def test_torchs_gpu_kernel_takes_our_arguments_and_grouped_keys():
     assert [x.shape for x in kernel.backward(result.output_QHD, inputs, result, 0.125)] == [x.shape for x in inputs]
 
 
-@pytest.mark.parametrize("attention", ["split", "varlen", "flex"])
+@pytest.mark.parametrize("name", ["split", "varlen", "flex"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_bf16_kernels_match_the_dense_mask(random_qwen, attention, device):
+def test_bf16_kernels_match_the_dense_mask(random_qwen, name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     segments, options = pack(two_pages(random_qwen)).segments, {"device": torch.device(device), "size": 64}
-    options["gradients"] = (device, attention) != ("cpu", "flex")
-    fast = attended(backend(attention, 512), segments, dtype=torch.bfloat16, **options)
+    options["gradients"] = (device, name) != ("cpu", "flex")
+    fast = attended(backend(name, 512), segments, dtype=torch.bfloat16, **options)
     for found, reference in zip(fast, attended(dense, segments, **options), strict=True):
         assert (found - reference).norm() < 0.02 * reference.norm()
+
+
+def test_on_a_gpu_a_mask_never_comes_with_grouped_keys(monkeypatch):
+    """torch would then take its unfused kernel, which holds 52 GB of scores for each layer of a pack."""
+    calls, attend = [], attention.scaled_dot_product_attention
+    monkeypatch.setattr(
+        attention, "scaled_dot_product_attention", lambda *a, **k: calls.append((a, k)) or attend(*a, **k)
+    )
+    segments = pack_of([TokenTree((1, 2, 3), 1, (Branch(2, TokenTree((4, 5))),))]).segments
+    attended(dense, segments, torch.device("meta"), gradients=False)
+    (((query, key, _, mask), options),) = calls
+    assert key.shape == query.shape and mask.dtype == query.dtype and not options["enable_gqa"]
+
+
+def test_a_wrong_kernel_is_noticed_and_named(monkeypatch, capsys):
+    assert attention.matches_dense("split", CPU)
+    monkeypatch.setattr("torch.Tensor.logaddexp", lambda own, _: own)
+    assert not attention.matches_dense("split", CPU)
+    assert "Taking the plain path in place of split attention: their results differ" in capsys.readouterr().err

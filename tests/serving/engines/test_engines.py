@@ -9,13 +9,13 @@ import pytest
 import torch
 from transformers import AutoModelForImageTextToText
 
-from pagefork.model.backbone import vision_modules
+from pagefork.model.backbone import load_model, vision_modules
 from pagefork.model.codec import Codec
 from pagefork.model.families import FAMILIES
-from pagefork.serving.engines import tree_cache
+from pagefork.serving.engines.exercise import forced_turns
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.engines.tree_cache import TreeCache
+from pagefork.serving.engines.local.plain import PlainDecoder
 from pagefork.training.config import read_config
 from tests.support.samples import noise
 from tests.support.workers import train
@@ -76,7 +76,7 @@ async def check_drafts(engine, count_steps):
         plain, _ = await stream()
         right, steps = await stream(draft=plain)
         assert right == plain
-        assert 0 < steps <= len(plain) // 3  # vLLM asks twice for a proposal that its prefix cache already holds.
+        assert 0 < steps <= len(plain) // 3
         chance = random.Random(0)
         misread = tuple(chance.randrange(90) if chance.random() < 0.15 else token for token in plain)
         drafts = [misread, plain[:20] + plain[31:], (*plain[:9], 1, 2, 3, *plain[9:]), plain[::-1], plain + plain]
@@ -114,18 +114,16 @@ def assert_plain_greedy(folder, trees):
 
 
 @pytest.mark.parametrize(
-    ("model", "pages_a_call"), [*((name, 1) for name in FAMILIES), ("qwen3_vl", 32), ("granite", 2)]
+    ("model", "slots"), [*((name, None) for name in FAMILIES), ("qwen3_vl", 384), ("granite", None)]
 )
-def test_local(model, pages_a_call, random_model, request, on_cpu, monkeypatch):
-    """With the cache growing and being compacted all the time, and padded as on a GPU."""
-    monkeypatch.setattr(tree_cache, "_DEAD_SLOTS", 1)
-    monkeypatch.setattr(tree_cache, "_SPARE_SLOTS", 3)
+def test_local(model, slots, random_model, request, on_cpu, monkeypatch):
+    """With pages being compacted all the time. In the small pool their blocks are mixed, and they take turns."""
+    monkeypatch.setattr(PlainDecoder, "limits", PlainDecoder.limits._replace(dead_slots=1))
     folder = request.getfixturevalue("random_granite") if model == "granite" else random_model(model)
-    engine, tower_runs, steps = LocalEngine.load(folder), [], []
-    engine._cache = cache = TreeCache(engine.model, pages_a_call)
-    step, opened = cache.step, asyncio.Barrier(len(IMAGES))
-    monkeypatch.setattr(
-        cache, "step", lambda paths: steps.append([(p.page, p.page.used) for p in paths]) or step(paths)
+    engine, tower_runs, steps = LocalEngine(load_model(folder), Codec.load(folder), slots), [], []
+    sample, opened = engine._sample, asyncio.Barrier(len(IMAGES))
+    engine._sample = lambda step, hidden: (
+        steps.append([(p, p.used, len(s)) for p, s in step.pages]) or sample(step, hidden)
     )
     vision_modules(engine.model)[0].register_forward_hook(lambda *_: tower_runs.append(1))
 
@@ -134,19 +132,39 @@ def test_local(model, pages_a_call, random_model, request, on_cpu, monkeypatch):
 
     assert_plain_greedy(folder, asyncio.run(grow_all()))
     assert len(tower_runs) == len(IMAGES)
-    assert max(map(len, steps)) >= 3 * len(IMAGES), "the streams of all pages share a forward pass"
+    streams = max(sum(count for *_, count in step) for step in steps)
+    assert streams >= 3 * (2 if slots else len(IMAGES)), "the streams of all pages share a forward pass"
     page = steps[0][0][0]
-    used = [used for paths in steps for own, used in paths if own is page]
+    used = [used for step in steps for own, used, _ in step if own is page]
     assert used[-1] < max(used), "finished streams leave the cache"
-    engine._stepper.submit(int).result()
-    assert not cache._layers
+
+
+def test_a_forced_trunk_misses_no_step_and_a_branch_feeds_only_its_own_tokens(random_qwen, on_cpu):
+    engine, steps = LocalEngine.load(random_qwen), []
+    sample = engine._sample
+    engine._sample = lambda step, hidden: steps.append([len(own.feed) for own in step.streams]) or sample(step, hidden)
+
+    async def decode():
+        async with engine.open(IMAGES[0]) as page:
+
+            async def stream(request):
+                return request, [token async for token in page.generate(request)]
+
+            (_, first), trunk = await stream(Request((6,) * 20, frozenset(), 1, urgent=True)), (6,) * 20
+            branch = asyncio.create_task(stream(Request((*trunk, 5), frozenset(), 4)))
+            for _ in range(4):
+                _, first = await stream(Request(trunk := (*trunk, *first, 7), frozenset(), 1, urgent=True))
+            await branch
+
+    asyncio.run(decode())
+    assert list(map(sorted, steps)) == [[21], *[[1, 2]] * 4]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_drafts_change_no_token_in_local(family, random_model, on_cpu, monkeypatch):
-    monkeypatch.setattr(tree_cache, "_DEAD_SLOTS", 1)
+    monkeypatch.setattr(PlainDecoder, "limits", PlainDecoder.limits._replace(dead_slots=1))
     engine, steps = LocalEngine.load(random_model(family)), []
-    engine.model.lm_head.register_forward_hook(lambda *_: steps.append(1))
+    engine.model.get_decoder().norm.register_forward_hook(lambda *_: steps.append(1))
     asyncio.run(check_drafts(engine, steps.__len__))
 
 
@@ -180,7 +198,7 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
             trees = await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
             (patches,) = await engine.llm.collective_rpc("patches_seen")
             generate, requests = engine.llm.generate, []
-            engine.llm.generate = lambda *given, **more: requests.append(1) or generate(*given, **more)
+            engine.llm.generate = lambda *given, **more: requests.append(given[1]) or generate(*given, **more)
             async with engine.open(IMAGES[0]) as page:
 
                 async def stream(request):
@@ -188,7 +206,11 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
 
                 await forced_trunk(stream)
             assert len(requests) == 1, "a trunk with forced tokens is one request"
-            await check_drafts(engine, requests.__len__)
+            async with engine.open(IMAGES[0]) as page:
+                plain = tuple([token async for token in page.generate(Request((11,), frozenset(), 20))])
+                drafted = page.generate(Request((11,), frozenset(), 20, draft=plain))
+                assert tuple([token async for token in drafted]) == plain
+            assert len(requests) == 3 and {sampling.prompt_logprobs for sampling in requests} == {None}
             return trees, patches
         finally:
             engine.close()
@@ -231,3 +253,25 @@ def test_vllm_runs_the_tower_once_a_page_with_the_default_models_prompt(granite,
 
     assert asyncio.run(tiles_seen()) == [13] * len(images)
     assert os.environ["VLLM_USE_FLASHINFER_SAMPLER"] == "0"
+
+
+@pytest.mark.long
+def test_vllm_with_a_gpus_settings_checks_its_resumed_turns(random_qwen, on_cpu, monkeypatch, capsys):
+    from pagefork.serving.engines import vllm, vllm_page
+
+    async def turns(engine):
+        engine._is_checked = False
+        async with engine.open(IMAGES[0]) as page:
+            return await forced_turns(page), engine.fell_back
+
+    async def right_and_wrong():
+        with closing(vllm.VllmEngine(random_qwen, **vllm._ON_GPU)) as engine:
+            right = await turns(engine)
+            monkeypatch.setattr(vllm_page, "tokens_input", lambda tokens: tokens_input([*tokens, 9]))
+            return right, await turns(engine)
+
+    tokens_input = vllm_page.tokens_input
+    (expected, before), (found, after) = asyncio.run(right_and_wrong())
+    assert (before, after) == (False, True) and found == expected
+    assert "plain path in place of vLLM's resumable requests" in capsys.readouterr().err
+    assert max(vllm._ON_GPU["cudagraph_capture_sizes"]) == vllm._ON_GPU["max_num_seqs"]

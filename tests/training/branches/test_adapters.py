@@ -19,7 +19,7 @@ from pagefork.pipelines.train import sources_of
 from pagefork.training.branches.adapters import Adapters
 from pagefork.training.branches.packing import Example, pack
 from pagefork.training.branches.step import TreeLoss
-from pagefork.training.branches.tower import TrainedTower
+from pagefork.training.branches.tower import TrainedTower, choose_trained
 from pagefork.training.config import read_config
 from pagefork.training.data.augment import Sample
 from pagefork.training.data.corpus import validation_pages
@@ -32,7 +32,7 @@ LORA = {"lora_rank": 4, "steps": 3, "global_batch": 3, "validation_share": 0.34,
 
 def run_model(model, examples):
     """The logits, and the mean loss."""
-    packed, loss = pack(examples), TreeLoss(model, dense, CPU, recompute=False)
+    packed, loss = pack(examples), TreeLoss(model, dense, CPU)
     features = torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1)
     return loss.head(loss.hidden_states(packed, features)), float(loss(packed, features).sum()) / packed.target_count
 
@@ -48,7 +48,7 @@ def test_merged_weights_give_the_adapted_models_logits(random_model, family):
     for weight in adapted.parameters():
         if weight.requires_grad:
             weight += 0.05 * torch.randn_like(weight)
-    plain.load_state_dict(adapters.merged(adapted.state_dict()))
+    plain.load_state_dict({name: adapters.merged(name, adapted.state_dict().get) for name in adapters.plain_names})
     after, _ = run_model(plain, examples)
     torch.testing.assert_close(after, run_model(adapted, examples)[0], atol=1e-3, rtol=0)
     assert (after - before).abs().mean() > 0.5
@@ -58,8 +58,9 @@ def test_merged_weights_give_the_adapted_models_logits(random_model, family):
 @pytest.mark.parametrize("part", ["projector", "tower"])
 def test_gradients_reach_just_the_part_of_the_tower_that_is_trained(random_model, family, part):
     model, (prompt, _) = load_model(random_model(family)).requires_grad_(False), two_pages(random_model(family))[0]
+    choose_trained(model, part)
     tower = TrainedTower(model, part, CPU, torch.float32, recompute=True)
-    tower.encode(None, prompt.vision).square().sum().backward()
+    tower.encode([(None, prompt.vision)])[0].square().sum().backward()
     reached = {name for name, weight in model.named_parameters() if weight.grad is not None}
     marks = ("merger", "connector") if part == "projector" else ("visual", "vision_model", "connector")
     assert reached == {name for name, _ in model.named_parameters() if any(mark in name for mark in marks)}

@@ -17,7 +17,7 @@ from pagefork.model.tree import Branch, TokenTree
 from pagefork.page import Box, Page, Region
 from pagefork.training.branches.packing import NO_TARGET, Example, pack
 from pagefork.training.branches.step import TreeLoss
-from pagefork.training.branches.task import PageTokenizer
+from pagefork.training.branches.tokenizing import PageTokenizer
 from pagefork.training.config import read_config
 from pagefork.training.data.augment import Sample
 from tests.support.samples import BLOCKS

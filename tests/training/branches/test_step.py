@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-import torch.distributed as dist
 
 from pagefork.model.attention import dense
 from pagefork.model.backbone import image_features, load_model
@@ -14,17 +13,9 @@ from tests.support.trees import two_pages
 CPU = torch.device("cpu")
 
 
-@pytest.fixture
-def one_worker(monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-    yield sharding.Plan(1, 1, keeps_whole=False)
-    dist.destroy_process_group()
-
-
 def test_layout_weight_scales_the_layouts_gradient_and_not_the_loss_that_is_logged(one_worker, random_qwen):
     model, examples = load_model(random_qwen), two_pages(random_qwen)
-    loss, packed = TreeLoss(model, dense, CPU, recompute=False), pack(examples)
+    loss, packed = TreeLoss(model, dense, CPU), pack(examples)
     features = torch.cat([image_features(model, prompt.vision) for prompt, _ in examples], dim=1).detach()
     layout, content = loss(packed, features) / packed.target_count
     norm = torch.nn.utils.get_total_norm(torch.autograd.grad(0.25 * layout + content, list(loss.parameters())))
