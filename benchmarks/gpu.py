@@ -1,6 +1,6 @@
 """Everything that needs a GPU, within nine minutes: the kernels' parity, the training step, and the serving replay.
 
-The model has Qwen3-VL-2B's shape and random weights, so nothing is downloaded, and its step needs a GPU of 48 GB or more.
+The model has Qwen3-VL-2B's shape and random weights, so nothing is downloaded. Its step needs a GPU of 48 GB.
 It needs torch and transformers, and Pillow for the replay. A part that fails or runs out of time costs only its own
 figures, and the script then exits with 1. Without a GPU everything is tiny, which shows only that the script runs.
 """

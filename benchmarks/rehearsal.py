@@ -7,6 +7,7 @@ Without a GPU it uses LoRA, small pages and few tokens.
 """
 
 import argparse
+import asyncio
 import json
 import os
 import re
@@ -19,7 +20,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -99,7 +101,7 @@ def rehearse(papers: Path, model: str | None, work: Path) -> dict[str, Any]:
         with stage("random weights"):
             _apart(_save_random_model, work / "initial")
     settings = ["training/configs/qwen3-vl-2b.toml", "--model", model or work / "initial", "--dataset", dataset]
-    settings += ["--output", run, "--workers", 1, "--global-batch", 1, "--warmup-steps", 0]
+    settings += ["--output", run, *["--workers", "1", "--global-batch", "1", "--warmup-steps", "0"]]
     settings += [] if ON_GPU else _ON_CPU.split()
     with _cluster() as address:
         with stage("label"):
@@ -115,16 +117,23 @@ def rehearse(papers: Path, model: str | None, work: Path) -> dict[str, Any]:
             (by_vllm,) = Client(f"http://127.0.0.1:{port}").parse(image, **_OPTIONS).pages
     with stage("parse with local"):
         by_local = _apart(_parse_with_local, served, image)
-    tokens, expected = (_apart(_tokens_of, served, page) for page in (by_vllm, by_local))
-    first = tokens[:_COMPARED]
-    # In bf16 a near tie may go either way, so on a GPU the comparison is reported, and `doctor` checks the engines.
-    agrees = ON_GPU or tokens == expected
+    tokens = {}
+    for engine in ("vllm", "local"):
+        with stage(f"{_COMPARED} tokens from {engine}"):
+            tokens[engine] = _apart(_first_tokens, engine, run / "model", image)
+    found, expected = ([(b.category, b.bbox, b.content) for b in page.blocks] for page in (by_vllm, by_local))
+    checks = {
+        "has_blocks": bool(found),
+        "is_varied": len(set(tokens["vllm"])) >= _LEAST_VARIED,
+        "same_page": found == expected,
+        "same_tokens": tokens["vllm"] == tokens["local"],
+    }
     steps = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     return {
-        "passed": agrees and len(first) == _COMPARED and len(set(first)) >= _LEAST_VARIED,
-        "same_tokens": len(os.path.commonprefix([tokens, expected])),
-        "of_tokens": len(expected),
-        "first_tokens": {"vllm": first, "local": expected[:_COMPARED]},
+        # In bf16 a near tie may go either way. So on a GPU the engines may differ, and `doctor` is what checks them.
+        "passed": all(holds or (ON_GPU and name.startswith("same")) for name, holds in checks.items()),
+        **checks,
+        "tokens": tokens,
         "tokenizer": "the model's" if model else "a stand-in, with the full embedding",
         "losses": [step["loss"] for step in steps],
         "peak_gib": max(row["peak_gib"] for row in stage.rows.values()),
@@ -135,8 +144,8 @@ def rehearse(papers: Path, model: str | None, work: Path) -> dict[str, Any]:
 
 def _apart(function: Any, *arguments: Any) -> Any:
     """Calls it in a new process, so that this one never holds torch or weights."""
-    with get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def _save_random_model(folder: Path) -> None:
@@ -164,22 +173,35 @@ def _prepare_to_serve(dataset: Path, exported: Path, work: Path) -> tuple[Path, 
     return image, served
 
 
+def _in_vllms_precision() -> Any:
+    """On a CPU, vLLM computes in fp32, and `local` would use bf16 where the processor has it."""
+    return patch("pagefork.model.cpu.has_bf16", lambda: False)
+
+
 def _parse_with_local(model: Path, image: Path) -> Page:
-    """On a CPU it computes in fp32 as vLLM does, even where it could use bf16."""
     from pagefork.pipelines.cli import main
 
     without = [word for repair in _OPTIONS["disabled_repairs"] for word in ("--disable-repair", repair)]
-    with tempfile.TemporaryDirectory() as parsed, patch("pagefork.model.cpu.has_bf16", lambda: False):
+    with tempfile.TemporaryDirectory() as parsed, _in_vllms_precision():
         main(["parse", str(image), "-o", parsed, "--model", str(model), "--engine", "local", *without])
         return Document.load(Path(parsed, "page.json")).pages[0]
 
 
-def _tokens_of(model: Path, page: Page) -> list[int]:
-    """The page's blocks as the model's tokens: first the trunk's, and then each branch's."""
-    from pagefork.model.codec import Codec
+def _first_tokens(name: str, exported: Path, image: Path) -> list[int]:
+    """The service gives blocks and not tokens, so these come from the engine alone, on the export as it is."""
+    from PIL import Image
 
-    tree = Codec.load(model).markup.tree((), sorted(page.blocks, key=lambda block: block.id))
-    return [*tree.tokens, *(token for _, branch in tree.branches for token in branch.tokens)]
+    from pagefork.serving.engines.interface import Request
+    from pagefork.serving.page_parser import load_engine
+
+    async def decode() -> list[int]:
+        engine: Any = load_engine(name, exported)
+        with closing(engine):
+            async with engine.open(Image.open(image)) as page:
+                return [token async for token in page.generate(Request((), frozenset(), _COMPARED))]
+
+    with private_home(), _in_vllms_precision():
+        return asyncio.run(decode())
 
 
 @contextmanager
@@ -197,7 +219,7 @@ def _cluster() -> Iterator[str]:
                 raise SystemExit("Ray did not start")
             yield f"http://127.0.0.1:{dashboard}"
         finally:
-            processes = _family()[1:]
+            processes = [own := psutil.Process(head.pid), *own.children(recursive=True)]
             head.send_signal(signal.SIGTERM)
             for process in psutil.wait_procs(processes, timeout=30)[1]:
                 with suppress(psutil.NoSuchProcess):

@@ -1,14 +1,14 @@
 """Counts what code would launch on a GPU, by running it on tensors that have no data.
 
 An eager operator is one kernel, which reads its inputs and writes its outputs once. A compiled function is given to
-torch's compiler as far as its scheduler, with the rules by which it fuses Triton kernels, and those kernels are counted.
+torch's compiler as far as its scheduler, with its rules for fusing Triton kernels, and those kernels are counted.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -59,7 +59,7 @@ class Counts(TorchDispatchMode):
     @contextmanager
     def of_compiled_code(self) -> Iterator[None]:
         """Within this, `torch.compile` makes no kernels. Its functions add their counts when they are called."""
-        backend = partial(compile_fx.compile_fx, inner_compile=self._schedule)
+        backend = partial(compile_fx.compile_fx, inner_compile=cast(Any, self._schedule))
         # For a GPU the compiler fuses the `cat` of RoPE by itself, and for a CPU it never does.
         settings = {"cpu_backend": "triton", "fx_graph_cache": False, "force_pointwise_cat": True}
         with config.patch(settings), torch.compiler.set_stance(force_backend=backend):

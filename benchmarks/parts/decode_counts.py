@@ -111,7 +111,7 @@ def slots_read(step: Step) -> tuple[int, int, int]:
     for tile in map(Tile._make, step.tiles_T6.tolist()):
         viewers = step.viewers[tile.first_viewer :][: tile.first_slot + tile.rows - tile.shared]
         seats = int(np.bitwise_or.reduce(viewers[-tile.rows :]))
-        read += tile.shared + np.count_nonzero(viewers & seats)
+        read += tile.shared + int(np.count_nonzero(viewers & seats))
         seen[tile.first_block] = tile, seats | seen.get(tile.first_block, (tile, 0))[1]
     least = sum(
         tile.shared

@@ -1,7 +1,7 @@
 """Ancestor attention: in a sequence of packed trees, a token sees only the path that leads to it.
 
-A backbone's decoder layers hand their queries, keys and values to the `attend` argument of its forward pass. The
-model's own code is not changed. Tensors are named by shape: H heads, K key heads, S tokens, D head size.
+A backbone's decoder layers hand their queries, keys and values to an `attend` function that they are given. Their
+own code is not changed. Tensors are named by shape: H heads, K key heads, S tokens, D head size.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -35,12 +35,19 @@ class Segment(NamedTuple):
 Backend = Callable[[Sequence[Segment], torch.device], Attend]
 
 
+class Opaque:
+    """Carries an `Attend` through a layer. The compiler would make a variant of the layer for each bare function."""
+
+    def __init__(self, attend: Attend) -> None:
+        self.attend = attend
+
+
 @torch.compiler.disable  # What attention gathers differs from pack to pack, and the compiled layers never see it.
 def _delegate(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, attend: Attend, **_: Any
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, given: Opaque, **_: Any
 ) -> tuple[Tensor, None]:
     # Unlike indexing, squeezing copies nothing in the backward pass.
-    return attend(module.layer_idx, query.squeeze(0), key.squeeze(0), value.squeeze(0), scaling)[None], None
+    return given.attend(module.layer_idx, query.squeeze(0), key.squeeze(0), value.squeeze(0), scaling)[None], None
 
 
 AttentionInterface.register(IMPLEMENTATION, _delegate)

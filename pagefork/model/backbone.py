@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, GradientCheckpointingLayer
 
-from pagefork.model.attention import IMPLEMENTATION, Attend
+from pagefork.model.attention import IMPLEMENTATION, Attend, Opaque
 from pagefork.model.families import family_in, family_of
 from pagefork.model.families.family import Vision
 from pagefork.model.fast_paths import WHOLE_MODEL, compile_if_right
@@ -78,8 +78,9 @@ def hidden_states(
         first_1TD, *later = features_LTD.to(hidden_1SD.dtype)[:, None]
         hidden_1SD = hidden_1SD.index_copy(1, places_T, first_1TD)
     rotations = rotations_at(model, hidden_1SD, upload(positions_AS, device))
+    given = Opaque(attend)
     for number, layer in enumerate(decoder.layers):
-        hidden_1SD = layer(hidden_1SD, position_embeddings=rotations, attend=attend)
+        hidden_1SD = layer(hidden_1SD, position_embeddings=rotations, given=given)
         if number < len(later):
             hidden_1SD = hidden_1SD.index_add(1, places_T, later[number])
     return decoder.norm(hidden_1SD).squeeze(0)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.fx.experimental import _config as shape_config
 
 # Relative errors. Two right ways to compute in bf16 differ by well under the first in one kernel or layer, and their
 # rounding adds up over a whole model.
@@ -37,6 +38,8 @@ def compile_layers(layers: Iterable[nn.Module], *, dynamic: bool) -> None:
 
     Only `forward` is compiled, so the hooks of FSDP and of checkpointing stay outside, and so does attention.
     """
+    # The compiler would tie the number of tokens to any width that it happens to equal on the first call.
+    shape_config.use_duck_shape = False
     for layer in layers:
         layer.forward = torch.compile(layer.forward, dynamic=dynamic)
 

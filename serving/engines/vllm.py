@@ -37,7 +37,6 @@ _ON_CPU = {
     "dtype": "float32",  # bf16 is several times slower on a CPU.
     "enforce_eager": True,
     "block_size": 32,
-    "kv_cache_memory_bytes": 1 << 30,
     "gpu_memory_utilization": 0.1,
 }
 _MOST_STREAMS = 1024  # A page has a stream for each of its blocks.
@@ -66,7 +65,7 @@ class VllmEngine:
             "scheduling_policy": "priority",
             "limit_mm_per_prompt": {"image": 1, "video": 0},
             "generation_config": "vllm",  # A model's own generation defaults may sample, or penalise repeats.
-            **(_ON_CPU if current_platform.is_cpu() else _ON_GPU),
+            **(_ON_CPU | _cpu_cache(model_config) if current_platform.is_cpu() else _ON_GPU),
             **overrides,
         }
         config = AsyncEngineArgs(model=str(folder), **settings).create_engine_config()
@@ -124,6 +123,14 @@ class VllmEngine:
 
     def close(self) -> None:
         self.llm.shutdown()
+
+
+def _cpu_cache(model_config: Any) -> dict[str, int]:
+    """A gibibyte of KV cache, or more for a large model, since vLLM does not start unless the longest path fits."""
+    text = model_config.text_config
+    size = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+    token_bytes = 2 * text.num_hidden_layers * text.num_key_value_heads * size * 4
+    return {"kv_cache_memory_bytes": max(1 << 30, (path_limit(model_config) + 256) * token_bytes)}
 
 
 def _feature_cache_tokens(token_bytes: int) -> int:

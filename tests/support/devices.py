@@ -12,7 +12,7 @@ META = torch.device("meta")
 
 
 def recorded(works):
-    """Captures as a CUDA graph does: a replay repeats the operators on the same buffers, and runs none of our Python."""
+    """Captures as a CUDA graph does: a replay repeats the operators on the same buffers, with none of our Python."""
     with torch.compiler.set_stance("force_eager"), torch._dynamo.config.patch(error_on_nested_fx_trace=False):
         return {size: _record(work) for size, work in works.items()}
 

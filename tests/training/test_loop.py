@@ -105,8 +105,9 @@ def test_cached_features_are_used_and_change_nothing(configure, alone, tmp_path)
     assert files and len(list(tmp_path.glob("cache/*"))) == 2
 
 
-def test_keeping_all_activations_changes_nothing(configure, alone):
-    assert_same(train(configure(**MIXED, recompute=False)), alone[1])
+@pytest.mark.parametrize("recompute", [False, True])
+def test_what_is_recomputed_changes_nothing(configure, alone, recompute):
+    assert_same(train(configure(**MIXED, recompute=recompute)), alone[1])
 
 
 def test_without_packing_each_sequence_is_one_page(configure, alone):
@@ -281,3 +282,13 @@ def test_a_split_that_comes_out_empty_takes_one_paper_unless_its_run_began_witho
         assert (count(source.training), count(source.validation)) == counts
     assert "validation_loss" in train(config)[0]
     assert read_sources(config, None, checkpoint.latest(config).held_out_share) == read_sources(config)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("lora_rank", [0, 4])
+def test_a_compiled_run_on_two_workers_is_the_eager_run(configure, lora_rank):
+    """Its packs are padded, one of them is idle, and it validates."""
+    settings = MIXED | {"lora_rank": lora_rank}
+    compiled, eager = train(configure("compiled", workers=2, compile=True, **settings)), train(configure(**settings))
+    assert_same(compiled, eager, 1e-3)
+    assert (compiled[0]["compiled"], eager[0]["compiled"]) == (1, 0)

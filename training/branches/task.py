@@ -66,7 +66,7 @@ class BranchTask:
         # Packs that are full anyway are padded to one length, for which the layers are then compiled.
         length = self.budget if config.packing else None
         is_compiled = config.compiles and all(gathered(compiles_rightly(model, attend, device, compute, length)))
-        self._length = length if is_compiled else None
+        self._is_compiled, self._length = is_compiled, length if is_compiled else None
         if is_compiled:
             self._loss.compile_parts(dynamic=length is None)
 
@@ -108,6 +108,7 @@ class BranchTask:
             "pages": int(all_pages),
             "fill": figures["tokens"] / (config.global_batch * self.budget),
             "tokens_per_s": figures["tokens"] / seconds,
+            "compiled": int(self._is_compiled),
             "recomputed_layers": self._recomputed,
             "mfu": all_flops / seconds / self._peak,
         }

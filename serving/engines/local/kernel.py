@@ -31,7 +31,7 @@ attend_in_pool.register_fake(lambda query_SHD, *_: query_SHD.new_empty(query_SHD
 
 
 @triton.jit
-def _either(a: tl.tensor, b: tl.tensor):  # type: ignore[no-untyped-def]  # noqa: ANN202
+def _either(a: tl.tensor, b: tl.tensor) -> tl.tensor:
     return a | b
 
 

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, aclosing, closing
 
 import pytest
 import torch
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
 from pagefork.model.backbone import load_model, vision_modules
 from pagefork.model.codec import Codec
@@ -275,3 +275,10 @@ def test_vllm_with_a_gpus_settings_checks_its_resumed_turns(random_qwen, on_cpu,
     assert (before, after) == (False, True) and found == expected
     assert "plain path in place of vLLM's resumable requests" in capsys.readouterr().err
     assert max(vllm._ON_GPU["cudagraph_capture_sizes"]) == vllm._ON_GPU["max_num_seqs"]
+
+
+def test_on_a_cpu_vllms_cache_holds_the_longest_path_of_a_full_size_model():
+    from pagefork.serving.engines.vllm import _cpu_cache
+
+    config = Qwen3VLConfig(text_config={"num_hidden_layers": 28, "num_key_value_heads": 8, "head_dim": 128})
+    assert 16_384 * 229_376 < _cpu_cache(config)["kv_cache_memory_bytes"] < 4 * 2**30

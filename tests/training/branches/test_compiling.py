@@ -44,7 +44,7 @@ def random_examples(codec, chance):
 
 @pytest.mark.parametrize("compiler", ["aot_eager", pytest.param("inductor", marks=pytest.mark.long)])
 def test_twenty_packs_compile_once_and_give_the_eager_gradients(random_qwen, one_worker, compiler, monkeypatch):
-    """Under FSDP, with one layer recomputed and one not. Some packs are empty, and some have several chunks of logits."""
+    """Under FSDP, with one layer recomputed and one not. Some packs are empty, and some have many targets."""
     monkeypatch.setattr(step, "LOGITS_AT_ONCE", 128)
     codec, models = Codec.load(random_qwen), [frozen_tower(random_qwen) for _ in range(2)]
     eager, compiled = (TreeLoss(model, split, CPU) for model in models)

@@ -1,4 +1,4 @@
-"""Attention over the pool, in the Triton kernel and in plain torch, held to a dense mask that is made from the tokens."""
+"""Attention over the pool, in the Triton kernel and in plain torch, held to a dense mask made from the tokens."""
 
 import random
 import sys
