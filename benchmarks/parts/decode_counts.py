@@ -5,7 +5,8 @@ The engine's own code plans each step and fills a graph's buffers. The model has
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
+from os.path import commonprefix
 from statistics import fmean
 from typing import Any
 from unittest.mock import patch
@@ -105,20 +106,19 @@ def busy_steps(shapes: Sequence[Shape]) -> dict[str, Any]:
 
 
 def slots_read(step: Step) -> tuple[int, int, int]:
-    """The slots that any row sees, those that the kernel reads, and those that vLLM would read stream by stream."""
-    seen: dict[int, tuple[Tile, int]] = {}
-    read = 0
+    """The slots that the step must read, those that the kernel reads, and those that vLLM reads stream by stream.
+
+    The first comes from the tokens alone: each prompt, and each distinct beginning of a stream's path.
+    """
+    least = by_kernel = by_stream = 0
+    for page, streams in step.pages:
+        paths = sorted(stream.tokens[: stream.cached] for stream in streams)
+        least += page.shared + sum(map(len, paths)) - sum(len(commonprefix(pair)) for pair in pairwise(paths))
+        by_stream += sum(page.shared + len(path) for path in paths)
     for tile in map(Tile._make, step.tiles_T6.tolist()):
         viewers = step.viewers[tile.first_viewer :][: tile.first_slot + tile.rows - tile.shared]
-        seats = int(np.bitwise_or.reduce(viewers[-tile.rows :]))
-        read += tile.shared + int(np.count_nonzero(viewers & seats))
-        seen[tile.first_block] = tile, seats | seen.get(tile.first_block, (tile, 0))[1]
-    least = sum(
-        tile.shared
-        + np.count_nonzero(step.viewers[tile.first_viewer :][: tile.first_slot + tile.rows - tile.shared] & seats)
-        for tile, seats in seen.values()
-    )
-    return int(least), int(read), sum(page.shared + stream.cached for page, streams in step.pages for stream in streams)
+        by_kernel += tile.shared + int(np.count_nonzero(viewers & np.bitwise_or.reduce(viewers[-tile.rows :])))
+    return least, by_kernel, by_stream
 
 
 def step_of_400_rows(pool: Pool, limits: Limits) -> Step:
