@@ -5,6 +5,7 @@ Older pages go first. When the pool runs out, the youngest pages are parked in t
 
 from array import array
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,11 @@ def plan_step(pages: Sequence[CachedPage], pool: Pool, limits: Limits) -> Step |
         blocks += page.blocks
         viewers += page.viewers
         row += rows
-    return _tabulate(chosen, np.array(tiles).reshape(-1, 6), np.asarray(blocks), np.asarray(viewers)) if row else None
+    return (
+        _tabulate(chosen, np.fromiter(tiles, np.int64).reshape(-1, 6), np.asarray(blocks), np.asarray(viewers))
+        if row
+        else None
+    )
 
 
 def _fitting(streams: Sequence[Stream], room: int) -> list[Stream]:
@@ -124,11 +129,12 @@ def _tabulate(
     pages: list[tuple[CachedPage, list[Stream]]], tiles_T6: np.ndarray, blocks: np.ndarray, viewers: np.ndarray
 ) -> Step:
     streams = [stream for _, own in pages for stream in own]
-    tokens = np.array([token for stream in streams for token in stream.feed])
-    fed = np.array([len(stream.feed) for stream in streams])
+    feeds = [stream.feed for stream in streams]
+    tokens, fed = np.fromiter(chain.from_iterable(feeds), np.int64), np.fromiter(map(len, feeds), np.int64)
     rows, ends = np.arange(len(tokens)), fed.cumsum()
-    positions = rows + ([stream.first_position + stream.cached for stream in streams] - (ends - fed)).repeat(fed)
-    wanted = np.flatnonzero(rows >= (ends - [stream.wanted for stream in streams]).repeat(fed))
+    firsts = np.fromiter([stream.first_position + stream.cached for stream in streams], np.int64)
+    positions = rows + (firsts - (ends - fed)).repeat(fed)
+    wanted = np.flatnonzero(rows >= (ends - np.fromiter([stream.wanted for stream in streams], np.int64)).repeat(fed))
     tiles = Tile(*tiles_T6.T)
     slots = rows + np.repeat(tiles.first_block * BLOCK + tiles.first_slot - tiles.first_row, tiles.rows)
     rows_3R = np.stack([tokens, positions, places_in_pool(blocks, slots)])

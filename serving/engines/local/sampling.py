@@ -45,6 +45,8 @@ class Sampler:
 
 def _constrained(streams: Sequence[Stream]) -> dict[int, Stream]:
     """The streams that have constraints, by their row. Such a stream has no draft, so it has one row at most."""
+    if not [stream for stream in streams if stream.is_constrained]:
+        return {}
     ends = list(accumulate([stream.wanted for stream in streams]))
     return {ends[turn] - 1: own for turn, own in enumerate(streams) if own.is_constrained and own.wanted == 1}
 

@@ -17,6 +17,7 @@ class Stream:
         self.error: Exception | None = None
         self.seat = 0  # Its bit among its page's streams, or 0 while it has no slots.
         self._stops, self._limit = request.stops, self.given + request.max_tokens
+        self._has_draft = bool(request.draft)
         self.start_at(0)
 
     def start_at(self, cached: int) -> None:
@@ -31,18 +32,18 @@ class Stream:
 
     def advance(self, choices: Sequence[int]) -> int:
         """Takes the model's `wanted` choices. Returns how many of the tokens that were fed it rejected."""
-        rejected = 0
+        tokens, rejected = self.tokens, 0
         if self.wanted > 1:
             choices = accepted(self.feed[1 - self.wanted :], choices)
             rejected = self.wanted - len(choices)
-        tokens = self.tokens
+        self.cached += len(self.feed) - rejected
         for token in choices:
             tokens.append(token)
             if token in self._stops or len(tokens) == self._limit:
                 self.is_done = True
                 break
-        self.start_at(self.cached + len(self.feed) - rejected)
-        if self.request.draft:
+        self.feed, self.wanted = tokens[self.cached :], 1
+        if self._has_draft:
             self.feed += (proposal := propose(self.request, tokens[self.given :]))
             self.wanted += len(proposal)
         return rejected
