@@ -6,13 +6,13 @@ The engine's own code plans each step and fills a graph's buffers. The model has
 import time
 from collections.abc import Iterator, Sequence
 from itertools import cycle, pairwise
-from os.path import commonprefix
 from statistics import fmean
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
+from rapidfuzz.distance import Prefix
 from torch._subclasses.fake_tensor import FakeTensorMode, unset_fake_temporarily
 
 from pagefork.model.fast_paths import compile_layers
@@ -113,7 +113,7 @@ def slots_read(step: Step) -> tuple[int, int, int]:
     least = by_kernel = by_stream = 0
     for page, streams in step.pages:
         paths = sorted(stream.tokens[: stream.cached] for stream in streams)
-        least += page.shared + sum(map(len, paths)) - sum(len(commonprefix(pair)) for pair in pairwise(paths))
+        least += page.shared + sum(map(len, paths)) - sum(Prefix.similarity(*pair) for pair in pairwise(paths))
         by_stream += sum(page.shared + len(path) for path in paths)
     for tile in map(Tile._make, step.tiles_T6.tolist()):
         viewers = step.viewers[tile.first_viewer :][: tile.first_slot + tile.rows - tile.shared]
