@@ -26,7 +26,8 @@ _GPU_GB, _GPUS_A_NODE = 80, 8
 # What a worker is taken to sustain: about half of an A800's peak, and a few cores of a CPU.
 _TFLOPS = {"cuda": 150, "cpu": 0.1}
 # A worker's libraries and pages, and how much more than its tensors a CPU's allocator holds. Both are from real runs.
-_PROCESS_GB, _SLACK = 1.4, 1.15
+# The first differs by 0.3 GB between machines, which keep more or less of a mapped library in memory.
+_PROCESS_GB, _SLACK = 1.25, 1.15
 
 
 class _Page(NamedTuple):

@@ -198,7 +198,13 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
             trees = await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
             (patches,) = await engine.llm.collective_rpc("patches_seen")
             generate, requests = engine.llm.generate, []
-            engine.llm.generate = lambda *given, **more: requests.append(given[1]) or generate(*given, **more)
+
+            def counted(prompt, sampling, *given, **more):
+                if not any(sampling is each for each in requests):  # It is sent again if its pixels were evicted.
+                    requests.append(sampling)
+                return generate(prompt, sampling, *given, **more)
+
+            engine.llm.generate = counted
             async with engine.open(IMAGES[0]) as page:
 
                 async def stream(request):
