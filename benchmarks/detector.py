@@ -46,7 +46,7 @@ def pages(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
     settings = ("--validation-share", _TEST_SHARE, *once_on_all, "--workers", args.workers)
     pagefork("train", "detector-cpu", "--dataset", dataset, "--output", run, *settings)
     detected = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])["validation_map_50"]
-    pagefork("parse", *_kept_out(dataset, run), "-o", run / "parsed", "--model", model)
+    pagefork("parse", *_kept_out(dataset, run), "-o", run / "parsed", "--model", model, "--no-text-layer")
     structure, layout = (_scores(kind, run / "truth.json", run / "parsed") for kind in ("structure", "layout"))
     precisions = {name: own["ap_50"] for name, own in structure.items() if isinstance(own, dict) and "ap_50" in own}
     blocks = [precision for name, precision in precisions.items() if name in BLOCKS]
@@ -80,7 +80,7 @@ def mixed(args: argparse.Namespace, dataset: Path) -> dict[str, Any]:
         run = args.output / name
         pagefork("train", "detector-cpu", *data, "--output", run, *settings, *_VALIDATE_ONCE)
         for test, (_, files) in tests.items():
-            pagefork("parse", *files, "-o", run / f"parsed-{test}", "--model", run / "model")
+            pagefork("parse", *files, "-o", run / f"parsed-{test}", "--model", run / "model", "--no-text-layer")
     result = {}
     for test, (truth, _) in tests.items():
         baseline, predicted = (args.output / name / f"parsed-{test}" for name in runs)

@@ -28,8 +28,7 @@ from pagefork.evaluation.text.score import score_page
 from pagefork.events import PageDone
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.reading.render import open_pages
-from pagefork.serving.page_parser import PageParser
-from pagefork.serving.parser import Parser
+from pagefork.serving.batch.images import parser_of
 from pagefork.serving.reader import Readers
 from pagefork.storage.hub import find_model
 
@@ -99,7 +98,7 @@ class Benchmark:
         """The first page of each file."""
 
         async def parse_all() -> list[PageDone]:
-            parser = Parser(PageParser(self._engine).parse, self._engine.pages_at_once, self._readers)
+            parser = parser_of(self._engine, self._readers)
 
             async def first_page(file: Path) -> PageDone:
                 events = parser.parse(file, file.name, replace(options, pages="1"))

@@ -191,8 +191,8 @@ def _first_tokens(name: str, exported: Path, image: Path) -> list[int]:
     """The service gives blocks and not tokens, so these come from the engine alone, on the export as it is."""
     from PIL import Image
 
+    from pagefork.serving.decoding.model import load_engine
     from pagefork.serving.engines.interface import Request
-    from pagefork.serving.page_parser import load_engine
 
     async def decode() -> list[int]:
         engine: Any = load_engine(name, exported)

@@ -18,6 +18,10 @@ class TooLargeError(PageforkError):
     """An input is past one of the stated limits."""
 
 
+class UnreadableError(PageforkError):
+    """A user's file, or one of its pages, cannot be read."""
+
+
 class DamagedFileError(PageforkError):
     """A file that pagefork stored is cut off or corrupt."""
 
@@ -32,6 +36,14 @@ class MachineError(PageforkError):
 
 class UnfitMachineError(MachineError):
     """This machine lacks something that the work needs."""
+
+
+class ReaderLostError(MachineError):
+    """The process that read a user's file failed, crashed or ran out of time."""
+
+
+class UnfitModelError(PageforkError):
+    """The model cannot be loaded. That is not the fault of one file, so it ends a batch."""
 
 
 class FullDiskError(MachineError):

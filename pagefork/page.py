@@ -1,6 +1,6 @@
 """`Page` and `Region`, the one representation of labels, predictions and other projects' truth."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -15,6 +15,8 @@ PARTS = ("table_row", "table_column", "table_cell")  # The parts of a `tabular` 
 # The category of the caption of each kind of block.
 CAPTIONS = {"graphic": "figure_caption", "tabular": "table_caption"}
 FURNITURE = {"header", "footer", "page_number"}  # The blocks that belong to the page, and not to the document's text.
+WATERMARK = "watermark"  # A kind of furniture among a PDF's words. Its block is a header.
+DPI = 144  # The resolution at which a PDF is drawn.
 MAX_LEVEL = 6
 ASCENT = 0.8
 OCR_FONT = "(unpainted)"  # Text that is never painted is an OCR program's reading of a scan.
@@ -30,23 +32,27 @@ class Box(NamedTuple):
     x1: float
     y1: float
 
+    # A page calls these a hundred thousand times, and a comparison costs a third of what `min` or `max` does.
     @property
     def width(self) -> float:
-        return max(self.x1 - self.x0, 0)
+        return self.x1 - self.x0 if self.x1 > self.x0 else 0
 
     @property
     def height(self) -> float:
-        return max(self.y1 - self.y0, 0)
+        return self.y1 - self.y0 if self.y1 > self.y0 else 0
 
     @property
     def area(self) -> float:
-        return self.width * self.height
+        x0, y0, x1, y1 = self
+        return (x1 - x0) * (y1 - y0) if x1 > x0 and y1 > y0 else 0
 
     def __and__(self, other: "Box") -> "Box":
-        return Box(max(self.x0, other.x0), max(self.y0, other.y0), min(self.x1, other.x1), min(self.y1, other.y1))
+        (a, b, c, d), (e, f, g, h) = self, other
+        return Box(e if e > a else a, f if f > b else b, g if g < c else c, h if h < d else d)
 
     def __or__(self, other: "Box") -> "Box":
-        return Box(min(self.x0, other.x0), min(self.y0, other.y0), max(self.x1, other.x1), max(self.y1, other.y1))
+        (a, b, c, d), (e, f, g, h) = self, other
+        return Box(e if e < a else a, f if f < b else b, g if g > c else c, h if h > d else d)
 
     def cover(self, other: "Box") -> float:
         """The share of this box that lies in the other."""
@@ -67,6 +73,14 @@ class Box(NamedTuple):
         return box
 
 
+WHOLE_PAGE = Box(0, 0, 1, 1)
+
+
+def bounds(boxes: Iterable[Box]) -> Box:
+    x0, y0, x1, y1 = zip(*boxes, strict=True)
+    return Box(min(x0), min(y0), max(x1), max(y1))
+
+
 class Span(NamedTuple):
     """The part of a word that is set in one font, at one size, on one baseline."""
 
@@ -77,6 +91,9 @@ class Span(NamedTuple):
     is_italic: bool = False
     link: str | None = None
     is_doubtful: bool = False  # Whether its font's glyphs do not look like the characters that the layer names.
+    is_misnamed: bool = (
+        False  # Whether it has a character that may stand for another digit, in a font in which one does.
+    )
 
 
 class Word(NamedTuple):
@@ -89,6 +106,7 @@ class Word(NamedTuple):
     spans: tuple[Span, ...] = ()  # In the order in which they were typed.
     turns: int = 0  # The quarter turns of the page, clockwise, that set the word upright.
     is_field: bool = False  # Whether it is part of the value of a form's field.
+    furniture: str | None = None  # If it is proven to be furniture: its block's category, or `WATERMARK`.
 
     def turned(self, turns: int) -> "Word":
         if not turns:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pagefork.errors import PageforkError, naming_a_full_disk
-from pagefork.pipelines.extras import install_line
+from pagefork.extras import install_line
 
 # Each is a module of this package, which is imported only when it is asked for.
 _COMMANDS = {

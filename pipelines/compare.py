@@ -78,9 +78,10 @@ def score(config: DetectorConfig, model: Path) -> dict[str, float]:
 
     If `model` has no detector of tables, the cells are found from those words alone.
     """
-    from pagefork.api.options import Options
     from pagefork.dataset.labels import Pages
     from pagefork.evaluation import pairs, structure, tables
+    from pagefork.formats.grid import grid_html
+    from pagefork.hierarchy.cells import find_cells
     from pagefork.hierarchy.tree import Hierarchy
     from pagefork.model.card import Detectors
     from pagefork.reading.ink import Ink
@@ -90,14 +91,21 @@ def score(config: DetectorConfig, model: Path) -> dict[str, float]:
     engine = DetectorEngine(model, Detectors.load(model) or Detectors())
     truth, predicted, flow, hierarchy = Pages("the truth"), Pages(str(model)), Flow(), Hierarchy()
     for page, image, words in tqdm(_test_pages(config), f"Scoring {model}", unit=" pages"):
+        regions = []
         if config.subject == "tables":
-            given = (region for region in page.regions if region.category == "tabular")
-            read = (engine.read_table(t, image, [w for w in words if w.is_in(t.bbox)], 0)[0] for t in given)
-            found = replace(page, regions=tuple(read), problems=())
+            for table in (region for region in page.regions if region.category == "tabular"):
+                own = [word for word in words if word.is_in(table.bbox)]
+                cells = find_cells(engine.table_parts(image, table.bbox), own, image.width / image.height)
+                regions.append(replace(table, content=grid_html(cells) if own else None))
+            found = replace(page, regions=tuple(regions), problems=())
         else:
+            # The boxes stay the detector's own. Their words only give the headings their levels.
+            answer = engine.detect(image, Ink(image))
+            for order, block in enumerate(each.region for each in answer.blocks):
+                text = " ".join(word.text for word in words if word.is_in(block.bbox))
+                regions.append(replace(block, order=order, content=text or None))
             flow, hierarchy = (flow, hierarchy) if page.page_index else (Flow(), Hierarchy())
-            bare = replace(page, regions=(), problems=())
-            found = hierarchy.add(flow.add(engine.read(bare, image, Ink(image), words, Options()), words))
+            found = hierarchy.add(flow.add(replace(page, regions=(*answer.containers, *regions), problems=()), words))
         if not page.problems:
             truth.add(page)
             predicted.add(found)

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pagefork.errors import PageforkError
+from pagefork.extras import install_line
 from pagefork.pipelines.cluster import ask_nodes, ray_cluster
-from pagefork.pipelines.extras import install_line
 
 _ANSWER = "The answer: "  # This prefix marks a check's answer among the libraries' logs.
 _TEX_FILES = {

@@ -6,9 +6,11 @@ import os
 import sys
 from collections import Counter
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from pagefork import extras
 from pagefork.api.client import Client
 from pagefork.api.options import REPAIR_NAMES, Options
 from pagefork.errors import PageforkError
@@ -21,7 +23,7 @@ from pagefork.pipelines.cluster import (
     replica_resources,
 )
 from pagefork.pipelines.privacy import private_home
-from pagefork.pipelines.serve import add_model_arguments, checked_model
+from pagefork.pipelines.serve import add_model_arguments
 from pagefork.reading.skipped import Skipped
 
 if TYPE_CHECKING:
@@ -45,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--effort",
         default="auto",
-        metavar="auto|full",
-        help="auto: the model reads only what a PDF's text layer lacks; full: it reads everything",
+        metavar="fast|auto|full",
+        help="what the model reads: nothing, only what a PDF's text layer lacks (default), or everything",
     )
     parser.add_argument("--no-text-layer", action="store_true", help="read a PDF as images, with the model alone")
     parser.add_argument(
@@ -65,7 +67,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.dataset.labels import side_of
     from pagefork.serving.batch.inputs import InputFiles, pages_of, read_manifest, search
 
     if args.server and (args.model or args.engine or args.replicas):
@@ -86,6 +87,8 @@ def run(args: argparse.Namespace) -> None:
     )
     output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
     locations = map(_absolute_input, args.files)
+    if split:
+        from pagefork.dataset.labels import side_of  # It loads PyMuPDF, which only the readers need otherwise.
     named = [pages_of(side_of(location, *split)) if split else search(location, skipped) for location in locations]
     inputs = InputFiles(chain(*named, read_manifest(_absolute_input(args.manifest)) if args.manifest else ()))
     for line in skipped.lines():
@@ -107,22 +110,27 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
     from pagefork.serving.batch.settings import ParseSettings
     from pagefork.serving.batch.shards import Shards
     from pagefork.serving.batch.worker import ParseJob
+    from pagefork.serving.local_model import checked_model, is_detector
     from pagefork.storage import files
     from pagefork.storage.hub import Weights
 
     client = Client(args.server) if args.server else None
+    uses_model = not client and options.effort != "fast"
     if client:
         served = client.model()
         weights = Weights(served["id"], served["fingerprint"], served.get("stamp", served["fingerprint"]))
+    elif options.effort == "fast":
+        weights = Weights("none", "none", "none")
     else:
         weights = Weights.of(checked_model(args.model, args.engine))
     settings = ParseSettings(options, weights)
+    job = ParseJob(output, settings, args.engine, client, is_detector=uses_model and is_detector(weights.name))
     if args.parquet or args.manifest:
-        return ParseJob(output, settings, args.engine, client, Shards(output, settings))
+        return replace(job, shards=Shards(output, settings))
     if files.exists(output):
         listed = tqdm(inputs, "Checking the output", unit=" files", delay=2)
         files.for_each(lambda item: ResultFiles.of(output, item, None, settings).check_unclaimed(), listed)
-    return ParseJob(output, settings, args.engine, client)
+    return job
 
 
 def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> Counter[str]:
@@ -143,10 +151,14 @@ def _parse(args: argparse.Namespace, job: "ParseJob", inputs: "InputFiles") -> C
             rerun = stack.enter_context(closing(Rerun(job.shards, inputs)))
             counts["already done"] = rerun.done
             _say_what_is_kept(rerun)
-        if on_ray := not args.server and len(inputs) > 0 and (_is_batch(args) or joins_a_cluster()):
+        is_fast, replicas, resources = job.settings.options.effort == "fast", 0, dict[str, float]()
+        # One process keeps all of a machine's cores busy, so there Ray is only needed to share out the GPUs.
+        if on_ray := not args.server and len(inputs) > 0 and (joins_a_cluster() or (_is_batch(args) and not is_fast)):
+            extras.require("serve")
             stack.enter_context(ray_cluster())
-            replicas, resources = replica_resources(args.replicas, 0 if joins_a_cluster() else args.replicas or 1)
-            check_shared(held, "GPU" if "num_gpus" in resources else "CPU")
+            if not is_fast:
+                replicas, resources = replica_resources(args.replicas, 0 if joins_a_cluster() else args.replicas or 1)
+            check_shared(held, "CPU")
         elif not args.server:
             stack.enter_context(private_home())
         progress = stack.enter_context(tqdm(total=total, initial=counts.total(), unit="file", mininterval=1))

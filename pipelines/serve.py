@@ -11,13 +11,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pagefork import extras
 from pagefork.api.client import KEY_VARIABLE
 from pagefork.errors import PageforkError
-from pagefork.model.card import DEFAULT_MODEL, Detectors
-from pagefork.model.markups import find_card
-from pagefork.pipelines import extras
+from pagefork.model.card import DEFAULT_MODEL
 from pagefork.pipelines.arguments import positive
-from pagefork.pipelines.cluster import absolute, cores_each, joins_a_cluster, ray_cluster, replica_resources
+from pagefork.pipelines.cluster import cores_each, joins_a_cluster, node_sizes, ray_cluster, replica_resources
+from pagefork.serving.local_model import checked_model, is_detector
 
 if TYPE_CHECKING:
     from pagefork.serving.service.api import ServiceSettings
@@ -39,19 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stop", action="store_true", help="take the service off the cluster")
 
 
-def checked_model(model: str | None, engine: str | None) -> str:
-    """The model's name in a form that any node can find. Raises if it is missing, or if its markup is unknown."""
-    from pagefork.storage.hub import find_model
-
-    extras.require("serve")
-    model = model or DEFAULT_MODEL
-    if not Detectors.load(folder := find_model(model)):
-        find_card(folder)
-    elif engine:
-        raise PageforkError(f"{model} is a detector, which has its own engine; leave out --engine")
-    return absolute(model) if Path(model).is_dir() else model
-
-
 def run(args: argparse.Namespace) -> None:
     if args.stop:
         return _stop()
@@ -70,9 +57,8 @@ def run(args: argparse.Namespace) -> None:
         _check_key(host, key)
         if not is_shared:
             stack.callback(app.undeploy)
-        app.deploy(
-            model, engine, _settings(model, args.queue or _QUEUE * most, key), app.Replicas(least, most, resources)
-        )
+        replicas = app.Replicas(least, most, resources, _nodes(most) if is_shared else 1)
+        app.deploy(model, engine, _settings(model, args.queue or _QUEUE * most, key), replicas)
         print(f"Serving {args.model or model} with the {engine} engine at http://{host}:{port}", flush=True)
         if is_shared:
             print("It stays on the cluster until `pagefork serve --stop`.")
@@ -95,16 +81,21 @@ def application(args: dict[str, Any]) -> Any:
     model, (least, most) = checked_model(args.get("model"), args.get("engine")), _span(str(args.get("replicas", 1)))
     resources = {"num_gpus": 1.0, "num_cpus": 4} if device == "cuda" else {"num_cpus": cores_each(most, "CPU")}
     settings = _settings(model, positive(str(args.get("queue", _QUEUE * most))), key)
-    return app.build(
-        model, _engine(model, args.get("engine"), resources), settings, app.Replicas(least, most, resources)
-    )
+    replicas = app.Replicas(least, most, resources, _nodes(most))
+    return app.build(model, _engine(model, args.get("engine"), resources), settings, replicas)
+
+
+def _nodes(replicas: int) -> int:
+    """How many nodes may analyse pages: those that there are, or those that an autoscaler may add for the replicas."""
+    import ray
+
+    return max(len(node_sizes("CPU")) if ray.is_initialized() else 0, replicas)
 
 
 def _engine(model: str, wanted: str | None, resources: dict[str, float]) -> str:
     from pagefork.serving.engines.interface import choose_engine
-    from pagefork.storage.hub import find_model
 
-    return "detector" if Detectors.load(find_model(model)) else choose_engine(wanted, has_gpu="num_gpus" in resources)
+    return "detector" if is_detector(model) else choose_engine(wanted, has_gpu="num_gpus" in resources)
 
 
 def _settings(model: str, queue: int, key: str) -> "ServiceSettings":

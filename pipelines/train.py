@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pagefork import extras
 from pagefork.errors import PageforkError
-from pagefork.pipelines import cluster, extras
+from pagefork.pipelines import cluster
 from pagefork.training.config import LISTS, SETTINGS, BranchConfig, Config, DetectorConfig, read_config
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The most pages a second that one gateway and one replica can carry, with an engine that recites the labels."""
+"""The most pages a second that a service with one replica can carry, with an engine that recites the labels."""
 
 import socket
 import time
@@ -13,15 +13,15 @@ from unittest.mock import patch
 import psutil
 from PIL import Image
 
-from pagefork import Client
+from pagefork import Client, parse
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.model.codec import Codec
 from pagefork.model.families.family import Look
 from pagefork.model.tree import TokenTree
 from pagefork.pipelines.cluster import ray_cluster
+from pagefork.serving.decoding.model import Model
 from pagefork.serving.engines.interface import Request
-from pagefork.serving.page_parser import PageParser
-from pagefork.serving.service import app
+from pagefork.serving.service import app, tiers
 from pagefork.serving.service.api import ServiceSettings
 from pagefork.storage.hub import Weights, find_model
 from parts.pages import Sample
@@ -74,32 +74,34 @@ def _mark(image: Image.Image) -> int:
 def measure(sample: Sequence[Sample]) -> dict[str, Any]:
     """The clients share the machine with the service."""
 
-    class Model(app.Model):
+    class Replica(tiers.Replica):
         def __init__(self, model: str, engine: str) -> None:
-            app._listen_where_ray_does()
-            self._node, self._parser = "", PageParser(_FreeEngine(sample))
+            self._node, self._model = tiers.listen_where_ray_does(), Model(_FreeEngine(sample))
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with ray_cluster(), patch.object(app, "Model", Model):
+    with ray_cluster(), patch.object(tiers, "Replica", Replica):
         client = Client("http://{}:{}".format(*app.listen("127.0.0.1", port)))
         app.deploy("", "", ServiceSettings(Weights("free", "", ""), 128, None), app.Replicas(1, 1, {"num_cpus": 0}))
         try:
-            return {kind: _rate(client, [getattr(each, kind) for each in sample]) for kind in ("pdf", "image")}
+            routes = {each.pdf: parse(each.pdf, effort="fast").pages[0].route_reason for each in sample}
+            kinds = {"plain": [pdf for pdf in routes if not routes[pdf]], "pdf": [pdf for pdf in routes if routes[pdf]]}
+            kinds["image"] = [each.image for each in sample]
+            return {kind: _rate(client, files) for kind, files in kinds.items() if files}
         finally:
             app.undeploy()
 
 
 def _rate(client: Client, files: list[Path]) -> dict[str, Any]:
-    def parse(file: Path) -> None:
+    def send(file: Path) -> None:
         # The labels have no forced captions, so the recital could not follow them.
         if not client.parse(file, disabled_repairs="forced-captions").pages[0].blocks:
             raise RuntimeError(f"{file} came back empty")
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(parse, files))  # This starts the readers.
+        list(pool.map(send, files))  # This starts the readers.
         before, began = _cpu_s_by_process(), time.perf_counter()
-        list(pool.map(parse, (files * _PAGES)[:_PAGES]))
+        list(pool.map(send, (files * _PAGES)[:_PAGES]))
         seconds, after = time.perf_counter() - began, _cpu_s_by_process()
     cpu_ms = {name: round(1000 * (after[name] - before[name]) / _PAGES) for name in after}
     print(figures := {"pages_per_s": _PAGES / seconds, "cpu_ms_a_page": cpu_ms}, flush=True)
@@ -107,7 +109,7 @@ def _rate(client: Client, files: list[Path]) -> dict[str, Any]:
 
 
 def _cpu_s_by_process() -> dict[str, float]:
-    kinds = {"serving.reader": "readers", ":gateway": "gateway", ":model": "replica"}
+    kinds = {"serving.reader": "readers", ":analyser": "analyser", ":gateway": "gateway", ":model": "replica"}
     seconds = dict.fromkeys([*kinds.values(), "Ray's others"], 0.0) | {"clients": time.process_time()}
     for process in psutil.Process().children(recursive=True):
         info = process.as_dict(["cmdline", "cpu_times"])

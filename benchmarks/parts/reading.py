@@ -19,12 +19,11 @@ from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.model.backbone import image_features
 from pagefork.model.families.family import Look
+from pagefork.serving.batch.images import parser_of
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.local.batching import Step
 from pagefork.serving.engines.local.page import CachedPage, prefill
-from pagefork.serving.page_parser import PageParser
-from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
 
 _PAGES_AT_ONCE = 16
@@ -45,7 +44,7 @@ def read_pages(model: Path, images: Sequence[Path], output: Path, cache: Path, *
 
 
 async def _read(engine: "_MeteredEngine", readers: Readers, images: list[Path], output: Path, options: Options) -> None:
-    parser = Parser(PageParser(engine).parse, engine.pages_at_once, readers)
+    parser = parser_of(engine, readers)
 
     async def one(image: Path) -> None:
         _PAGES.set(pages := set[CachedPage]())

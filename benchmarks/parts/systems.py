@@ -16,10 +16,10 @@ from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.pipelines.privacy import private_home
+from pagefork.serving.batch.images import parser_of
+from pagefork.serving.decoding.model import load_engine
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, choose_engine
-from pagefork.serving.page_parser import PageParser, load_engine
-from pagefork.serving.parser import Parser
 from pagefork.serving.reader import Readers
 from pagefork.storage.hub import find_model
 from parts.pages import Sample, mean_scores
@@ -79,7 +79,7 @@ async def _parse_all(
 ) -> list[tuple[PageDone, float]]:
     """Each page, with its seconds."""
     engine.pages_at_once = at_once
-    parser, room = Parser(PageParser(engine).parse, at_once, readers), asyncio.Semaphore(at_once)
+    parser, room = parser_of(engine, readers), asyncio.Semaphore(at_once)
 
     async def one(file: Path) -> tuple[PageDone, float]:
         async with room:

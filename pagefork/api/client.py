@@ -3,9 +3,11 @@
 import json
 import os
 import random
+import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -89,12 +91,19 @@ class Client:
                 base_url=self.url,
                 headers={b"Authorization": f"Bearer {self.api_key.strip()}".encode()} if self.api_key.strip() else {},
                 timeout=httpx.Timeout(self.timeout_s, connect=10),
+                verify=_certificates(),
                 # A request for this machine must not go through a proxy that the environment names.
                 trust_env=httpx.URL(self.url).host not in ("localhost", "127.0.0.1", "::1"),
             ) as http:
                 yield http
         except (httpx.TransportError, httpx.InvalidURL) as error:
             raise MachineError(f"no answer from {self.url}: {error}") from error
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes 20 ms, which each request would otherwise spend."""
+    return httpx.create_ssl_context()
 
 
 def _last_response(state: Any) -> httpx.Response:

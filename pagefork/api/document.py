@@ -1,13 +1,15 @@
 """A parse result: the pages of one file."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from pagefork.errors import require_version
+from pagefork.events import PageDone
 from pagefork.formats.coco import to_coco
 from pagefork.formats.docling import to_document
 from pagefork.formats.docparser import to_annotations
@@ -25,13 +27,26 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class Document:
     pages: tuple[Page, ...]
+    # These two are the defaults of `to_markdown` and `to_html`, as a parse was asked for them. They are not stored.
+    figures: Figures = field(default_factory=dict, compare=False, repr=False)
+    furniture: bool = field(default=False, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, parsed: Sequence[PageDone], *, furniture: bool = False) -> Self:
+        """The document of a parse's pages, with their crops of graphics as `data:` URLs."""
+        figures = {
+            (done.page.page_index, number): f"data:image/png;base64,{b64encode(png).decode()}"
+            for done in parsed
+            for number, png in done.figures.items()
+        }
+        return cls(tuple(done.page for done in parsed), figures, furniture)
 
     def to_markdown(self, figures: Figures | None = None, *, furniture: bool = False) -> str:
         """With `furniture`, headers, footers and page numbers are kept."""
-        return to_markdown(passages(self.pages, figures or {}, furniture=furniture))
+        return to_markdown(passages(self.pages, figures or self.figures, furniture=furniture or self.furniture))
 
     def to_html(self, figures: Figures | None = None, *, furniture: bool = False) -> str:
-        return to_html(passages(self.pages, figures or {}, furniture=furniture))
+        return to_html(passages(self.pages, figures or self.figures, furniture=furniture or self.furniture))
 
     @cached_property
     def tree(self) -> Entity:

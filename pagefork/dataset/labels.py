@@ -15,8 +15,7 @@ from pagefork.dataset.reader import Dataset
 from pagefork.errors import PageforkError
 from pagefork.formats import coco, docling, docparser, dpbench, icdar, omnidocbench
 from pagefork.formats.markdown_reader import read_markdown
-from pagefork.page import Box, Page
-from pagefork.reading.render import DPI
+from pagefork.page import DPI, Box, Page
 from pagefork.reading.skipped import Skipped
 from pagefork.storage.parquet import shards_in
 

@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from itertools import count
-from operator import or_
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
 from pagefork.formats.entity import Entity
-from pagefork.page import BLOCKS, CONTAINERS, FURNITURE, PARTS, Box, Page, Region
+from pagefork.page import BLOCKS, CONTAINERS, FURNITURE, PARTS, Box, Page, Region, bounds
 
 CATEGORIES = {
     "content_block": "text", "bib_block": "reference", "itemize": "list", "figure_graphic": "graphic",
@@ -66,7 +64,7 @@ def _regions(children: dict[Any, list[Item]], page: int, width: int, height: int
             region = Region(
                 next(ids),
                 category,
-                reduce(or_, own),
+                bounds(own),
                 next(orders) if is_block else None,
                 parent=parent,
                 rows=rows,

@@ -7,7 +7,7 @@ from functools import partial, reduce
 from itertools import count
 from operator import or_
 
-from pagefork.formats.table import Cell, to_html
+from pagefork.formats.table import Cell, Rows, to_html
 from pagefork.page import Box, Mark, Region
 
 
@@ -22,10 +22,14 @@ class Slot:
 
 
 def grid_html(grid: list[Slot]) -> str:
+    return to_html(grid_rows(grid))
+
+
+def grid_rows(grid: list[Slot]) -> Rows:
     rows: list[list[Cell]] = [[] for _ in range(max((slot.rows.stop for slot in grid), default=0))]
     for slot in grid:
         rows[slot.rows.start].append(Cell(slot.text, len(slot.rows), len(slot.columns), slot.is_header))
-    return to_html(rows)
+    return rows
 
 
 def table_parts(grid: list[Slot], table: Region, first_id: int) -> Iterator[Region]:

@@ -3,8 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
-from operator import or_
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,7 +10,7 @@ import pymupdf
 
 from pagefork.formats.grid import Slot, filled, table_parts
 from pagefork.formats.table import Cell, from_places, to_html
-from pagefork.page import Box, Page, Region
+from pagefork.page import Box, Page, Region, bounds
 
 _A4 = (595.0, 842.0, 842.0)
 
@@ -62,4 +60,4 @@ def _tabular(
                     range(start, start + span) for start, span in zip(place, (own.rowspan, own.colspan), strict=True)
                 )
                 slots.append(Slot(down, across, own.text, boxes[-1] if cell.find("bounding-box") is not None else None))
-    return Region(order, "tabular", reduce(or_, boxes or [Box(0, 0, 0, 0)]), order, to_html(from_places(places))), slots
+    return Region(order, "tabular", bounds(boxes or [Box(0, 0, 0, 0)]), order, to_html(from_places(places))), slots

@@ -8,9 +8,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pylatexenc.latexencode import get_builtin_uni2latex_dict
-
 from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.symbols import COMMANDS
 
 FUNCTIONS = {
     "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "exp", "log", "ln", "lim", "max", "min", "sup", "inf", "det",
@@ -18,10 +17,11 @@ FUNCTIONS = {
 _TOKEN = re.compile(r"(\s*)(\\\$|[^\W\d_]+|\d+(?:[.,]\d+)*|\S)")
 _OPERATORS = set("=+−<>≤≥≠≈∼≡≃≪≫∝±∓×⋅·∈∉⊂⊆∪∩→↦⇒∘⊗")
 _SYMBOLS = _OPERATORS | set("()[]{}|/,'′-∗∞∂∇√∑∏∫∥‖⟨⟩…!")
-_SPELLINGS = {
-    "−": "-", "′": "'", "∗": "*", "·": r"\cdot", "⋅": r"\cdot", "×": r"\times", "±": r"\pm", "…": r"\ldots",
-    "√": r"\surd", "→": r"\to", "ℓ": r"\ell", "µ": r"\mu", "∆": r"\Delta", "Ω": r"\Omega", "‖": r"\|", "∥": r"\|",
-    "\\": r"\backslash", "°": r"^\circ", "~": r"\sim", "^": r"\wedge", **{char: "\\" + char for char in "{}%#&_$"},
+_SPELLINGS = {char: command for char, command in COMMANDS.items() if not char.isascii()} | {
+    "−": "-", "′": "'", "∗": "*", "⋅": r"\cdot", "…": r"\ldots", "√": r"\surd", "µ": r"\mu", "∆": r"\Delta",
+    "ℏ": r"\hbar", "\u2126": r"\Omega", "∥": r"\|", "∣": r"\mid", "⊥": r"\perp", "⪯": r"\preceq", "⪰": r"\succeq",
+    "⋄": r"\diamond", "\\": r"\backslash", "°": r"^\circ", "~": r"\sim", "^": r"\wedge",
+    **{char: "\\" + char for char in "{}%#&_$"},
 }  # fmt: skip
 _ALPHABETS = {"DOUBLE-STRUCK": "mathbb", "SCRIPT CAPITAL": "mathcal", "FRAKTUR": "mathfrak", "BOLD": "mathbf"}
 
@@ -84,17 +84,13 @@ def concatenated(parts: Sequence[str]) -> str:
 def _spelling(char: str) -> str:
     if char in _SPELLINGS or char.isascii():
         return _SPELLINGS.get(char, char)
-    if (
-        (plain := unicodedata.normalize("NFKC", char)) != char
-        and len(plain) == 1
-        and plain.isalnum()
-        and char.isalpha()
-    ):
-        name = unicodedata.name(char, "")
-        alphabet = next((command for words, command in _ALPHABETS.items() if words in name), None)
-        return rf"\{alphabet}{{{_spelling(plain)}}}" if alphabet else _spelling(plain)
-    found = re.fullmatch(r"\\ensuremath\{(.+)\}", get_builtin_uni2latex_dict().get(ord(char), ""))
-    return found[1] if found else char
+    # It takes one step at a time, since NFKC would go on to turn one form of phi or epsilon into the other.
+    kind, *codes = unicodedata.decomposition(char).split() or [""]
+    if not (kind.startswith("<") and len(codes) == 1 and char.isalpha()):
+        return char
+    name, plain = unicodedata.name(char), _spelling(chr(int(codes[0], 16)))
+    alphabet = next((command for words, command in _ALPHABETS.items() if words in name), None)
+    return rf"\{alphabet}{{{plain}}}" if alphabet else plain
 
 
 def _is_script(piece: Piece) -> bool:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from html.parser import HTMLParser
 from typing import NamedTuple
@@ -59,10 +60,14 @@ def from_places(places: Mapping[tuple[int, int], Cell]) -> Rows:
         for c in across:
             if (r, c) in places or (r, c) not in covered:
                 cell = places.get((r, c), Cell(""))
-                own = [i for i in down if r <= i < r + cell.rowspan], [j for j in across if c <= j < c + cell.colspan]
+                own = _within(down, r, cell.rowspan), _within(across, c, cell.colspan)
                 covered |= {(i, j) for i in own[0] for j in own[1]}
                 rows[-1].append(Cell(cell.text, len(own[0]), len(own[1]), cell.is_header))
     return rows
+
+
+def _within(starts: Sequence[int], first: int, span: int) -> Sequence[int]:
+    return starts[bisect_left(starts, first) : bisect_left(starts, first + span)]
 
 
 class _Reader(HTMLParser):

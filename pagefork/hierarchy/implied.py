@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 from statistics import fmean
 
-from pagefork.page import CONTAINERS, Box, Region
+from pagefork.page import CONTAINERS, Box, Region, bounds
 
 _REACH = 0.06  # The largest gap, as a share of the page, between the parts of a float.
 _INDENT = 0.012
@@ -45,7 +43,7 @@ class Node:
 
 def container(category: str, children: Sequence[Node]) -> Node:
     scores = [child.region.score for child in children if child.region.score is not None]
-    box = reduce(or_, (child.bbox for child in children))
+    box = bounds(child.bbox for child in children)
     return Node(Region(-1, category, box, score=fmean(scores) if scores else None), list(children))
 
 

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
-from pagefork.page import Box, Word
+from pagefork.page import Box, Word, bounds
 
 # Gaps between words, in line heights. A gap under the first is always a space, and one over the second never is.
 _NEAR, _FAR = 0.3, 0.75
@@ -26,7 +24,9 @@ def lines(words: Sequence[Word], aspect: float, are_apart: Callable[[Box, Box], 
     """
     found: list[Phrase] = []
     before: Box | None = None
-    for text, box, *_ in (word for word in words if not _LEADER.fullmatch(word.text)):
+    for text, box, *_ in words:
+        if _LEADER.fullmatch(text) and box.width * aspect > 2 * box.height:  # A short one is a missing value.
+            continue
         gap = abs(box.x0 - before.x1) * aspect / (box.height or 1) if before else _FAR
         is_level = before and abs(box.y1 - before.y1) < 0.5 * box.height
         if before and is_level and (gap < _NEAR or (gap < _FAR and not are_apart(before, box))):
@@ -43,9 +43,9 @@ def unwrapped(phrases: Sequence[Phrase]) -> list[Phrase]:
     Most PDFs write a table cell by cell, so a cell's lines follow each other and the next cell begins higher up.
     """
     runs, joined = list(_stacks(phrases)), []
-    height = reduce(or_, (phrase.bbox for phrase in phrases)).height if phrases else 0
+    height = bounds(phrase.bbox for phrase in phrases).height if phrases else 0
     for before, run, after in zip([None, *runs], runs, [*runs[1:], None], strict=False):
-        box, half = reduce(or_, (phrase.bbox for phrase in run)), run[0].line_height / 2
+        box, half = bounds(phrase.bbox for phrase in run), run[0].line_height / 2
         goes_up = after and after[0].bbox.x0 > box.x0 and after[0].bbox.y0 < run[-1].bbox.y0 - half / 2
         is_beside = before and before[-1].bbox.x1 < box.x0 and before[-1].bbox.y1 > box.y0 + half
         is_column = len(run) > 2 and box.height > 0.7 * height

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import count
-from operator import or_
 
 from pagefork.hierarchy.grammar import FLOATS, GRAMMAR, PAPER, Rules
 from pagefork.hierarchy.implied import Node, container, with_equations, with_floats, with_runs
 from pagefork.hierarchy.nesting import children_of, refine
 from pagefork.hierarchy.ordering import by_columns, by_halves, by_rows
-from pagefork.page import CONTAINERS, FURNITURE, PARTS, Page, Region
+from pagefork.page import CONTAINERS, FURNITURE, PARTS, Page, Region, bounds
 
 # These may go on in the next column, so their own boxes say nothing of the order.
 _RUNS = ("list", "bibliography", "abstract")
@@ -155,7 +153,7 @@ def _flattened(page: Page, nodes: Sequence[Node], *, keeps_order: bool = False) 
             return region
         others.append(region := replace(region, id=next(ids), order=None))
         place, inside = len(others) - 1, [visit(child, region.id).bbox for child in node.children]
-        others[place] = replace(region, bbox=reduce(or_, inside or [region.bbox]))
+        others[place] = replace(region, bbox=bounds(inside or [region.bbox]))
         return others[place]
 
     for node in nodes:

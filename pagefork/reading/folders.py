@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from pagefork.errors import PageforkError
-from pagefork.reading.render import SUFFIXES
 from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
 
+SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 FIGURES = ".figures"  # `parse` keeps a document's graphics in a folder whose name ends with this.
 
 

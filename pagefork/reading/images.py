@@ -3,7 +3,8 @@
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin
 from PIL.ExifTags import Base
-from scipy import ndimage
+
+from pagefork.reading.masks import grown
 
 _DARK = 64  # An image with no brighter pixel does not use its range, as 12-bit samples in 16-bit colour do not.
 _LIGHT = 200
@@ -46,7 +47,7 @@ def _on_paper(image: Image.Image) -> Image.Image:
     if 0 < is_drawn.mean() < 0.5:
         if (grey[is_drawn] > _LIGHT).mean() > 0.99:
             return ImageOps.invert(_over(image, "black"))
-        outline = is_drawn & ~ndimage.binary_erosion(is_drawn)
+        outline = is_drawn & (grown(~is_drawn, 3, 1) | grown(~is_drawn, 1, 3))
         if (grey[outline] > _LIGHT).mean() > 0.2 and outline.sum() > 0.1 * is_drawn.sum():
             paper = "grey"  # Light strokes and dark ones both show on it.
     return _over(image, paper)

@@ -7,15 +7,17 @@ counts alone.
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from pagefork.page import OCR_FONT, Word
-from pagefork.reading.ink import Ink, Mask
-from pagefork.reading.paragraphs import MAX_GLYPH_PX, are_glyphs, edges_of
+from pagefork.reading.ink import Ink
+from pagefork.reading.lines import MAX_GLYPH_PX, are_glyphs
+from pagefork.reading.masks import Mask, grown, labelled
 
 _MIN_LETTERS = 30  # A layer with fewer shows nothing of the rest of the page.
 _LETTER_GAP_PX, _WORD_GAP_PX = 5, 13
@@ -32,7 +34,8 @@ def likely_turns(words: Sequence[Word], ink: Ink) -> list[int]:
     known = _turns_of_words(words)
     if known is None:
         return turns_of_ink(ink.mask)
-    is_stamp = sum(ink.count_corners(word.bbox) for word in words) < 0.1 * ink.corners.sum()
+    in_words, printed = accumulate(ink.count_corners(word.bbox) for word in words), ink.count_corners()
+    is_stamp = all(count < 0.1 * printed for count in in_words)
     return list(dict.fromkeys([known, *turns_of_ink(ink.mask)])) if is_stamp else [known]
 
 
@@ -50,7 +53,7 @@ def _turns_of_words(words: Sequence[Word]) -> int | None:
 
 def turns_of_ink(mask: Mask) -> list[int]:
     """The quarter turns that may set the print upright, with the likeliest first."""
-    level, sideways = _evidence(mask), _evidence(np.rot90(mask, -1))
+    level, sideways = _evidence(mask), _evidence(np.rot90(mask, -1).copy())
     runs_down = sideways.length >= 300 and (sideways.length >= 1.5 * level.length or _has_upright_stripes(mask))
     # A column of numbers is longer than any line of its table, but each digit is still closest to the one beside it.
     if not runs_down or _count_neighbours(level.glyphs) > 2 * _count_neighbours(sideways.glyphs):
@@ -61,15 +64,13 @@ def turns_of_ink(mask: Mask) -> list[int]:
 
 def _has_upright_stripes(mask: Mask) -> bool:
     """Print that is blurred along its lines stays in stripes, and print that is blurred across them turns grey."""
-    along, across = (ndimage.uniform_filter1d(mask[::2, ::2].astype(np.float32), 40, axis).var() for axis in (1, 0))
+    along, across = (cv2.blur(mask[::2, ::2].astype(np.float32), size).var() for size in ((40, 1), (1, 40)))
     return bool(across > 1.3 * along)
 
 
 def _count_neighbours(glyphs: Mask) -> int:
     """How many glyphs follow another as closely as the letters of a word do."""
-    _, apart = ndimage.label(glyphs, np.ones((3, 3)))
-    _, joined = ndimage.label(ndimage.maximum_filter1d(glyphs, _LETTER_GAP_PX, axis=1), np.ones((3, 3)))
-    return int(apart - joined)
+    return len(labelled(glyphs)[1]) - len(labelled(grown(glyphs, 1, _LETTER_GAP_PX))[1])
 
 
 class _Evidence(NamedTuple):
@@ -89,12 +90,10 @@ class _Evidence(NamedTuple):
 
 
 def _evidence(mask: Mask) -> _Evidence:
-    labels, _ = ndimage.label(mask, np.ones((3, 3)))
-    glyphs_N4 = edges_of(labels)
+    labels, glyphs_N4 = labelled(mask)
     is_glyph = are_glyphs(glyphs_N4)
     print_ = np.concatenate([[False], is_glyph])[labels]
-    lines, _ = ndimage.label(ndimage.maximum_filter1d(print_, _WORD_GAP_PX, axis=1))
-    lines_L4 = edges_of(lines)
+    lines, lines_L4 = labelled(grown(print_, 1, _WORD_GAP_PX), connectivity=4)
     widths_L, heights_L = (lines_L4[:, 2:] - lines_L4[:, :2]).T
     is_line_L = (widths_L > 3 * heights_L + _WORD_GAP_PX) & (heights_L > 6) & (heights_L < MAX_GLYPH_PX)
     line_N = np.zeros(len(glyphs_N4), int)

@@ -1,122 +1,89 @@
-"""Finds the lines, the paragraphs and the ruled tables in a page's ink, with no model and no text layer."""
+"""Finds the paragraphs and the ruled tables in a page's ink, and how much text they need."""
 
-from collections.abc import Iterable
-from functools import reduce
-from operator import or_
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
 
 import numpy as np
-from scipy import ndimage
 
-from pagefork.page import Box
-from pagefork.reading.ink import Ink, Mask, long_runs
+from pagefork.formats.paragraphs import UNSPACED
+from pagefork.page import Box, bounds
+from pagefork.reading.ink import Ink
+from pagefork.reading.lines import MIN_LINE_PX, find_lines, rules_in
+from pagefork.reading.masks import Mask, grown, patch_boxes, runs
 
-MAX_GLYPH_PX = 70  # A larger patch of ink is a rule or a drawing. Sizes are at the scale of `Ink`.
-_MIN_LINE_PX = 7
-_GUTTER_PX = 70  # A gap between words is never this much taller than its line.
-
-
-def edges_of(labels: np.ndarray) -> np.ndarray:
-    """The box of each labelled patch, in pixels."""
-    return np.array([(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labels)], int).reshape(-1, 4)
+_MIN_FILL = 1.4  # A line holds about two letters for each length of its own height, and in no type fewer than this.
 
 
-def are_glyphs(edges_N4: np.ndarray) -> Mask:
-    """Which patches are small enough to be a letter, or a word whose letters touch."""
-    x0, y0, x1, y1 = edges_N4.T
-    return (y1 - y0 < MAX_GLYPH_PX) & (x1 - x0 < 4 * MAX_GLYPH_PX)
+def shortfalls(ink: Ink, readings: Sequence[tuple[Box, str]]) -> list[float]:
+    """For each box with its text, the share of its printed lines that the text is too short for.
 
-
-def printed_lines(ink: Ink, covered: Iterable[Box] = ()) -> list[Box]:
-    """The box of each line outside the covered boxes, in fractions of the page."""
-    height, width = ink.mask.shape
-    return [line.scaled(1 / width, 1 / height) for line in _lines(ink, covered)]
-
-
-def _lines(ink: Ink, covered: Iterable[Box]) -> list[Box]:
-    """The lines outside the boxes, in pixels, from the top down."""
-    mask = _glyphs(ink.mask)
-    for box in covered:
-        mask[ink.window(box)] = False
-    pieces = [Box(*edges) for edges in edges_of(ndimage.label(ndimage.maximum_filter(mask, (2, 7)))[0]).tolist()]
-    lines: list[Box] = []
-    rows: dict[int, list[int]] = {}  # The indexes of the lines whose middles are in each band of the page.
-    for piece in sorted(piece for piece in pieces if piece.height >= 5 and piece.height < 1.5 * MAX_GLYPH_PX):
-        band = int(piece.y0 + piece.y1) // 60
-        near = (index for each in (band - 1, band, band + 1) for index in rows.get(each, ()))
-        if (index := next((index for index in near if _follows(piece, lines[index], mask)), None)) is None:
-            rows.setdefault(band, []).append(len(lines))
-            lines.append(piece)
-        else:
-            lines[index] |= piece
-    return sorted(
-        (line for line in lines if line.height > _MIN_LINE_PX and line.width > 1.5 * line.height),
-        key=lambda line: line.y0,
+    The other readings show how closely the page is set. A box of under three lines shows too little, and gets 0.
+    """
+    (height, width), fills = ink.mask.shape, dict[int, float]()
+    lines_L4 = np.array(ink.lines if readings else ()).reshape(-1, 4)
+    middles_L2, sizes_L2 = (
+        (lines_L4[:, :2] + lines_L4[:, 2:]) / 2,
+        (lines_L4[:, 2:] - lines_L4[:, :2]) * (width, height),
     )
+    for index, (box, text) in enumerate(readings):
+        own = sizes_L2[((box[:2] < middles_L2) & (middles_L2 < box[2:])).all(axis=1)]
+        if len(own) > 2:
+            fills[index] = text_width(text) * float(np.median(own[:, 1]) / own[:, 0].sum())
+    usual = max(median(fills.values()), _MIN_FILL) if len(fills) > 2 else _MIN_FILL
+    return [max(1 - fills.get(index, usual) / usual, 0) for index in range(len(readings))]
+
+
+def text_width(text: str) -> int:
+    """In Latin letters, of which a Chinese character is as wide as two."""
+    return len(text) + len(re.findall(UNSPACED, text))
 
 
 def paragraphs(ink: Ink, covered: Iterable[Box] = ()) -> list[Box]:
     """The paragraphs outside the boxes."""
     stacks: list[list[Box]] = []
-    for line in _lines(ink, covered):
+    for line in find_lines(ink.mask, ink.covered(covered, 3)):
         above = [stack for stack in stacks[-60:] if _is_under(line, stack[-1])]
         lowest = max((stack[-1].y1 for stack in above), default=0)
-        above = [stack for stack in above if lowest - stack[-1].y1 < _MIN_LINE_PX]  # Close type has two lines in reach.
+        above = [stack for stack in above if lowest - stack[-1].y1 < MIN_LINE_PX]  # Close type has two lines in reach.
         if len(above) == 1 and not _opens_paragraph(line, above[0]):
             above[0].append(line)
         else:
             stacks.append([line])
     height, width = ink.mask.shape
     found: list[Box] = []
-    for box in (reduce(or_, stack) for stack in stacks):
+    for box in (bounds(stack) for stack in stacks):
         overlapped = [other for other in found if max(box.cover(other), other.cover(box)) > 0.5]
-        found = [*(other for other in found if other not in overlapped), reduce(or_, overlapped, box)]
+        found = [*(other for other in found if other not in overlapped), bounds([box, *overlapped])]
     return [box.scaled(1 / width, 1 / height) for box in found]
 
 
 def ruled_tables(ink: Ink) -> list[Box]:
-    """The box of each lattice of rules with at least two rows and two columns, and with print in it."""
-    (level, upright), (height, width), found = _rules(ink.mask), ink.mask.shape, []
-    for window in ndimage.find_objects(ndimage.label(ndimage.maximum_filter(level | upright, 9))[0]):
-        rows, columns = (
-            ndimage.label(ndimage.maximum_filter1d(each.mean(axis=1) > 0.7, 9))[1]
-            for each in (level[window], upright[window].T)
-        )
-        box = Box(window[1].start / width, window[0].start / height, window[1].stop / width, window[0].stop / height)
-        if min(rows, columns) > 2 and ink.count_corners(box) > 3 * rows * columns and box.area < 0.8:
+    """The box of each lattice of rules in the ink that has print in it."""
+    (height, width), found = ink.mask.shape, []
+    for box, rows, columns in lattices(*rules_in(ink.mask), share=0.7, apart_px=9):
+        box = box.scaled(1 / width, 1 / height)
+        if ink.count_corners(box) > 3 * rows * columns and box.area < 0.8:
             found.append(box)
     return found
 
 
-def _rules(mask: Mask) -> tuple[Mask, Mask]:
-    """The level rules, and the upright ones."""
-    return long_runs(mask, MAX_GLYPH_PX + 1, axis=1), long_runs(mask, MAX_GLYPH_PX + 1, axis=0)
+def lattices(horizontal: Mask, vertical: Mask, share: float, apart_px: int) -> Iterator[tuple[Box, int, int]]:
+    """Each set of rules that cross to make at least two rows and two columns: its box, and its rules each way."""
+    for x0, y0, x1, y1 in patch_boxes(grown(horizontal | vertical, apart_px, apart_px)).tolist():
+        if min(x1 - x0, y1 - y0) > 4 * apart_px:
+            windows = horizontal[y0:y1, x0:x1], vertical[y0:y1, x0:x1].T
+            rows, columns = (len(rule_places(each, share, apart_px)) for each in windows)
+            if min(rows, columns) > 2:
+                yield Box(x0, y0, x1, y1), rows, columns
 
 
-def _glyphs(mask: Mask) -> Mask:
-    """The ink without rules, frames and drawings. Writing may touch a rule, so those are taken out first."""
-    rules = np.logical_or(*_rules(mask))
-    labels, _ = ndimage.label(mask & ~rules, np.ones((3, 3)))
-    return np.concatenate([[False], are_glyphs(edges_of(labels))])[labels]
-
-
-def _follows(piece: Box, line: Box, mask: Mask) -> bool:
-    short, tall = sorted((piece.height, line.height))
-    is_level = min(piece.y1, line.y1) - max(piece.y0, line.y0) > 0.5 * short
-    return is_level and piece.x0 - line.x1 < 0.8 * min(tall, 40) and not _is_gutter(line, piece, mask)
-
-
-def _is_gutter(left: Box, right: Box, mask: Mask) -> bool:
-    """Whether the gap goes on through the lines above or below, which also begin just after it."""
-    x0, x1, y0, y1 = int(left.x1), int(right.x0), int(right.y0), int(right.y1)
-    for rows in (slice(max(y0 - _GUTTER_PX, 0), y0), slice(y1, y1 + _GUTTER_PX)):
-        if (
-            x1 - x0 > 5
-            and mask[rows].size
-            and not mask[rows, x1 - 6 : x1].any()
-            and mask[rows, x1 : x1 + 12].any(axis=1).mean() > 0.3
-        ):
-            return left.width > 5 * left.height or left.width > 200  # A list's marker is no column.
-    return False
+def rule_places(rules: Mask, share: float, apart_px: int) -> np.ndarray:
+    """The rows of the rules that cover that share of the width. Edges closer than `apart_px` are one thick rule."""
+    if not rules.size:
+        return np.zeros(0)
+    is_ruled = np.count_nonzero(rules, axis=1) > share * rules.shape[1]
+    return runs(grown(is_ruled[None], 1, apart_px)[0]).mean(axis=1)
 
 
 def _is_under(line: Box, above: Box) -> bool:

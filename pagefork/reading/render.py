@@ -1,28 +1,30 @@
 """Draws the pages of PDFs and image files. MuPDF is not thread-safe, so call this from one thread."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pymupdf
 from PIL import Image
 
 from pagefork.errors import PageforkError, TooLargeError
-from pagefork.page import Word
+from pagefork.page import DPI, Word
+from pagefork.reading.furniture import Furniture
 from pagefork.reading.images import readable
 from pagefork.reading.strips import sheet_px
 from pagefork.reading.text_layer import shown_words
+from pagefork.reading.words import Categories
 
-DPI = 144
 # The limit for a page, or for each strip of a long one. A poster is drawn at a lower resolution.
 MAX_RENDERED_SIDE = 4096
 MAX_IMAGE_PIXELS = 150_000_000
-MAX_PAGES = 10_000
 _MAX_RENDERED_PIXELS = 64_000_000  # The limit for the whole of a long page.
-SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
+# A viewer draws these as icons, which are not part of the page and may lie on its words.
+_ICONS = (pymupdf.PDF_ANNOT_TEXT, pymupdf.PDF_ANNOT_FILE_ATTACHMENT, pymupdf.PDF_ANNOT_SOUND)
+_PAGES_KEPT = 8
 
 pymupdf.TOOLS.mupdf_display_errors(False)
 
@@ -45,27 +47,39 @@ def open_pages(path: Path) -> "PdfPages | ImagePages":
 
 
 class PdfPages:
-    is_one_image = False
+    is_one_image, _drawn = False, 0
 
     def __init__(self, path: Path, has_end: bool) -> None:
         with _reading("PDF"), path.open("rb") as file:
             # It is opened by its descriptor, since MuPDF takes only names that are valid Unicode.
-            self._pdf = pymupdf.open(f"/dev/fd/{file.fileno()}", filetype="pdf")
+            self._pdf, copy = (pymupdf.open(f"/dev/fd/{file.fileno()}", filetype="pdf") for _ in range(2))
             if self._pdf.needs_pass:
                 raise PageforkError("the PDF is locked with a password")
-            self.count = len(self._pdf)
+            self.count, self._furniture = len(self._pdf), Furniture(copy)
         if (self._pdf.is_repaired and not has_end) or not self.count:
             raise PageforkError("the PDF is damaged or cut off")
 
-    def draw(self, index: int) -> Drawing:
+    def furniture(self, index: int) -> Categories:
+        with _reading("page"):
+            return self._furniture.of(index)
+
+    def draw(self, index: int, furniture: Categories | None = None) -> Drawing:
         try:
             with _reading("page"):
                 page = self._pdf[index]
+                for xref, kind, _ in page.annot_xrefs():
+                    if kind in _ICONS:
+                        page.delete_annot(page.load_annot(xref))
                 scale = DPI / 72 * _shrinking(page.rect.width * DPI / 72, page.rect.height * DPI / 72)
-                image = render_page(page, scale)
-                return Drawing(image, tuple(page.rect.br), shown_words(page, image, scale))
+                pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale))
+                pixels = np.frombuffer(pixmap.samples_mv, np.uint8).reshape(pixmap.height, pixmap.width, 3)
+                words = shown_words(page, pixels, scale, furniture or {})
+                return Drawing(Image.fromarray(pixels), tuple(page.rect.br), words)
         finally:
-            pymupdf.TOOLS.store_shrink(100)  # MuPDF would otherwise keep every decoded image of a long scan.
+            # MuPDF would keep every decoded image of a long scan. It drops the fonts too, which are slow to load.
+            self._drawn += 1
+            if not self._drawn % _PAGES_KEPT:
+                pymupdf.TOOLS.store_shrink(100)
 
 
 class ImagePages:
@@ -75,7 +89,10 @@ class ImagePages:
             self.count: int = getattr(self._file, "n_frames", 1) if self._file.format == "TIFF" else 1
         self.is_one_image = self.count == 1
 
-    def draw(self, index: int) -> Drawing:
+    def furniture(self, index: int) -> Categories:
+        return {}
+
+    def draw(self, index: int, furniture: Categories | None = None) -> Drawing:
         with _reading("image"):
             self._file.seek(index)
             if self._file.width * self._file.height > MAX_IMAGE_PIXELS:
@@ -96,29 +113,6 @@ def render_page(page: pymupdf.Page, scale: float | None = None) -> Image.Image:
     scale = scale or min(DPI / 72, MAX_RENDERED_SIDE / max(page.rect.br))
     pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale))
     return Image.frombytes("RGB", (pixmap.width, pixmap.height), pixmap.samples)
-
-
-def page_ranges(pages: str) -> list[range]:
-    """Indexes from 0, for a selection such as `1,5-10` that counts from 1."""
-    ranges = []
-    for part in pages.split(","):
-        found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[-–]\s*([0-9]{1,9})\s*)?", part)
-        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
-            raise PageforkError(f"{part.strip()!r} is not a page or a range; pages count from 1, as in 1,5-10")
-        ranges.append(range(int(found[1]) - 1, int(found[2] or found[1])))
-    return ranges
-
-
-def select_pages(pages: str | None, count: int) -> list[int]:
-    """The selected indexes of a file of `count` pages. A range may run past the last page."""
-    chosen = {
-        index for span in page_ranges(pages or f"1-{count}") for index in range(span.start, min(span.stop, count))
-    }
-    if not chosen:
-        raise PageforkError(f"no page of {pages} is in the file, which has {count}")
-    if len(chosen) > MAX_PAGES:
-        raise TooLargeError(f"{len(chosen):,} pages are asked for; the limit is {MAX_PAGES:,}")
-    return sorted(chosen)
 
 
 @contextmanager

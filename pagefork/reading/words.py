@@ -1,47 +1,90 @@
-"""Builds words from a PDF's characters, with their fonts, their direction, their links and a form's ticks."""
+"""Builds words from a PDF's characters, with their fonts, their direction and their links."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
-from functools import reduce
-from itertools import groupby
-from operator import or_
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
 from statistics import median
-from typing import Any, NamedTuple
 
+import numpy as np
 import pymupdf
 
 from pagefork.formats.direction import is_right_to_left, typed_order, without_presentation_forms
+from pagefork.formats.symbols import ACCENTS
 from pagefork.page import ASCENT, OCR_FONT, Box, Span, Word
 from pagefork.reading import fonts
+from pagefork.reading.characters import Characters, moved_boxes
+from pagefork.reading.glyphs import Doubts
+from pagefork.reading.masks import Mask
 
-# TeX prints an accent as a character of its own, before its letter.
-_ACCENTS = dict(
-    zip("`´ˆ˜¯˘˙¨˚˝ˇ¸", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", strict=True)
-)
 _TEX_SYMBOLS, _TEX_EXTENSION = re.compile("CMSY|MathSymbols"), re.compile("CMEX|MathExtension")
-_TICKS = {pymupdf.PDF_WIDGET_TYPE_CHECKBOX, pymupdf.PDF_WIDGET_TYPE_RADIOBUTTON}
+_PLAIN = re.compile("[ -_a-~]*")  # A word of these characters is already as it was typed.
 
-
-class _Character(NamedTuple):
-    text: str
-    box: Box  # In points, on the page before it is turned.
-    em_box: Box
-    span: dict[str, Any]
+Categories = Mapping[Box, str]  # Those of some of MuPDF's lines, by their boxes.
+_Glyph = tuple[int, str]  # A character's index, and its text with any that belongs to it.
 
 
 def read_words(
-    page: pymupdf.Page, lines: Sequence[dict[str, Any]], shows: Iterator[bool], doubtful_fonts: Container[str]
-) -> tuple[Word, ...]:
-    """`lines` are MuPDF's, and `shows` says for each of their characters in turn whether it is visible."""
-    builder, words = _WordBuilder(page, doubtful_fonts), []
-    for line in lines:
-        own = (_character(each, span, line["dir"]) for span in line["spans"] for each in span["chars"])
-        runs = [list(run) for is_shown, run in groupby(own, lambda _: next(shows)) if is_shown]
-        words += [builder.word(run, line, ends_line=run is runs[-1]) for run in runs]
-    misplaced = _misplaced_fonts(words, page.rect.width / page.rect.height)
-    return tuple(builder.with_fields([word for word in words if word.spans[0].font not in misplaced]))
+    page: pymupdf.Page, characters: Characters, shows: Mask, doubts: Doubts, furniture: Categories
+) -> list[Word]:
+    """`shows` says of each character whether it is visible. A word is a run of such characters on one line."""
+    if not shows.any():
+        return []
+    urls, link_N = _links(page, characters)
+    runs = list(_runs(characters, shows, (characters.span_N * len(urls) + link_N).tolist()))
+    to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
+    boxes_N4, em_boxes_N4 = (moved_boxes(each, to_fractions) for each in (characters.boxes_N4, _em_boxes(characters)))
+    span_boxes = iter(_bounds(em_boxes_N4, [indexes for run in runs for indexes, _ in run]))
+
+    def span(indexes: list[int], text: str) -> Span:
+        own = characters.spans[characters.span_N[indexes[0]]]
+        font, flags = (own["font"], own["flags"]) if own["alpha"] else (OCR_FONT, 0)
+        style = fonts.is_bold(font, flags), fonts.is_italic(font, flags), urls[link_N[indexes[0]]]
+        is_misnamed = font in doubts.misnamed and not doubts.misnamed[font].isdisjoint(text)
+        return Span(text, next(span_boxes), font, *style, is_misnamed or font in doubts.fonts, is_misnamed)
+
+    wholes = [[index for indexes, _ in run for index in indexes] for run in runs]
+    lines = [characters.lines[number] for number in characters.line_N[[whole[0] for whole in wholes]].tolist()]
+    boxes = zip(_bounds(boxes_N4, wholes), _bounds(em_boxes_N4, wholes), strict=True)
+    words, (_, _, width, height), rotation = [], page.rect, page.rotation // 90
+    for run, line, following, (box, em_box) in zip(runs, lines, [*lines[1:], None], boxes, strict=True):
+        box = box if box.area < 2.5 * em_box.area else em_box  # Cambria's line is five ems high.
+        # In vertical writing the line runs down, and each letter is upright.
+        turns = ((0 if line["wmode"] else turns_of(line["dir"])) - rotation) % 4
+        height_pt = box.width * width if turns % 2 else box.height * height
+        text, spans = "".join([text for _, text in run]), tuple([span(*each) for each in run])
+        words.append(
+            Word(text, box, height_pt, line is not following, spans, turns, False, furniture.get(line["bbox"]))
+        )
+    misplaced = _misplaced_fonts(words, width / height)
+    return [word for word in words if word.spans[0].font not in misplaced]
+
+
+def _runs(characters: Characters, shows: Mask, styles: Sequence[int]) -> Iterator[list[tuple[list[int], str]]]:
+    """Each word's spans, as their characters' indexes and their text. `styles` has a number for each character."""
+    shown = np.flatnonzero(shows)
+    is_last = (np.diff(shown, append=-1) != 1) | (np.diff(characters.line_N[shown], append=-1) != 0)
+    for first, last in zip(shown[np.roll(is_last, 1)].tolist(), shown[is_last].tolist(), strict=True):
+        indexes, text = list(range(first, last + 1)), "".join(characters.letters[first : last + 1])
+        if styles[first] == styles[last] and _PLAIN.fullmatch(text):
+            yield [(indexes, text)]
+        else:
+            typed = _typed(indexes, characters, turns_of(characters.lines[characters.line_N[first]]["dir"]))
+            yield [_joined(list(glyphs)) for _, glyphs in groupby(typed, lambda glyph: styles[glyph[0]])]
+
+
+def _bounds(boxes_N4: np.ndarray, groups: Sequence[list[int]]) -> list[Box]:
+    """The box around each group of boxes."""
+    own, starts = boxes_N4[list(chain(*groups))], np.cumsum([0, *map(len, groups[:-1])])
+    edges = np.hstack([np.minimum.reduceat(own[:, :2], starts), np.maximum.reduceat(own[:, 2:], starts)])
+    return list(map(Box._make, edges.tolist()))
+
+
+def turns_of(direction: tuple[float, float]) -> int:
+    """The quarter turns of the page, clockwise, that make a line in this direction horizontal."""
+    across, down = direction
+    return (0 if across > 0 else 2) if abs(across) > abs(down) else (1 if down < 0 else 3)
 
 
 def _misplaced_fonts(words: Sequence[Word], aspect: float) -> set[str]:
@@ -59,111 +102,62 @@ def _misplaced_fonts(words: Sequence[Word], aspect: float) -> set[str]:
     return {font for font, own in widths.items() if not 0.12 < median(own) < 3}
 
 
-def _character(character: dict[str, Any], span: dict[str, Any], direction: tuple[float, float]) -> _Character:
-    box, (x, y), (across, down) = Box(*character["bbox"]), character["origin"], direction
-    is_level = abs(across) > abs(down)
-    extent = box.height if is_level else box.width
-    size = span["size"] if span["size"] > 1.5 else extent  # A Type 3 font may state any size.
-    if (character["c"] == "√" and _TEX_SYMBOLS.search(span["font"])) or _TEX_EXTENSION.search(span["font"]):
-        x, y = x - down * ASCENT * size, y + across * ASCENT * size  # These hang down from their origin.
-    if is_level:
-        top = y - size * (ASCENT if across > 0 else 1 - ASCENT)
-        return _Character(character["c"], box, Box(box.x0, top, box.x1, top + size), span)
-    left = x - size * (ASCENT if down < 0 else 1 - ASCENT)
-    return _Character(character["c"], box, Box(left, box.y0, left + size, box.y1), span)
+def _em_boxes(characters: Characters) -> np.ndarray:
+    (x0, y0, x1, y1), (x, y), (across, down) = (
+        characters.boxes_N4.T,
+        characters.origins_N2.T,
+        characters.directions_N2.T,
+    )
+    is_horizontal = abs(across) > abs(down)
+    # A Type 3 font may state any size.
+    size = np.where(characters.sizes_N > 1.5, characters.sizes_N, np.where(is_horizontal, y1 - y0, x1 - x0))
+    is_symbol, is_extension = (
+        characters.by_span([bool(fonts.search(span["font"])) for span in characters.spans])
+        for fonts in (_TEX_SYMBOLS, _TEX_EXTENSION)
+    )
+    drop = ASCENT * size * (is_extension | (is_symbol & (np.array(characters.letters) == "√")))  # These hang down.
+    top = y + across * drop - size * np.where(across > 0, ASCENT, 1 - ASCENT)
+    left = x - down * drop - size * np.where(down < 0, ASCENT, 1 - ASCENT)
+    return np.where(is_horizontal, [x0, top, x1, top + size], [left, y0, left + size, y1]).T
 
 
-class _WordBuilder:
-    def __init__(self, page: pymupdf.Page, doubtful_fonts: Container[str]) -> None:
-        self._page, self._doubtful_fonts = page, doubtful_fonts
-        self._to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
+def _links(page: pymupdf.Page, characters: Characters) -> tuple[list[str | None], np.ndarray]:
+    """The page's URLs after None, and each character's index among them."""
+    middles_N2 = characters.origins_N2 + 0.3 * characters.ups_N2
+    middles_N2 += characters.directions_N2 * characters.advances_N[:, None] / 2
+    numbers, link_N = dict[str | None, int]({None: 0}), np.zeros(len(middles_N2), int)
+    for link in (link for link in reversed(page.get_links()) if link.get("uri")):
         # MuPDF gives the boxes of links on the page as displayed, unlike those of text.
-        self._links = [
-            (Box(*(link["from"] * page.derotation_matrix)), link["uri"]) for link in page.get_links() if link.get("uri")
-        ]
-
-    def word(self, characters: list[_Character], line: dict[str, Any], *, ends_line: bool) -> Word:
-        across, down = line["dir"]
-        unturned = (0 if across > 0 else 2) if abs(across) > abs(down) else (1 if down < 0 else 3)
-        if any(is_right_to_left(each.text) for each in characters):
-            characters = _as_typed(characters, unturned)
-        spans = []
-        for (_, link), group in groupby(_with_accents(characters), lambda each: (id(each.span), self._link(each))):
-            own = list(group)
-            spans.append(self._span(own, link))
-        box, em_box = reduce(or_, (each.box for each in characters)), reduce(or_, (each.em_box for each in characters))
-        box = self._in_fractions(box if box.area < 2.5 * em_box.area else em_box)  # Cambria's line is five ems high.
-        # In vertical writing the line runs down, and each letter is upright.
-        turns = ((0 if line["wmode"] else unturned) - self._page.rotation // 90) % 4
-        height_pt = box.width * self._page.rect.width if turns % 2 else box.height * self._page.rect.height
-        return Word("".join(span.text for span in spans), box, height_pt, ends_line, tuple(spans), turns)
-
-    def with_fields(self, words: list[Word]) -> list[Word]:
-        """Marks the words that fill in a form. A tick is a letter of a symbol font, so it is replaced by ☒ or ☐."""
-        for widget in self._page.widgets():
-            box = self._in_fractions(Box(*widget.rect))
-            is_hidden = pymupdf.mupdf.pdf_annot_flags(widget._annot) & (
-                pymupdf.PDF_ANNOT_IS_HIDDEN | pymupdf.PDF_ANNOT_IS_NO_VIEW
-            )
-            if is_hidden or box.cover(Box(0, 0, 1, 1)) < 0.5:
-                continue
-            if widget.field_type in _TICKS:
-                state = self._page.parent.xref_get_key(widget.xref, "AS")[1]
-                tick = (
-                    "☐" if (widget.field_value if state == "null" else state[1:]) in ("Off", "", None, False) else "☒"
-                )
-                words = [word for word in words if not word.is_in(box)]
-                words.append(Word(tick, box, widget.rect.height, True, (Span(tick, box),), is_field=True))
-            else:
-                words = [word._replace(is_field=True) if word.is_in(box) else word for word in words]
-        return words
-
-    def _span(self, characters: list[_Character], link: str | None) -> Span:
-        span, text = characters[0].span, "".join(each.text for each in characters)
-        text = re.sub("[\0-\x1f]", "\ufffd", text)
-        text = without_presentation_forms(text)
-        font = span["font"] if span["alpha"] else OCR_FONT
-        flags = span["flags"] if span["alpha"] else 0
-        is_bold, is_italic = fonts.is_bold(font, flags), fonts.is_italic(font, flags)
-        box = self._in_fractions(reduce(or_, (each.em_box for each in characters)))
-        return Span(
-            unicodedata.normalize("NFC", text), box, font, is_bold, is_italic, link, font in self._doubtful_fonts
-        )
-
-    def _link(self, character: _Character) -> str | None:
-        x0, y0, x1, y1 = character.em_box
-        x, y = (x0 + x1) / 2, (y0 + y1) / 2
-        return next((url for box, url in self._links if box.x0 <= x <= box.x1 and box.y0 <= y <= box.y1), None)
-
-    def _in_fractions(self, box: Box) -> Box:
-        a, b, c, d, e, f = self._to_fractions
-        xs, ys = (
-            (across * box.x0 + down * box.y0 + shift, across * box.x1 + down * box.y1 + shift)
-            for across, down, shift in ((a, c, e), (b, d, f))
-        )
-        return Box(min(xs), min(ys), max(xs), max(ys))
+        box = tuple(link["from"] * page.derotation_matrix)
+        is_inside = ((box[:2] <= middles_N2) & (middles_N2 <= box[2:])).all(axis=1)
+        link_N[is_inside] = numbers.setdefault(link["uri"], len(numbers))
+    return list(numbers), link_N
 
 
-def _with_accents(characters: list[_Character]) -> list[_Character]:
-    """Puts each accent that is printed over a neighbouring letter on that letter."""
-    joined: list[_Character] = []
-    for character in characters:
-        pair = sorted((joined[-1], character), key=lambda each: each.text in _ACCENTS) if joined else ()
-        if pair and pair[1].text in _ACCENTS and pair[0].text.isalpha() and pair[1].box.cover(pair[0].box) > 0.3:
-            letter, accent = pair
-            joined[-1] = letter._replace(text=letter.text.replace("ı", "i") + _ACCENTS[accent.text])
-        elif not (pair and pair[0].text == pair[1].text > "\uffff" and not character.box.area):
-            joined.append(character)  # Word names each mathematical letter twice, and the second has no width.
+def _joined(glyphs: Sequence[_Glyph]) -> tuple[list[int], str]:
+    text = re.sub("[\0-\x1f]", "\ufffd", "".join(text for _, text in glyphs))
+    return [index for index, _ in glyphs], unicodedata.normalize("NFC", without_presentation_forms(text))
+
+
+def _typed(indexes: Sequence[int], characters: Characters, turns: int) -> list[_Glyph]:
+    """A word's glyphs in typed order, with each accent that is printed over a neighbouring letter on that letter."""
+
+    def box(glyph: _Glyph) -> Box:
+        return Box(*characters.boxes_N4[glyph[0]].tolist())
+
+    glyphs, joined = [(index, characters.letters[index]) for index in indexes], list[_Glyph]()
+    if any(is_right_to_left(text) for _, text in glyphs):
+        # A PDF may list Arabic and Hebrew letters in either order, so their places decide.
+        for glyph in glyphs:
+            is_mark = joined and not characters.has_area_N[glyph[0]]  # A vowel's mark, or a ligature's later letter.
+            joined[len(joined) - bool(is_mark) :] = [(joined[-1][0], joined[-1][1] + glyph[1]) if is_mark else glyph]
+        joined.sort(key=lambda glyph: box(glyph).turned(turns).x0)
+        return [joined[index] for index in typed_order([text for _, text in joined], is_rtl=True)]
+    for glyph in glyphs:
+        last = joined[-1] if joined else (0, "")
+        letter, accent = (glyph, last) if last[1] in ACCENTS else (last, glyph)
+        if accent[1] in ACCENTS and letter[1].isalpha() and box(accent).cover(box(letter)) > 0.3:
+            joined[-1] = letter[0], letter[1].replace("ı", "i") + ACCENTS[accent[1]]
+        elif not last[1] == glyph[1] > "\uffff" or characters.has_area_N[glyph[0]]:
+            joined.append(glyph)  # Word names each mathematical letter twice, and the second has no width.
     return joined
-
-
-def _as_typed(characters: list[_Character], turns: int) -> list[_Character]:
-    """A PDF may list Arabic and Hebrew letters in either order, so their places decide."""
-    glyphs: list[_Character] = []
-    for character in characters:
-        if glyphs and not character.box.area:  # A vowel's mark, or a ligature's later letter.
-            glyphs[-1] = glyphs[-1]._replace(text=glyphs[-1].text + character.text)
-        else:
-            glyphs.append(character)
-    glyphs.sort(key=lambda glyph: glyph.box.turned(turns).x0)
-    return [glyphs[index] for index in typed_order([glyph.text for glyph in glyphs], is_rtl=True)]

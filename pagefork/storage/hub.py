@@ -79,8 +79,14 @@ def _is_whole(folder: Path, weights: bool) -> bool:
 def _fingerprint(folder: Path, stamp: str) -> str:
     """A hash of the files that affect the model's output. `stamp` is only a cache key, which changes when they do."""
     names = sorted(file.name for file in folder.iterdir() if file.is_file())
-    hashes = {name: files.sha256(f"{folder}/{name}") for name in names if name != "README.md" and name[0] != "."}
+    hashes = {name: _sha256(folder / name) for name in names if name != "README.md" and name[0] != "."}
     return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:16]
+
+
+def _sha256(file: Path) -> str:
+    """The Hub's cache names a large file by its hash, which saves reading it."""
+    blob = file.resolve()
+    return blob.name if blob.parent.name == "blobs" and len(blob.name) == 64 else files.sha256(str(file))
 
 
 def _stamp(location: str) -> str:

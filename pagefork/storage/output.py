@@ -48,6 +48,11 @@ class Output(ABC):
         """Whether a job died in the middle of `replace`, so that its files do not belong together."""
         return files.exists(self._journal)
 
+    @property
+    def is_locked(self) -> bool:
+        """Whether a job holds the output, or died holding it."""
+        return files.exists(self._lock_file)
+
     @contextmanager
     def held(self) -> Iterator[Self]:
         """Keeps other jobs off the output. Every change happens inside this."""

@@ -11,8 +11,8 @@ from PIL import Image
 from pagefork.dataset import Dataset
 from pagefork.dataset.labels import is_dataset, key
 from pagefork.errors import PageforkError
-from pagefork.reading.folders import documents_in
-from pagefork.reading.render import SUFFIXES, open_pages
+from pagefork.reading.folders import SUFFIXES, documents_in
+from pagefork.reading.render import open_pages
 from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
 

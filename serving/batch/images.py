@@ -15,10 +15,16 @@ from pagefork.events import PageDone
 from pagefork.model.backbone import load_model
 from pagefork.model.codec import Codec
 from pagefork.page import Page
+from pagefork.serving.decoding.model import Model
+from pagefork.serving.engines.interface import Engine
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.page_parser import PageParser
-from pagefork.serving.parser import Parser
+from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
+
+
+def parser_of(engine: Engine, readers: Readers) -> FileParser:
+    return FileParser(PageParser(readers, Model(engine)), readers, lambda: engine.pages_at_once)
 
 
 def parse_images(model: Path, images: Sequence[bytes], device: str) -> list[Page]:
@@ -38,7 +44,7 @@ async def _parse(model: Path, images: Sequence[bytes], device: str) -> list[Page
         closing(Readers(1)) as readers,
         TemporaryDirectory(prefix="pagefork-input-") as folder,
     ):
-        parser = Parser(PageParser(engine).parse, engine.pages_at_once, readers)
+        parser = parser_of(engine, readers)
 
         async def parse(number: int, image: bytes) -> Page:
             (path := Path(folder, str(number))).write_bytes(image)

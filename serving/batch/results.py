@@ -12,11 +12,10 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from pagefork.api.document import Document
-from pagefork.api.options import Options
+from pagefork.api.options import Options, page_ranges
 from pagefork.errors import OutputError
 from pagefork.page import BLOCKS
 from pagefork.reading.folders import FIGURES
-from pagefork.reading.render import page_ranges
 from pagefork.serving.batch.inputs import InputFile
 from pagefork.serving.batch.settings import ParseSettings
 from pagefork.storage import files
@@ -83,11 +82,14 @@ class ResultFiles(Output):
                 "give another output, or delete that result"
             )
 
-    def migrate(self) -> None:
-        """Adds the hashes that a finished result of the first release lacks, so that edits and new weights show."""
-        if "written" in self._source:
+    def tidy(self) -> None:
+        """For a finished result: clears what a job left that was killed just after it wrote it, and migrates it."""
+        if "written" in self._source and not self.is_locked:
             return
         with self.held():
+            if "written" in self._source:
+                return
+            # The first release recorded no hashes, without which edits and new weights do not show.
             unedited = (suffix for suffix in _TEXTS if self._is_unedited(suffix))
             written = {suffix: files.sha256(self.location(self._stem + suffix)) for suffix in unedited}
             written["pages"] = _hash_of_pages(self._stored["pages"])
@@ -147,6 +149,10 @@ class ResultFiles(Output):
         old = Options(layout_only=recorded["layout_only"], categories=tuple(recorded["categories"]))
         if categories := [category for category in BLOCKS if old.wants(category) and not new.wants(category)]:
             return f"the content of blocks such as {categories[0]}"
+        if new.effort == "fast" and any(
+            page.get("route") != "text_layer" and page["regions"] for page in self._stored["pages"]
+        ):
+            return "what the model read"
         if new.pages:
             wanted = page_ranges(new.pages)
             for page in self._stored["pages"]:

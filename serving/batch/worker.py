@@ -1,27 +1,30 @@
-"""Parses a batch's files, several at once, with a model of its own or through a server. It knows nothing of Ray."""
+"""Parses a batch's files, several at once, with a model or through a server. It knows nothing of Ray."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, ExitStack, aclosing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pagefork.api.client import Client
 from pagefork.api.document import Document
 from pagefork.api.options import Options
-from pagefork.errors import FullDiskError, MachineError, PageforkError, naming_a_full_disk
+from pagefork.errors import FullDiskError, PageforkError, UnfitModelError, naming_a_full_disk
 from pagefork.events import Event, PageDone
 from pagefork.serving.batch.inputs import InputFile
 from pagefork.serving.batch.results import ResultFiles
 from pagefork.serving.batch.settings import ParseSettings
-from pagefork.serving.batch.shards import Shards
-from pagefork.serving.parser import Parser
+from pagefork.serving.local_model import LocalModel
+from pagefork.serving.page_parser import PageParser
+from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.storage import files
-from pagefork.storage.hub import Weights, find_model
+
+if TYPE_CHECKING:
+    from pagefork.serving.batch.replicas import RemoteModel
+    from pagefork.serving.batch.shards import Shards
 
 FILES_AT_ONCE = 64  # This is enough to fill a GPU with files of one page.
 
@@ -32,7 +35,8 @@ class ParseJob:
     settings: ParseSettings
     engine: str | None = None
     client: Client | None = None
-    shards: Shards | None = None  # Without shards, each document gets its own files.
+    shards: "Shards | None" = None  # Without shards, each document gets its own files.
+    is_detector: bool = False
 
 
 class FileOutcome(NamedTuple):
@@ -43,18 +47,20 @@ class FileOutcome(NamedTuple):
     page_count: int = 0
 
 
-class UnfitModelError(Exception):
-    """The model cannot be loaded. That is not the fault of one file, so it ends the batch."""
-
-
 class Worker:
-    def __init__(self, job: ParseJob, on_page: Callable[[], object] = lambda: None) -> None:
-        self._job, self._on_page = job, on_page
-        self._room = asyncio.Semaphore(FILES_AT_ONCE)
-        self._readers = Readers(min(len(os.sched_getaffinity(0)), 4))
-        # The model is loaded when a file first needs it, which on a rerun may be never.
-        self._parser: Parser | None = None
-        self._close_engine: Callable[[], None] = lambda: None
+    def __init__(
+        self,
+        job: ParseJob,
+        model: "RemoteModel | None" = None,
+        files_at_once: int = FILES_AT_ONCE,
+        on_page: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Without a `model` it loads its own, when a page first needs it."""
+        self._job, self._on_page, weights = job, on_page, job.settings.weights
+        self._room, self._readers = asyncio.Semaphore(files_at_once), Readers()
+        self._model = model or LocalModel(weights.name, job.engine, weights.fingerprint)
+        pages = PageParser(self._readers, self._model, is_detector=job.is_detector)
+        self._parser = FileParser(pages, self._readers, self._model.pages_at_once)
 
     async def run(self, items: Sequence[InputFile]) -> list[FileOutcome]:
         return await self._save(items, await asyncio.gather(*map(self._attempt, items)))
@@ -64,7 +70,7 @@ class Worker:
 
     def close(self) -> None:
         self._readers.close()
-        self._close_engine()
+        self._model.close()
 
     async def _save(
         self, items: Sequence[InputFile], done: Sequence[tuple[FileOutcome, dict[str, Any]]]
@@ -89,9 +95,7 @@ class Worker:
                 return outcome, await asyncio.to_thread(
                     _row, outcome, document, self._job.settings.options, sha256=sha256, stamp=stamp
                 )
-        except UnfitModelError as error:
-            raise PageforkError(f"the model cannot be loaded: {error}") from error
-        except FullDiskError:
+        except (FullDiskError, UnfitModelError):
             raise
         except Exception as error:  # Each store has errors of its own.
             return _failure(item, "no such file" if isinstance(error, FileNotFoundError) else str(error) or repr(error))
@@ -112,7 +116,7 @@ class Worker:
     async def _parse_into_files(self, item: InputFile, path: Path, sha256: str, stack: AsyncExitStack) -> FileOutcome:
         result = await asyncio.to_thread(ResultFiles.of, self._job.output, item, sha256, self._job.settings)
         if await asyncio.to_thread(result.is_done):
-            await asyncio.to_thread(result.migrate)
+            await asyncio.to_thread(result.tidy)
             return FileOutcome(item.shown, "already done")
         # On an object store, taking the lock and releasing it are requests, which must not hold up the other files.
         stack.push_async_callback(asyncio.to_thread, (holding := ExitStack()).close)
@@ -145,34 +149,9 @@ class Worker:
             while event := await asyncio.to_thread(next, stream, None):
                 yield event
             return
-        parser = self._parser = self._parser or self._load()
-        try:
-            async with aclosing(parser.parse(path, name, self._job.settings.options)) as events:
-                async for event in events:
-                    yield event
-        except PageforkError:
-            raise
-        except Exception as error:
-            if self._parser is parser:  # The next file will load a new engine.
-                self._parser = None
-                with suppress(Exception):
-                    self._close_engine()
-            raise MachineError(f"the engine died: {error!r}") from error
-
-    def _load(self) -> Parser:
-        try:
-            from pagefork.serving.page_parser import PageParser, load_engine
-
-            weights = self._job.settings.weights
-            if Weights.of(weights.name).fingerprint != weights.fingerprint:
-                raise PageforkError(
-                    f"this node has other weights under the name {weights.name} than the job began with"
-                )
-            engine = load_engine(self._job.engine, find_model(weights.name))
-        except Exception as error:
-            raise UnfitModelError(error) from error
-        self._close_engine = engine.close
-        return Parser(PageParser(engine).parse, engine.pages_at_once, self._readers)
+        async with aclosing(self._parser.parse(path, name, self._job.settings.options)) as events:
+            async for event in events:
+                yield event
 
 
 def _failure(item: InputFile, cause: str) -> tuple[FileOutcome, dict[str, Any]]:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
-from typing import NamedTuple
 
 from pagefork.model.markups.grammar import Fork, Grammar
 from pagefork.model.tree import Tokens
@@ -12,26 +11,10 @@ from pagefork.page import Region, Timing
 from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.loops import LoopDetector, Runaway, repeating_tail
 from pagefork.serving.engines.interface import OpenPage, Request
+from pagefork.serving.handover import DecodedBlock, Hint
 
 _CELLS_ON_A_PAGE = 4000  # The most table cells that would fit on a whole page.
 _COLUMNS_ON_A_PAGE = 100  # Each would be 2 mm wide.
-
-
-class DecodedBlock(NamedTuple):
-    region: Region
-    path: Tokens = ()  # All that the model saw and wrote after the prompt, with the stop token.
-    fault: str | None = None  # Why the first try was stopped, if it was.
-    is_whole: bool = True  # False if the content was cut off, since no try ended by itself.
-    doubt: str | None = None  # Why content that is whole may be wrong all the same.
-    is_from_ink: bool = False  # Whether the box came from the ink, so that the category is only a guess.
-    is_read: bool = True  # False if the content is the text layer's, so that the model was not asked for it.
-
-
-class Hint(NamedTuple):
-    """A block with the content that the text layer has for it."""
-
-    region: Region
-    is_known: bool  # If so, the block needs no branch. Otherwise the content is a draft for its branch.
 
 
 Hints = Callable[[Region], Hint]

@@ -15,14 +15,13 @@ from PIL import Image
 from pagefork.api.options import Options
 from pagefork.events import RepairCount, Usage
 from pagefork.model.families.family import Look
-from pagefork.page import Box, Region
+from pagefork.page import WHOLE_PAGE, Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import Strip, strips
-from pagefork.serving.decoding.branch import Hint
+from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
-from pagefork.serving.model_text import tidied
-from pagefork.serving.text_layer.known import KnownText
+from pagefork.serving.handover import Hint, KnownWords
 
 OnRegion = Callable[[Region], None]
 
@@ -34,10 +33,10 @@ class ImageDecoder:
         self._engine, self._room, self.options = engine, room, options
         self._ids, self._tokens = count(), Counter[str]()
         self.repairs: list[RepairCount] = []
-        self._known: KnownText | None = None
+        self._known: KnownWords | None = None
         self._look: Look = "close"
 
-    def knowing(self, known: KnownText, look: Look) -> Self:
+    def knowing(self, known: KnownWords, look: Look) -> Self:
         """A decoder for the upright page, which asks the model only for what the text layer lacks."""
         other = copy(self)
         other._known, other._look = known, look
@@ -55,7 +54,7 @@ class ImageDecoder:
 
     async def decode(self, image: Image.Image, ink: Ink, on_region: OnRegion = lambda _: None) -> DecodedPage:
         """The strips of a long image decode at once, each as a page of its own."""
-        parts = await asyncio.to_thread(strips, image)
+        parts = strips(image)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._strip(strip, None if parts[1:] else ink, on_region)) for strip in parts]
         results = [task.result() for task in tasks]
@@ -64,7 +63,7 @@ class ImageDecoder:
 
     async def _strip(self, strip: Strip, ink: Ink | None, on_region: OnRegion) -> DecodedPage:
         ink = ink or await asyncio.to_thread(Ink, strip.image)
-        if ink.is_blank(Box(0, 0, 1, 1)):
+        if ink.is_blank(WHOLE_PAGE):
             return DecodedPage()
 
         def on_page(region: Region) -> Region:
@@ -72,7 +71,8 @@ class ImageDecoder:
 
         codec, hints = self._engine.codec, None
         if self._known:
-            ink = ink.accounting_for(map(strip.on_strip, self._known.boxes))
+            certain = self._known.boxes_N4[self._known.is_certain_N]  # These get a block even if the model gives none.
+            ink = ink.without(map(strip.on_strip, map(Box._make, certain.tolist())), margin_px=4)
             hints = partial(self._hint, self._known, strip)
         async with self._room, self._engine.open(strip.image, self._look) as streams:
             counted = _CountedPage(streams, self._tokens)
@@ -90,7 +90,7 @@ class ImageDecoder:
         self.repairs += decoded.repairs
         return decoded._replace(blocks=[block._replace(region=on_page(block.region)) for block in decoded.blocks])
 
-    def _hint(self, known: KnownText, strip: Strip, region: Region) -> Hint:
+    def _hint(self, known: KnownWords, strip: Strip, region: Region) -> Hint:
         hint = known.hint(replace(region, bbox=strip.on_page(region.bbox)))
         # At a glance the print is too small to read, so no block gets a branch.
         return Hint(replace(hint.region, bbox=region.bbox), hint.is_known or self._look == "glance")

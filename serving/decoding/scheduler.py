@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 from pagefork.api.options import Options
 from pagefork.events import RepairCount
+from pagefork.hierarchy.placing import place_of
 from pagefork.model.markups.grammar import Fork
 from pagefork.model.markups.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
-from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock, Hints
+from pagefork.serving.decoding.branch import BranchWriter, Hints
 from pagefork.serving.decoding.repairs import REPAIRS
 from pagefork.serving.decoding.repairs.repair import BlockContext, Gap, Repair
 from pagefork.serving.decoding.sequence import write_sequence
 from pagefork.serving.decoding.trunk import MAX_BLOCKS, Layout, write_trunk
 from pagefork.serving.engines.interface import OpenPage
-from pagefork.serving.placing import insert_blocks
+from pagefork.serving.handover import DecodedBlock
 
 _LONG = 80  # A page does not print a text of this many characters twice.
 _MAX_EMPTY_GAPS = 2  # After this many gaps in which the model found no block, the page is left as it is.
@@ -95,9 +96,12 @@ class Scheduler:
 
     async def _read_the_rest(self, blocks: list[DecodedBlock]) -> None:
         for repair in self._repairs.values():
-            for block in await repair.read_the_rest(blocks):
+            replaced, found = await repair.read_the_rest(blocks)
+            blocks[:] = [block for block in blocks if block not in replaced]
+            for block in found:
                 region = replace(block.region, id=(number := next(self._ids)), order=number)
-                insert_blocks(blocks, block._replace(region=region))
+                place = place_of(region.bbox, [(each.region.category, each.region.bbox) for each in blocks])
+                blocks.insert(place, block._replace(region=region))
                 self._on_region(region)
 
     async def _fill_gaps(self, blocks: list[DecodedBlock]) -> None:

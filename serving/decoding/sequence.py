@@ -8,9 +8,10 @@ from pagefork.model.markups.grammar import Fork, Grammar
 from pagefork.model.markups.markup import Markup
 from pagefork.page import Region, Timing
 from pagefork.reading.ink import Ink
-from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock, at_limit, token_limit
+from pagefork.serving.decoding.branch import BranchWriter, at_limit, token_limit
 from pagefork.serving.decoding.trunk import Layout
 from pagefork.serving.engines.interface import OpenPage, Request
+from pagefork.serving.handover import DecodedBlock
 
 
 async def write_sequence(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from pagefork.page import Box, Region
-from pagefork.reading.ink import Ink, Mask, long_runs
+from pagefork.reading.ink import Ink
+from pagefork.reading.masks import Mask, grown, labelled, long_runs
 
 _MAX_OVERLAP = 0.6  # Two blocks may overlap by this share of the smaller one.
 _WORD_GAP_PX, _RULE_PX, _SLACK_PX = 7, 41, 8
@@ -52,6 +52,6 @@ def _tightened(blocks: Sequence[Region], ink: Ink) -> list[Region]:
 
 def _patches(mask: Mask) -> np.ndarray:
     """The box of each connected patch of ink, in pixels. The letters of a word are joined into one patch."""
-    patches, _ = ndimage.label(ndimage.maximum_filter1d(mask, _WORD_GAP_PX, axis=1))
-    spans = filter(None, ndimage.find_objects(patches * mask))
-    return np.array([(x.start, y.start, x.stop, y.stop) for y, x in spans], float).reshape(-1, 4)
+    reach = _WORD_GAP_PX // 2
+    joined = grown(np.pad(mask, ((0, 0), (reach, reach))), 1, _WORD_GAP_PX)
+    return (labelled(joined, connectivity=4)[1] - (0, 0, 2 * reach, 0)).astype(float)

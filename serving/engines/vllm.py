@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from itertools import count
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from PIL import Image
@@ -73,7 +75,12 @@ class VllmEngine:
         config.scheduler_config.encoder_cache_size = _feature_cache_tokens(
             features * config.model_config.dtype.itemsize
         )
-        self.llm = AsyncLLM.from_vllm_config(config, disable_log_stats=True)
+        # A spawned process would run the user's script again, unless that has a guard, so it is shown an empty one.
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            self.llm = AsyncLLM.from_vllm_config(config, disable_log_stats=True)
+        finally:
+            sys.modules["__main__"] = script
         cache = self.llm.vllm_config.cache_config
         self._budget = Budget(cache.num_gpu_blocks * cache.block_size)
         self._ages = count()

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import shutil
-from base64 import b64encode
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
@@ -22,7 +21,7 @@ from pagefork.api.document import Document
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
-from pagefork.serving.parser import Parser
+from pagefork.serving.parser import FileParser
 from pagefork.serving.service import chat, front
 from pagefork.serving.service.admission import AdmissionMiddleware, refusal
 from pagefork.serving.service.metrics import Metrics
@@ -56,7 +55,7 @@ async def _refuse_stray_fields(request: Request) -> None:
 
 
 def build_api(
-    parser: Parser, settings: ServiceSettings, metrics: Metrics, is_healthy: Callable[[], Awaitable[bool]]
+    parser: FileParser, settings: ServiceSettings, metrics: Metrics, is_healthy: Callable[[], Awaitable[bool]]
 ) -> FastAPI:
     api = FastAPIOffline(
         title="pagefork",
@@ -88,7 +87,7 @@ def build_api(
     @api.post("/view", include_in_schema=False, dependencies=[Depends(_refuse_stray_fields)])
     async def view(stack: Stack, file: UploadFile) -> Response:
         path = await _on_disk(stack, file.file)
-        page_count = await parser.readers.count(path)  # A bad file is refused here, before an answer begins.
+        page_count, _ = await parser.readers.describe(path)  # A bad file is refused here, before an answer begins.
         events = metrics.count(parser.parse(path, _name_of(file), front.options()))
         lines = await stack.enter_async_context(aclosing(front.stream(events, parser.readers, path, page_count)))
         # The header asks a proxy such as nginx to pass each line on at once.
@@ -110,7 +109,7 @@ def build_api(
         furniture: Annotated[
             bool, Form(description="keep headers, footers and page numbers in Markdown and HTML")
         ] = False,
-        effort: Annotated[str, Form(description="auto, or full to have the model read all of every page")] = "auto",
+        effort: Annotated[str, Form(description="the model reads nothing (fast), some (auto) or all (full)")] = "auto",
     ) -> Response:
         """Parses a PDF or an image."""
         if stream and format != "json":
@@ -193,16 +192,11 @@ async def _lines(events: AsyncIterator[Event]) -> AsyncIterator[str]:
 
 
 def _whole(pages: list[PageDone], format: str, *, furniture: bool) -> Response:
-    document = Document(tuple(done.page for done in pages))
-    figures = {
-        (done.page.page_index, number): f"data:image/png;base64,{b64encode(png).decode()}"
-        for done in pages
-        for number, png in done.figures.items()
-    }
+    document = Document.of(pages, furniture=furniture)
     if format == "json":
-        listed = [{"page_index": index, "id": number, "url": url} for (index, number), url in figures.items()]
+        listed = [{"page_index": index, "id": number, "url": url} for (index, number), url in document.figures.items()]
         return Response(document.to_json(**{"figures": listed} if listed else {}), media_type="application/json")
     doubtful = {"Pagefork-Pages-With-Problems": str(sum(bool(page.problems) for page in document.pages))}
     if format == "html":
-        return HTMLResponse(document.to_html(figures, furniture=furniture), headers=doubtful)
-    return Response(document.to_markdown(figures, furniture=furniture), headers=doubtful, media_type="text/markdown")
+        return HTMLResponse(document.to_html(), headers=doubtful)
+    return Response(document.to_markdown(), headers=doubtful, media_type="text/markdown")

@@ -1,114 +1,88 @@
-"""The two Ray Serve deployments. The gateway draws a file's pages, and deals them out to the model's replicas."""
+"""Builds the service on Ray Serve. The gateway deals a file's pages out to the analysers, and puts them in order."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import replace
-from logging import getLogger
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import ray
 from fastapi import FastAPI
 from ray import serve
-from ray.serve._private import replica
 from ray.serve.context import _get_global_client
-from ray.serve.exceptions import RayServeException
 
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.events import Event, PageDone
-from pagefork.serving.parser import Parser
-from pagefork.serving.reader import Readers, RenderedPage
+from pagefork.page import Page
+from pagefork.serving.page_parser import OnRegion, PageSource, ParsedPage
+from pagefork.serving.parser import FileParser
+from pagefork.serving.reader import Readers
+from pagefork.serving.service import tiers
 from pagefork.serving.service.api import ServiceSettings, build_api
 from pagefork.serving.service.metrics import Metrics
-from pagefork.storage.hub import find_model
 
 _NAME = "pagefork"
-_TRIES = 3  # How often a page is tried if its replica dies.
+_PAGES_EACH = 16  # With more pages open for each analyser than this, another starts.
 
 
 class Replicas(NamedTuple):
     least: int
     most: int
     resources: dict[str, float]  # What each replica asks of Ray.
+    nodes: int = 1  # How many nodes may have an analyser.
 
     @property
     def pages_each(self) -> int:
         return 64 if "num_gpus" in self.resources else 4
 
 
-class Model:
-    def __init__(self, model: str, engine: str) -> None:
-        from pagefork.serving.page_parser import PageParser, load_engine  # Only this process needs to load torch.
+class _ClusterParser(FileParser):
+    """It has pages parsed on other nodes, which get each file through Ray's object store."""
 
-        _listen_where_ray_does()
-        self._node = ray.util.get_node_ip_address()
-        self._parser = PageParser(load_engine(engine, find_model(model)))
+    def __init__(self, analysers: Any, replicas: Replicas, metrics: Metrics) -> None:
+        at_once = replicas.most * replicas.pages_each + replicas.nodes * _PAGES_EACH
+        super().__init__(self._parse_remotely, Readers(2), lambda: at_once)
+        self._analyse, self._metrics = analysers.options(stream=True).parse, metrics
+        self._uploads: dict[Path, asyncio.Task[Any]] = {}
 
-    async def parse(self, drawn: RenderedPage, options: Options) -> AsyncGenerator[tuple[str, Event], None]:
-        """Each event comes with the address of this node."""
+    async def parse(self, path: Path, file_name: str, options: Options) -> AsyncGenerator[Event, None]:
         try:
-            async with aclosing(self._parser.parse(drawn, options)) as events:
+            async with aclosing(super().parse(path, file_name, options)) as events:
                 async for event in events:
-                    yield self._node, event
-        except Exception:
-            # The process exits at once. It would otherwise go on taking pages and failing them until its health checks
-            # failed.
-            getLogger(__name__).exception("the engine is dead")
-            os._exit(1)
+                    yield event
+        finally:
+            self._uploads.pop(path, None)
 
-    async def check_health(self) -> None:
-        """Ray Serve replaces a replica for which this raises."""
-        try:
-            await self._parser.engine.check_health()
-        except Exception as error:
-            # A plain error is raised, since Serve's controller would block on importing vLLM to unpickle one of vLLM's.
-            raise RuntimeError(f"the engine is dead: {error}") from None
-
-    def __del__(self) -> None:
-        if hasattr(self, "_parser"):
-            self._parser.engine.close()
+    async def _parse_remotely(self, source: PageSource, options: Options, on_region: OnRegion) -> ParsedPage:
+        if source.path not in self._uploads:
+            content = np.asarray(np.memmap(source.path, mode="r"))
+            self._uploads[source.path] = asyncio.create_task(asyncio.to_thread(ray.put, content))
+        upload = tiers.Upload(await asyncio.shield(self._uploads[source.path]))
+        if not (result := await tiers.call(self._analyse, (upload, source, options), on_region)):
+            return ParsedPage(PageDone(Page(source.name, source.page_index, 0, 0, problems=(tiers.LOST,)), failed=True))
+        page, *nodes = result
+        if isinstance(page, BaseException):
+            raise page
+        self._metrics.count_nodes(*nodes)
+        return page
 
 
 @serve.ingress()
 class Gateway:
-    def __init__(self, model: Any, settings: ServiceSettings, replicas: Replicas) -> None:
-        _listen_where_ray_does()
-        self._model, self._settings, self._replicas = model.options(stream=True), settings, replicas
-        self._metrics, self._app = Metrics(), serve.get_replica_context().app_name
+    def __init__(self, analysers: Any, settings: ServiceSettings, replicas: Replicas) -> None:
+        tiers.listen_where_ray_does()
+        self._analysers, self._settings, self._replicas = analysers, settings, replicas
+        self._app = serve.get_replica_context().app_name
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        readers = Readers(min(len(os.sched_getaffinity(0)), 4 * self._replicas.most))
-        parser = Parser(self._parse_page, self._replicas.most * self._replicas.pages_each, readers)
-        return build_api(parser, self._settings, self._metrics, self._is_healthy)
-
-    async def _parse_page(self, drawn: RenderedPage, options: Options) -> AsyncGenerator[Event, None]:
-        for tried in range(_TRIES):
-            await asyncio.sleep(tried)
-            events = self._model.parse.remote(drawn, options)
-            try:
-                async for node, event in events:
-                    self._metrics.node_pages.labels(node).inc(isinstance(event, PageDone))
-                    yield event
-                return
-            except (ray.exceptions.RayError, RayServeException):
-                getLogger(__name__).warning("a replica was lost under page %s", drawn.page.name)
-            except BaseException:
-                events.cancel()
-                raise
-        yield PageDone(replace(drawn.page, problems=(f"a replica was lost on each of {_TRIES} tries",)), failed=True)
+        parser = _ClusterParser(self._analysers, self._replicas, metrics := Metrics())
+        return build_api(parser, self._settings, metrics, self._is_healthy)
 
     async def _is_healthy(self) -> bool:
         model = (await asyncio.to_thread(serve.status)).applications[self._app].deployments["model"]
         return bool(model.replica_states.get("RUNNING")) or (self._replicas.least == 0 and model.status == "HEALTHY")
-
-
-def _listen_where_ray_does() -> None:
-    """Binds a replica's gRPC port to the node's address. Ray would open it on every interface, and has no setting."""
-    add_port, host = replica.add_port_to_grpc_server, ray.util.get_node_ip_address()
-    address = f"[{host}]:0" if ":" in host else f"{host}:0"
-    replica.add_port_to_grpc_server = lambda server, _: add_port(server, address)
 
 
 def listen(host: str, port: int) -> tuple[str, int]:
@@ -132,25 +106,37 @@ def build(model: str, engine: str, settings: ServiceSettings, replicas: Replicas
         "initial_replicas": max(replicas.least, 1),
         "max_replicas": replicas.most,
         "target_ongoing_requests": 0.75 * replicas.pages_each,
-        "look_back_period_s": 12,
-        "upscale_delay_s": 5,
     }
+    pace = {"look_back_period_s": 12, "upscale_delay_s": 5}
     quiet = {"log_level": "WARNING", "enable_access_log": False}
     models = serve.deployment(
-        Model,
+        tiers.Replica,
         name="model",
-        autoscaling_config=scaling,
+        autoscaling_config=scaling | pace,
         max_ongoing_requests=replicas.pages_each,
         ray_actor_options=replicas.resources,
         health_check_period_s=1,
         max_constructor_retry_count=2,
         logging_config=quiet,
     )
+    # An analyser shares its node's cores with what else runs there, since a replica on CPUs asks for all of them.
+    # One process can pass two GPUs their pixels, so a node of eight may need four.
+    has_gpus = "num_gpus" in replicas.resources
+    most = max(replicas.nodes, has_gpus * replicas.most // 2)
+    analysers = serve.deployment(
+        tiers.Analyser,
+        name="analyser",
+        autoscaling_config={"min_replicas": 1, "max_replicas": most, "target_ongoing_requests": _PAGES_EACH} | pace,
+        max_replicas_per_node=4 if has_gpus else 1,
+        max_ongoing_requests=100_000,
+        ray_actor_options={"num_cpus": 0},
+        logging_config=quiet,
+    )
     # The gateway refuses excess requests itself, with a reason, so Ray must not queue them first.
     gateway = serve.deployment(
         Gateway, name="gateway", max_ongoing_requests=100_000, ray_actor_options={"num_cpus": 0}, logging_config=quiet
     )
-    return gateway.bind(models.bind(model, engine), settings, replicas)
+    return gateway.bind(analysers.bind(models.bind(model, engine), engine == "detector"), settings, replicas)
 
 
 def undeploy() -> None:

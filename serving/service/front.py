@@ -66,12 +66,12 @@ async def _images(readers: Readers, path: Path, count: int) -> AsyncGenerator[Me
     """The parser draws a page only when the model has room for it, so the browser's images are drawn apart."""
     for index in range(count):
         try:
-            drawn = await readers.draw(path, "", index)
+            png = await readers.picture(path, index)
         except MachineError:
             return  # More pages of such a file might each hang a reader.
         except PageforkError:
             continue  # The parser meets the same fault, and names it.
-        image = Image.open(io.BytesIO(drawn.png))
+        image = Image.open(io.BytesIO(png))
         url = await asyncio.to_thread(data_url, image)
         yield {"type": "image", "index": index, "image": url, "aspect": image.width / image.height}
 

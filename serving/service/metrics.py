@@ -21,8 +21,11 @@ class Metrics:
             "pagefork_request_seconds", "Time of an admitted request", buckets=_SECONDS, registry=registry
         )
         self._pages = Counter("pagefork_pages", "Pages: sound, doubtful or failed", ["outcome"], registry=registry)
-        self.node_pages = Counter(
+        self._node_pages = Counter(
             "pagefork_node_pages", "Pages by the node that decoded them", ["node"], registry=registry
+        )
+        self._analysed = Counter(
+            "pagefork_analysed_pages", "Pages by the node that analysed them", ["node"], registry=registry
         )
         self._routes = Counter("pagefork_routes", "Pages by the route that they took", ["route"], registry=registry)
         self._tokens = Counter("pagefork_content_tokens", "Tokens that branches wrote", registry=registry)
@@ -40,6 +43,11 @@ class Metrics:
                 if isinstance(event, PageDone):
                     self._count_page(event)
                 yield event
+
+    def count_nodes(self, analysed_on: str, decoded_on: str | None) -> None:
+        self._analysed.labels(analysed_on).inc()
+        if decoded_on:
+            self._node_pages.labels(decoded_on).inc()
 
     def _count_page(self, done: PageDone) -> None:
         if done.failed:

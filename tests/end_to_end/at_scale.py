@@ -26,7 +26,7 @@ PDFS = {word: strip_pdf(word) for word in WORDS}
 
 
 def batch(s3):
-    """A manifest into shards on S3: killed once, and run again."""
+    """A manifest into shards on S3: killed once, and run again, when it loses a replica."""
     Path("in").mkdir()
     for number in range(FILES):
         Path(f"in/{number}.pdf").write_bytes(PDFS[WORDS[number % 3]] if number % 500 else b"")
@@ -39,13 +39,19 @@ def batch(s3):
     with subprocess.Popen(command) as first:
         wait_until(lambda: shards() >= 2 or first.poll() is not None, 300)
         first.kill()
-    kept, memory, nodes = shards(), {}, set()
+    kept, memory, nodes, killed = shards(), {}, set(), []
     with Path("batch.log").open("w") as log, psutil.Popen(command, stdout=log) as second:
         while second.poll() is None:
             with suppress(psutil.Error):
                 memory.setdefault(shards(), second.memory_info().rss)
             with suppress(OSError):
                 nodes |= nodes_reading()
+            if shards() > kept + 2 and not killed:
+                killed = [
+                    p for p in psutil.process_iter(["cmdline"]) if "ray::LocalModel" in "".join(p.info["cmdline"] or ())
+                ][:1]
+                for replica in killed:
+                    replica.kill()
             time.sleep(0.5)
     rows = {
         name: ds.dataset(f"test/out/{name}", filesystem=s3).to_table().to_pylist() for name in ("documents", "failed")
@@ -58,6 +64,7 @@ def batch(s3):
         "failed": [(int(Path(row["source"]).stem), row["reason"]) for row in rows["failed"]],
         "memory": [rss for count, rss in memory.items() if count > kept and rss],
         "nodes": len(nodes),
+        "killed_replicas": len(killed),
     }
 
 
@@ -66,7 +73,8 @@ def processes(name):
 
 
 def memory():
-    return {p.pid: p.memory_info().rss - p.memory_info().shared for p in processes("gateway") + processes("model")}
+    own = processes("gateway") + processes("analyser") + processes("model")
+    return {p.pid: p.memory_info().rss - p.memory_info().shared for p in own}
 
 
 async def load(count, kill_at=None):
@@ -95,6 +103,8 @@ async def load(count, kill_at=None):
             for number in numbers:
                 if number == kill_at:
                     processes("model")[0].kill()
+                if kill_at and number == 2 * kill_at:
+                    processes("analyser")[0].kill()
                 endings.append(await send(http, number))
 
     long = strip_pdf(*WORDS * 100)
@@ -105,6 +115,11 @@ async def load(count, kill_at=None):
 def metric(name):
     text = httpx.get(f"{URLS[0]}/metrics", headers={"Authorization": f"Bearer {KEY}"}).text
     return list(map(float, re.findall(rf"^{name}\S* (\S+)$", text, re.MULTILINE)))
+
+
+def nodes_at_work():
+    """How many nodes have analysed pages, and how many have decoded any."""
+    return [len(metric(f"pagefork_{name}_pages_total")) for name in ("analysed", "node")]
 
 
 def answers(url):
@@ -121,8 +136,8 @@ def service():
     # One long file is reason enough for a second replica, and is spread over both.
     Path("long.pdf").write_bytes(strip_pdf(*WORDS * 3000))
     with closing(Client(URLS[0], api_key=KEY).stream("long.pdf")) as events:
-        any(number % 50 == 0 and len(metric("pagefork_node_pages_total")) == 2 for number, _ in enumerate(events))
-    seen["nodes"] = len(metric("pagefork_node_pages_total"))
+        any(number % 50 == 0 and nodes_at_work() == [2, 2] for number, _ in enumerate(events))
+    seen["nodes"] = nodes_at_work()
     wait_until(lambda: answers(URLS[1]))  # Ray Serve listens on a worker node only once that node has a replica.
 
     asyncio.run(load(40))
@@ -134,7 +149,7 @@ def service():
     seen["growth"] = [after - before[pid] for pid, after in memory().items() if pid in before]
     seen["uploads_left"] = [str(path) for path in Path().glob("10.9.0.?/pagefork-upload-*")]
     run("pagefork", "serve", "--stop")
-    wait_until(lambda: not processes("model") + processes("gateway"))
+    wait_until(lambda: not memory())
     return seen
 
 

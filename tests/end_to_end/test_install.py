@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from pagefork import Document
+from tests.support.layered import CREWS, page_of
 from tests.support.samples import BIN, EXAMPLES, ROOT, run, strip_pdf, words_of
 
 UV = shutil.which("uv") or ROOT / ".tools/bin/uv"
@@ -65,6 +66,9 @@ def test_the_wheel_labels_views_and_scores_without_torch(source, project):
     assert '"f1": 1.0' in pagefork(project, "eval", "layout", "--truth", "dataset", "--predicted", "dataset", "--json")
     for extra, words in (("serve", ["parse", "a.pdf", "-o", "parsed"]), ("train", ["train", "tiny"])):
         assert f"pip install 'pagefork[{extra}] @ {wheel.as_uri()}'" in pagefork(project, *words, check=False)
+    page_of(CREWS).parent.save(project / "plain.pdf")
+    pagefork(project, "parse", "plain.pdf", "-o", "fast", "--effort", "fast")
+    assert (project / "fast/plain.md").read_text() == f"{CREWS}\n"
     findings = [line.split()[:2] for line in pagefork(project, "doctor").splitlines() if line.startswith("  ")]
     assert [subject for status, subject in findings if status == "ok"] == ["Ray", "TeX", "confinement"]
     assert [subject for status, subject in findings if status == "absent"] == ["GPU", "attention", "engine", "vLLM"]

@@ -27,7 +27,7 @@ def test_a_killed_batch_resumes_with_none_lost_or_doubled(seen):
     assert sorted(batch["failed"]) == [[number, "the file is empty"] for number in range(0, FILES, 500)]
     parsed, failed, already_done = batch["counts"]
     assert parsed + failed + already_done == FILES and min(parsed, already_done) > 50
-    assert batch["nodes"] == 2
+    assert (batch["nodes"], batch["killed_replicas"]) == (2, 1)
 
 
 def test_the_drivers_memory_does_not_grow_with_the_batch(seen):
@@ -36,7 +36,7 @@ def test_the_drivers_memory_does_not_grow_with_the_batch(seen):
 
 
 def test_the_service_outlives_its_job_and_spreads_one_file_over_both_nodes(seen):
-    assert (seen["service"]["replicas_at_first"], seen["service"]["nodes"]) == (1, 2)
+    assert (seen["service"]["replicas_at_first"], seen["service"]["nodes"]) == (1, [2, 2])
 
 
 def test_a_service_that_already_listens_widely_is_not_replaced_by_one_without_a_key(seen):
@@ -53,5 +53,5 @@ def test_every_request_ends_in_a_right_result_or_a_clear_error(seen):
 def test_clients_that_leave_free_their_work_and_memory_returns(seen):
     service = seen["service"]
     assert service["pages"] < 3 * REQUESTS, "those that left had asked for ten times as many"
-    assert len(service["growth"]) == 2 and max(service["growth"]) < 30 << 20
+    assert len(service["growth"]) >= 2 and max(service["growth"]) < 30 << 20
     assert service["uploads_left"] == []

@@ -16,6 +16,7 @@ from pagefork.page import Box, Page, Region
 from pagefork.pipelines.cli import _COMMANDS, main
 from pagefork.storage import files
 from pagefork.storage.output import Output
+from tests.support.layered import CREWS, page_of
 from tests.support.samples import EXAMPLES, NAMESPACES, ROOT, run, strip_pdf
 
 SMALL = ["--sequence-tokens=400", "--image-px=128", "--global-batch=1", "--wandb=disabled"]
@@ -271,6 +272,23 @@ def test_a_full_disk_is_named_and_leaves_no_cut_file(command, tmp_path, name, si
     (output := tmp_path / "out").mkdir()
     left = on_a_small_disk(output, size_kib, "pagefork", *command(name, output))
     assert not [file for file in left if file.endswith((".parquet", ".distcp", ".partial", "report.md", ".html"))]
+
+
+def test_a_full_disk_under_many_files_is_one_line(tmp_path):
+    for number in range(40):
+        page_of(f"{CREWS} {number}").parent.save(tmp_path / f"{number}.pdf")
+    (output := tmp_path / "out").mkdir()
+    on_a_small_disk(output, 40, "pagefork", "parse", *tmp_path.glob("*.pdf"), "-o", output, "--effort", "fast")
+
+
+def test_a_rerun_clears_what_a_parse_left_that_was_killed_after_its_last_write(tmp_path):
+    page_of(CREWS).parent.save(tmp_path / "a.pdf")
+    words = ["parse", str(tmp_path / "a.pdf"), "-o", str(output := tmp_path / "out"), "--effort", "fast"]
+    dying = "import os, sys, pagefork.storage.output as o; o.Output.remove = lambda *_: os.kill(os.getpid(), 9)"
+    run("python", "-c", f"{dying}; from pagefork.pipelines.cli import main; main(sys.argv[1:])", *words, check=False)
+    assert len(list(output.glob(".pagefork*"))) > 2
+    main(words)
+    assert sorted(file.name for file in output.iterdir()) == ["a.html", "a.json", "a.md"]
 
 
 def test_a_full_disk_ends_a_fetch(tmp_path):

@@ -105,6 +105,7 @@ def test_a_rerun_may_add_pages_and_categories_and_may_not_lose_any(parse, tmp_pa
         "--pages=2": "page 1",
         "--layout-only": "the content",
         "--categories=text": "the content",
+        "--effort=fast": "what the model read",
     }.items():
         assert parse("a.pdf", option)[:3] == (0, 1, 0) and f"out/a.json holds {lost}" in parse.err
     assert results(tmp_path / "out") == {"a": ["Ebb", "Flood", "Neap"]}
@@ -169,7 +170,8 @@ def test_new_weights_under_one_hub_name_are_parsed_again(parse, reader_model, tm
 
 
 def test_a_task_whose_worker_keeps_dying_is_given_up(tmp_path, monkeypatch):
-    actor = runners._Actor(ParseJob(str(tmp_path), ParseSettings(Options(), Weights("model", "1", "2"))), str(tmp_path))
+    job = ParseJob(str(tmp_path), ParseSettings(Options(), Weights("model", "1", "2")))
+    actor = runners._Actor(job, str(tmp_path), [], 0)
     runners._write_task(str(tmp_path), 0, [InputFile("/a.pdf", "a")], tries=0)
     monkeypatch.setattr(Worker, "run", lambda *_: 1 / 0)
     for _ in range(4):

@@ -1,7 +1,6 @@
 """Parses a real PDF with the text layer, and with a scripted reading in place of a model's."""
 
 import asyncio
-import io
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -10,15 +9,13 @@ import pymupdf
 
 from pagefork import Document, Options
 from pagefork.events import PageDone
-from pagefork.page import Box, Page, Region
-from pagefork.reading.render import open_pages
-from pagefork.serving.decoding.branch import DecodedBlock
+from pagefork.page import Box, Region
+from pagefork.serving.batch.images import parser_of
 from pagefork.serving.decoding.image import ImageDecoder
+from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.decoding.scheduler import DecodedPage, in_order
-from pagefork.serving.model_text import tidied
-from pagefork.serving.page_parser import PageParser
-from pagefork.serving.parser import Parser
-from pagefork.serving.reader import RenderedPage
+from pagefork.serving.handover import DecodedBlock
+from pagefork.serving.reader import Readers
 
 SIZE = 600, 800
 CREWS = "Crews may draw water at the north quay, provided that the hose is rinsed and hung up again before they leave."
@@ -58,14 +55,11 @@ def block(category, box_pt, content=None, **state):
     return DecodedBlock(Region(0, category, Box(*box_pt).scaled(1 / SIZE[0], 1 / SIZE[1]), content=content), **state)
 
 
-class _Readers:
-    async def select(self, path, pages):
-        return [0], False
+class InlineReaders(Readers):
+    """It does the readers' work in this process, which is quicker to start and can be patched."""
 
-    async def draw(self, path, name, index):
-        image, size, words = open_pages(path).draw(index)
-        image.save(png := io.BytesIO(), "PNG", compress_level=0)
-        return RenderedPage(Page(name, index, *size), png.getvalue(), words)
+    async def _ask(self, work, *arguments, timeout_s=0):
+        return work(*arguments)
 
 
 def parsed(source, folder, *readings, effort="full", **options):
@@ -82,20 +76,25 @@ def parsed(source, folder, *readings, effort="full", **options):
         )
 
     async def run():
-        parser = Parser(
-            PageParser(SimpleNamespace(pages_at_once=1, check_health=lambda: asyncio.sleep(0))).parse, 1, _Readers()
-        )
-        return [
-            event
-            async for event in parser.parse(path, path.name, Options(effort=effort, **options))
-            if isinstance(event, PageDone)
-        ]
+        parser = parser_of(SimpleNamespace(pages_at_once=1, check_health=lambda: asyncio.sleep(0)), InlineReaders(1))
+        events = parser.parse(path, path.name, Options(effort=effort, **options))
+        return [event async for event in events if isinstance(event, PageDone)]
 
     with patch.object(ImageDecoder, "decode", decode):
-        (done,) = asyncio.run(run())
-    assert not done.failed, done.page.problems
-    return Document((done.page,))
+        pages = asyncio.run(run())
+    assert not any(done.failed for done in pages), [done.page.problems for done in pages]
+    return Document.of(pages)
 
 
 def contents(document):
     return [(each.category, each.content) for each in document.pages[0].blocks]
+
+
+def parse_image(engine, image, folder):
+    """The events of one image, through a real engine."""
+    image.save(path := folder / "image.png")
+
+    async def events():
+        return [event async for event in parser_of(engine, InlineReaders(1)).parse(path, path.name, Options())]
+
+    return asyncio.run(events())

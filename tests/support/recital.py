@@ -10,9 +10,11 @@ from pagefork.model.card import Card
 from pagefork.model.codec import Codec
 from pagefork.model.markups.respelling import respelled
 from pagefork.page import Page
-from pagefork.reading.ink import Ink
-from pagefork.serving.checks import check_page
+from pagefork.serving.analysis.page import Analysis
+from pagefork.serving.analysis.plan import Plan
+from pagefork.serving.analysis.steps import Pending, finish
 from pagefork.serving.decoding.scheduler import Scheduler
+from pagefork.serving.handover import ModelAnswer, ModelTask
 from tests.support import samples
 from tests.support.samples import noise
 
@@ -62,9 +64,11 @@ def decode(model, streams, ink, seen=None, **options):
 
 
 def parse(model, streams, image=None, seen=None, **options):
-    return check_page(
-        Page("page", 0, 200, 200), decode(model, streams, ink := Ink(image or inked(BLOCKS)), seen, **options), ink
-    )
+    analysis = Analysis.of(Page("page", 0, 200, 200), image or inked(BLOCKS), ())
+    decoded = decode(model, streams, analysis.ink, seen, **options)
+    pending = Pending(analysis, Plan("model"), ModelTask(analysis.image, analysis.ink))
+    page = finish(pending, ModelAnswer(decoded.blocks, decoded.problems), Options(**options)).done.page
+    return replace(page, regions=tuple(replace(region, words_from=None) for region in page.regions))
 
 
 def untimed(page):

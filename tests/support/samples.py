@@ -167,3 +167,12 @@ def latex_pdf(folder, body, preamble=""):
     (folder / "sample.tex").write_text(source)
     subprocess.run(["pdflatex", "-interaction=batchmode", "sample.tex"], cwd=folder, check=True, capture_output=True)
     return folder / "sample.pdf"
+
+
+def chromium_pdf(folder, html, *, headers=False):
+    """The PDF that Chromium prints of this HTML, perhaps with its own header and footer."""
+    (folder / "sample.html").write_text(f"<!doctype html><meta charset=utf-8>{html}")
+    options = ["--headless", "--no-sandbox", f"--user-data-dir={folder}/profile", f"--print-to-pdf={folder}/sample.pdf"]
+    options += [] if headers else ["--no-pdf-header-footer"]
+    subprocess.run(["chromium", *options, folder / "sample.html"], check=True, capture_output=True)
+    return folder / "sample.pdf"

@@ -8,9 +8,11 @@ from types import SimpleNamespace
 import httpx
 import uvicorn
 
+from pagefork.events import PageDone, RegionDone
+from pagefork.serving.decoding.model import Model
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.page_parser import PageParser
-from pagefork.serving.parser import Parser
+from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.serving.service import admission
 from pagefork.serving.service.api import ServiceSettings, build_api
@@ -30,14 +32,18 @@ def serving(reader_model, key=KEY):
     state.holds = lambda event: False  # An event waits for as long as this is true of it.
     state.rewrite = lambda event: [event]  # It gives the events to send in place of the model's.
 
-    async def gated(drawn, options):
+    async def gated(source, options, on_region):
         while not state.gate.is_set():
             await asyncio.sleep(0.01)
-        async for event in pages.parse(drawn, options):
+        regions = []
+        parsed = await pages(source, options, regions.append)
+        for event in (*(RegionDone(source.page_index, region) for region in regions), parsed.done):
             for own in state.rewrite(event):
                 while state.holds(own):
                     await asyncio.sleep(0.01)
-                yield own
+                if isinstance(own, PageDone):
+                    return parsed._replace(done=own)
+                on_region(own.region)
             while not state.after_region.is_set():
                 await asyncio.sleep(0.01)
 
@@ -46,10 +52,10 @@ def serving(reader_model, key=KEY):
 
     with closing(LocalEngine.load(reader_model)) as engine, closing(Readers(2)) as readers:
         pages, settings = (
-            PageParser(engine),
+            PageParser(readers, Model(engine)),
             ServiceSettings(Weights("a/reader", "1", "2"), QUEUE, key and admission.key_digest(key)),
         )
-        api = build_api(Parser(gated, 4, readers), settings, Metrics(), is_healthy)
+        api = build_api(FileParser(gated, readers, lambda: 2), settings, Metrics(), is_healthy)
         server = uvicorn.Server(uvicorn.Config(api, port=state.port, log_level="error"))
 
         async def serve():

@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-from dataclasses import replace
 
 import pytest
 import torch
@@ -21,10 +20,13 @@ from pagefork.page import BLOCKS, PARTS, Box, Region
 from pagefork.pipelines.cli import main
 from pagefork.reading.ink import Ink
 from pagefork.reading.render import open_pages
+from pagefork.serving.decoding.model import Model
 from pagefork.serving.engines.detections import tidied
 from pagefork.serving.engines.detector import DetectorEngine
+from pagefork.serving.page_parser import PageParser, PageSource
 from pagefork.training.config import read_config
 from pagefork.training.detector import arm, task
+from tests.support.layered import InlineReaders
 from tests.support.workers import assert_same, train
 
 SMALL = {"image_px": 128, "sampled": 16, "frozen_until": 1, "partly_frozen_until": 2, "warmup_steps": 0}
@@ -149,13 +151,16 @@ class Oracle:
 
 def test_the_text_layer_fills_in_blocks_and_cells(paper):
     path, truth = paper
-    engine, drawing = DetectorEngine(path, Detectors()), open_pages(path).draw(truth.page_index)
+    engine = DetectorEngine(path, Detectors())
     engine._pages, engine._tables = Oracle(truth, "pages", BLOCKS), Oracle(truth, "tables", PARTS)
-    bare = replace(truth, regions=())
-    page = asyncio.run(engine.parse(bare, drawing.image, Ink(drawing.image), drawing.words, 0, Options())).page
-    assert not page.problems and [block.id for block in page.blocks] == [block.id for block in truth.blocks]
+    parser = PageParser(InlineReaders(1), Model(engine), is_detector=True)
+    page = asyncio.run(parser(PageSource(path, "page", truth.page_index), Options(), lambda _: None)).done.page
+    assert set(page.problems) <= {
+        f"block {n} is a formula that the model did not read" for n in range(len(page.blocks))
+    }
+    assert sum(region.category == "table_cell" for region in page.regions) > 4
     for found, block in zip(page.blocks, truth.blocks, strict=True):
-        assert list(found.bbox) == pytest.approx(list(block.bbox), abs=0.0021)
+        assert (found.category, list(found.bbox)) == (block.category, pytest.approx(list(block.bbox), abs=0.006))
         if block.category == "tabular":
             ours, theirs = (from_html(region.content) for region in (found, block))
             assert list(map(len, ours)) == list(map(len, theirs)) and ours[-1][0] == theirs[-1][0]

@@ -15,9 +15,9 @@ from torch import nn
 
 from pagefork.errors import PageforkError
 from pagefork.model.card import Detectors, DetectorSpec
-from pagefork.model.detector.network import WHOLE_PAGE, Detector, around, unfreezing_phase
+from pagefork.model.detector.network import Detector, around, unfreezing_phase
 from pagefork.model.detector.weights import initial_detector
-from pagefork.page import PARTS, Box, Page, Region
+from pagefork.page import PARTS, WHOLE_PAGE, Box, Page, Region
 from pagefork.storage.hub import find_model
 from pagefork.training.collectives import gathered, require_finite, summed
 from pagefork.training.config import DetectorConfig

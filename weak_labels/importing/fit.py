@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pagefork.dataset.labels import sized, upright
-from pagefork.page import BLOCKS, CONTAINERS, PARTS, Box, Page
+from pagefork.page import BLOCKS, CONTAINERS, PARTS, WHOLE_PAGE, Box, Page
 from pagefork.reading.ink import Ink
 from pagefork.reading.render import Drawing
 from pagefork.reading.strips import is_long
 
-_WHOLE_PAGE = Box(0, 0, 1, 1)
 _MIN_SIDE_PX = 2
 _CUT_SHARE = 0.12  # If print crosses more than this share of a box's edge, the box cuts through text.
 
@@ -30,12 +29,12 @@ def fitted(page: Page, drawing: Drawing, exif_orientation: int = 1) -> Page:
         is_likelier = bool(page.width) and not _has_the_shape(page, size)
         readings.insert(0 if is_likelier else 1, replace(stored, width=size[0], height=size[1], regions=turned))
     checked = (_checked(reading, drawing, ink) for reading in readings)
-    return min(checked, key=lambda own: (len(own.problems), ink.loose(region.bbox for region in own.regions).sum()))
+    return min(checked, key=lambda own: (len(own.problems), ink.without(r.bbox for r in own.regions).count_loose()))
 
 
 def _checked(page: Page, drawing: Drawing, ink: Ink) -> Page:
     regions = [region for region in page.regions if region.category in (*BLOCKS, *CONTAINERS, *PARTS)]
-    inside = tuple(replace(region, bbox=region.bbox & _WHOLE_PAGE, score=None, timing=None) for region in regions)
+    inside = tuple(replace(region, bbox=region.bbox & WHOLE_PAGE, score=None, timing=None) for region in regions)
     problems, (width, height) = list(page.problems), drawing.size
     if not _has_the_shape(page, drawing.size):
         problems.append(
@@ -50,7 +49,7 @@ def _checked(page: Page, drawing: Drawing, ink: Ink) -> Page:
 
 
 def _against_the_ink(page: Page, drawing: Drawing, ink: Ink) -> Iterator[str]:
-    if not page.regions and any(ink.patches([])):
+    if not page.regions and any(ink.patches()):
         yield "the page has ink, and its labels have no region"
     width_px, height_px = drawing.image.size
     if any(max(block.bbox.width * width_px, block.bbox.height * height_px) < _MIN_SIDE_PX for block in page.blocks):

@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from itertools import groupby
-from operator import or_
 
-from pagefork.page import Box
+from pagefork.page import Box, bounds
 from pagefork.weak_labels.compiling.marks import Mark, Step
 from pagefork.weak_labels.layout.ink import Glyph, Stroke
 from pagefork.weak_labels.layout.owners import first
@@ -25,7 +23,7 @@ def with_drawn_glyphs(strokes: Sequence[Stroke], rules: Sequence[Stroke], hosts:
     for mark, group in groupby(strokes, key=lambda stroke: stroke.mark):
         run = list(group)
         if mark[-1].kind == "qed" and all(stroke.kind == "path" for stroke in run):
-            box = reduce(or_, (stroke.box for stroke in run))
+            box = bounds(stroke.box for stroke in run)
             yield Stroke(mark, "text", box, [Glyph(QED, "", 1.3 * box.height, box.x0, box.x1, box.y1, box, 0)])
             continue
         for stroke in run:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
+from pagefork.formats.symbols import ACCENTS
 from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.mathematics.shape import Atom, Shape
-from pagefork.weak_labels.mathematics.signs import ACCENTS, TRUSTED, plain_sign
+from pagefork.weak_labels.mathematics.signs import TRUSTED, plain_sign
 
 _ACCENTS = {*ACCENTS, "\u20d7"}
 _LEVEL = 0.11  # In ems. TeX lowers a subscript by at least 0.14, and some fonts shift a sign by less than this.

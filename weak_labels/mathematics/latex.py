@@ -4,18 +4,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
-from pylatexenc.latex2text import get_default_latex_context_db
-
-# `katex.txt` has three lists of what KaTeX knows: in any mode, only in mathematics, and only in text. Commands have
-# their backslash, and environments are in braces. A test checks the lists against KaTeX itself.
-_ANY, _MATH, _WORDS_ONLY = (
-    frozenset(part.split()) for part in Path(__file__).with_name("katex.txt").read_text().split("\n\n")
-)
-IN_MATH, IN_TEXT = _ANY | _MATH, _ANY | _WORDS_ONLY
-KNOWN = IN_MATH | IN_TEXT
-
+from pagefork.formats.symbols import IN_MATH, IN_TEXT, SYMBOLS
 
 TOKEN = re.compile(r"\\(?:begin|end)\{[^{}]*\}|\\[a-zA-Z]+|\\.|\s+|.", re.DOTALL)
 OPERATOR = re.compile(
@@ -24,24 +14,6 @@ OPERATOR = re.compile(
 TEXT = re.compile(r"\\(text(rm|bf|it|sf|tt|up|normal|md)?|hbox|fbox)")
 _CLOSERS = {"{": "}", r"\left": r"\right", r"\(": r"\)"}
 
-_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-SYMBOLS = {
-    rf"\{macro.macroname}": macro.simplify_repl
-    for macro in get_default_latex_context_db().iter_macro_specs()
-    if isinstance(macro.simplify_repl, str) and len(macro.simplify_repl) == 1 and rf"\{macro.macroname}" in KNOWN
-}
-SYMBOLS |= {rf"\var{name}": SYMBOLS[rf"\{name}"] for name in _CAPITALS.split()}
-SYMBOLS |= {r"\lt": "<", r"\gt": ">", r"\imath": "i", r"\jmath": "j", r"\Bbbk": "k", r"\hbar": "h", r"\hslash": "h"}
-SYMBOLS |= {
-    rf"\{name}": sign
-    for sign, names in {
-        "ϵ": "epsilon", "ε": "varepsilon", "·": "cdot cdotp", ".": "ldotp", "∘": "circ", "\\": "setminus", "‖": "|",
-        "%": "%", "‡": "ddagger ddag", "¬": "neg", "⊥": "bot", ":": "colon", "[": "lbrack", "]": "rbrack", "∧": "land",
-        "∨": "lor", "←": "gets", "⨂": "bigotimes", "⨁": "bigoplus", "⨀": "bigodot", "⋁": "bigvee", "⋀": "bigwedge",
-        "⨄": "biguplus", "⨆": "bigsqcup",
-    }.items()
-    for name in names.split()
-}  # fmt: skip
 _WORDS = {r"\bmod": "mod", r"\mod": "mod", r"\pmod": "mod", r"\varliminf": "lim", r"\varlimsup": "lim"}
 _WORDS |= {r"\varinjlim": "lim", r"\varprojlim": "lim", r"\TeX": "TEX", r"\LaTeX": "LATEX"}
 _LOOKALIKES = str.maketrans("∆ıȷℏħ", "Δijhh")

@@ -3,12 +3,9 @@
 import re
 from functools import cache
 
+from pagefork.formats.symbols import ACCENTS
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 
-# Each accent as a glyph of its own, with the combining character that it stands for.
-ACCENTS = dict(
-    zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
-)
 ACCENT_COMMANDS = {
     f"\\{name}": accent
     for accent, names in {

@@ -3,20 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from pagefork.weak_labels.mathematics.latex import SYMBOLS, TEXT, TOKEN
+from pagefork.formats.symbols import SYMBOLS, SYNONYMS
+from pagefork.weak_labels.mathematics.latex import TEXT, TOKEN
 
-_SYNONYMS = {
-    rf"\{other}": usual
-    for usual, others in {
-        r"\leq": "le", r"\geq": "ge", r"\neq": "ne", r"\to": "rightarrow", r"\leftarrow": "gets", r"\wedge": "land",
-        r"\vee": "lor", r"\neg": "lnot", r"\ni": "owns", r"\{": "lbrace", r"\}": "rbrace", r"\|": "Vert",
-        r"\dagger": "dag", r"\ddagger": "ddag", r"\mathbb": "Bbb", r"\mathfrak": "frak", r"\mathbf": "bold",
-        r"\text": "textmd textup textnormal textrm", r"\vec": "Vec", r"\hat": "Hat", r"\bar": "Bar", r"\tilde": "Tilde",
-        r"\dot": "Dot", r"\overset": "stackrel", r"\operatorname*": "operatornamewithlimits",
-        r"\ldots": "dotsc dotso mathellipsis", r"\cdots": "dotsb dotsm dotsi",
-    }.items()
-    for other in others.split()
-}  # fmt: skip
 # A switch changes the font of the rest of its group. These are its command in mathematics, and its command in text.
 _SWITCHES = {
     rf"\{switch}": (rf"\math{font}", rf"\text{font}" if font in ("rm", "bf", "it", "sf", "tt") else "")
@@ -107,7 +96,7 @@ def _group(tokens: Iterator[str], idle: set[str], opener: str = "", *, is_text: 
             has_lost_its_command = bool(_SPACING_ONLY.fullmatch(token))
             continue
         else:
-            cell.append(token if is_text else _SYNONYMS.get(token, token))
+            cell.append(token if is_text else SYNONYMS.get(token, token))
         has_lost_its_command &= token.isspace()
         idle = set() if token in _STYLES else idle
         solid += [token] if not token.isspace() else []

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.paragraphs import UNSPACED
+from pagefork.formats.symbols import ACCENTS
 from pagefork.weak_labels.layout.direction import in_typed_order
 from pagefork.weak_labels.layout.ink import BIG, UNKNOWN, Glyph, Stroke
 from pagefork.weak_labels.layout.lines import separator
@@ -16,7 +17,7 @@ from pagefork.weak_labels.layout.signs import QED, without_leaders
 from pagefork.weak_labels.mathematics.fitting import fit
 from pagefork.weak_labels.mathematics.latex import letters, renders
 from pagefork.weak_labels.mathematics.shape import WORD_LETTER, Atom, Shape, shape_of
-from pagefork.weak_labels.mathematics.signs import ACCENTS, plain_sign
+from pagefork.weak_labels.mathematics.signs import plain_sign
 
 DISAGREES = "content disagrees with the printed words"
 MISSHAPEN = "a formula has another shape than the printed one"

@@ -11,9 +11,7 @@ from PIL import Image, UnidentifiedImageError
 
 from pagefork.dataset.export.folder import ExportFolder
 from pagefork.formats.passages import Passage, passages
-from pagefork.page import Box, Page, Region
-
-_WHOLE_PAGE = Box(0, 0, 1, 1)
+from pagefork.page import WHOLE_PAGE, Page, Region
 
 
 class LeftOut(Exception):
@@ -41,7 +39,7 @@ class Item(NamedTuple):
     def regions(self, categories: Sequence[str]) -> list[Region]:
         """Those of these categories, with the blocks first and in reading order. Each is cut to the page."""
         ordered = (*self.page.blocks, *(region for region in self.page.regions if region.order is None))
-        cut = (replace(region, bbox=region.bbox & _WHOLE_PAGE) for region in ordered if region.category in categories)
+        cut = (replace(region, bbox=region.bbox & WHOLE_PAGE) for region in ordered if region.category in categories)
         return [region for region in cut if region.bbox.area]
 
     def passages(self) -> list[Passage]:

@@ -18,10 +18,9 @@ from torchvision.ops import FrozenBatchNorm2d
 from torchvision.transforms.functional import to_tensor
 
 from pagefork.model.card import DetectorSpec
-from pagefork.page import Box, Region
+from pagefork.page import WHOLE_PAGE, Box, Region
 from pagefork.reading.strips import sheet_px
 
-WHOLE_PAGE = Box(0, 0, 1, 1)
 _STRIDE = 32
 _WAVES = 6
 

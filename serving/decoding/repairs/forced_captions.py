@@ -6,8 +6,8 @@ from dataclasses import replace
 from pagefork.model.markups.grammar import Fork
 from pagefork.model.tree import Tokens
 from pagefork.page import Region
-from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.decoding.repairs.repair import BlockContext, Repair
+from pagefork.serving.handover import DecodedBlock
 
 # How a table's caption begins: with the word for a table, or with a short label whose number ends in a mark.
 _NUMBERED = re.compile(

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from pagefork.serving.decoding.branch import DecodedBlock
+from pagefork.reading.ink import CORNERS_A_CHARACTER
 from pagefork.serving.decoding.repairs.repair import BlockContext, Repair
-
-_MAX_CORNERS_A_CHARACTER = 4  # Prose has about two corners of ink for each character, and a drawing has many more.
+from pagefork.serving.handover import DecodedBlock
 
 
 class FramedProse(Repair):
@@ -19,7 +18,7 @@ class FramedProse(Repair):
         fork, trunk = self._markup.fork_after(context.trunk, text)
         as_text = await self._writer.write(fork._replace(region=text), trunk[: fork.visible])
         self.tried += 1
-        most_corners = _MAX_CORNERS_A_CHARACTER * len(as_text.region.content or "")
+        most_corners = CORNERS_A_CHARACTER * len(as_text.region.content or "")
         if not as_text.is_whole or self._ink.count_corners(region.bbox) >= most_corners:
             return block
         self.helped += 1

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 
 from pagefork.model.tree import Tokens
-from pagefork.page import FURNITURE, Box, Region
+from pagefork.page import FURNITURE, WHOLE_PAGE, Box, Region
 from pagefork.reading.ink import MIN_LOOSE_CORNERS
 from pagefork.serving.decoding.repairs.repair import Gap, Repair
 
@@ -18,11 +18,13 @@ class GapAfterWords(Repair):
     """
 
     def find_gap(self, regions: Sequence[Region], tried: Container[Box]) -> Gap | None:
-        loose = self._ink.loose([region.bbox for region in regions])
+        loose = self._ink.without(region.bbox for region in regions)
         for place, box in enumerate((region.bbox for region in regions), 1):
             below = Box(box.x0, box.y1, box.x1, box.y1 + _JUST_BELOW)
-            corners = loose if place == len(regions) else loose[self._ink.window(below)]
-            if box not in tried and corners.sum() >= MIN_LOOSE_CORNERS:
+            if (
+                box not in tried
+                and loose.count_loose(WHOLE_PAGE if place == len(regions) else below) >= MIN_LOOSE_CORNERS
+            ):
                 return Gap(place, self._markup.sequence_prefix(regions[:place]), box)
         return None
 
@@ -35,7 +37,7 @@ class GapAtCorner(Repair):
 
     def find_gap(self, regions: Sequence[Region], tried: Container[Box]) -> Gap | None:
         grammar = self._markup.grammar
-        for patch in self._ink.patches([region.bbox for region in regions]):
+        for patch in self._ink.without(region.bbox for region in regions).patches():
             if patch not in tried and self._ink.is_prose(patch):
                 place = max((place for place, region in enumerate(regions, 1) if _precedes(region, patch)), default=0)
                 corner = grammar.layout_tokens(Region(0, "text", patch))[: -grammar.far_corner_tokens]

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
-from pagefork.formats.paragraphs import UNSPACED, join
+from pagefork.formats.paragraphs import join
 from pagefork.hierarchy.ordering import by_columns
 from pagefork.page import Box, Region
-from pagefork.reading.ink import MIN_LOOSE_CORNERS
-from pagefork.reading.paragraphs import paragraphs, printed_lines, ruled_tables
-from pagefork.serving.decoding.branch import DecodedBlock
+from pagefork.reading.ink import CORNERS_A_CHARACTER, MIN_LOOSE_CORNERS
+from pagefork.reading.paragraphs import paragraphs, ruled_tables, shortfalls, text_width
 from pagefork.serving.decoding.repairs.repair import Repair
 from pagefork.serving.decoding.trunk import MAX_BLOCKS
+from pagefork.serving.handover import DecodedBlock
 
 _NOT_PROSE = ("graphic", "tabular", "formula", "code")
 _MAX_UNFIT = 0.3
+_MAX_SHORTFALL = 0.15  # A block whose text lacks a larger share of what its lines would hold is read again.
 _AT_ONCE, _MAX_RUNAWAYS = 12, 5
 _MIN_FILL = 1.4  # A line holds about two letters for each length of its own height.
 _LONG = 150  # A box with a whole reading of this many letters is a paragraph that the model did find.
@@ -33,7 +34,7 @@ class InkParagraphs(Repair):
 
     async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
         """A trunk that loops writes boxes by habit. If many cut through lines, short ones fit only by chance."""
-        lines, tables = [await asyncio.to_thread(find, self._ink) for find in (printed_lines, ruled_tables)]
+        lines, tables = await asyncio.to_thread(lambda: (self._ink.lines, ruled_tables(self._ink)))
         prose = [block for block in blocks if block.region.category not in _NOT_PROSE]
         unfit = [
             block
@@ -45,18 +46,47 @@ class InkParagraphs(Repair):
         self._dropped = [*self._dropped, *(block.region for block in dropped if block not in unfit)]
         return [block for block in blocks if block not in dropped]
 
-    async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
-        regions = await asyncio.to_thread(self._unread, [block.region.bbox for block in blocks])
-        if not regions:
-            return []
-        lines = await asyncio.to_thread(printed_lines, self._ink)
+    async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> tuple[list[DecodedBlock], list[DecodedBlock]]:
+        """Ink within a box counts as read only if the box's text accounts for it."""
+        doubted = await asyncio.to_thread(self._doubted, blocks)
+        sound = [block for block in blocks if block not in doubted]
+        found = await self._read_all(await asyncio.to_thread(self._unread, [each.region.bbox for each in sound]), sound)
+        replaced = []
+        for block in doubted:
+            own = [new for new in found if new.region.bbox.cover(block.region.bbox) > 0.5]
+            # A graphic has no text to compare with, so the new text must account for its ink.
+            least = text_width(_said_once(block)) or self._ink.count_corners(block.region.bbox) / CORNERS_A_CHARACTER
+            if text_width(_said_once(*own)) > (1 + _MAX_SHORTFALL / 2) * least:
+                replaced.append(block)
+            else:
+                found = [new for new in found if new not in own]
+        self.helped += len(found)
+        return replaced, found
+
+    def _doubted(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
+        """The blocks that have too little text for their printed lines, and graphics that are nothing but prose."""
+        read = [
+            each for each in blocks if each.is_read and each.region.content and each.region.category not in _NOT_PROSE
+        ]
+        lacking = shortfalls(self._ink, [(block.region.bbox, _said_once(block)) for block in read])
+        doubted = [block for block, shortfall in zip(read, lacking, strict=True) if shortfall > _MAX_SHORTFALL]
+        return doubted + [
+            each for each in blocks if each.region.category == "graphic" and self._is_print(each.region.bbox)
+        ]
+
+    def _is_print(self, box: Box) -> bool:
+        """Whether long lines that are not the text layer's fill much of the box."""
+        lines = (line for line in self._ink.lines if line.width > 0.5 * box.width and line.width > 10 * line.height)
+        return self._ink.is_much_loose(box) and sum((line & box).area for line in lines) > 0.35 * box.area
+
+    async def _read_all(self, regions: Sequence[Region], blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
         found: list[DecodedBlock] = []
         for start in range(0, len(regions), _AT_ONCE):
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self._read(region, lines)) for region in regions[start : start + _AT_ONCE]]
+                tasks = [group.create_task(self._read(region)) for region in regions[start : start + _AT_ONCE]]
             found += [task.result() for task in tasks]
             if self._runaways > _MAX_RUNAWAYS:
-                break  # The model cannot read this print, and a branch that runs away is the dearest kind.
+                break  # The model cannot read this print, and a branch that runs away is the slowest kind.
         # A branch on a part of a paragraph may write the whole of it, or write another block's text.
         kept, texts = set[int](), [block.region.content or "" for block in blocks]
         for index in sorted(range(len(found)), key=lambda index: -len(found[index].region.content or "")):
@@ -64,7 +94,7 @@ class InkParagraphs(Repair):
             if text and (len(text) < _SHORT or not any(text in other for other in texts)):
                 kept.add(index)
                 texts.append(text)
-        self.tried, self.helped = len(found), len(kept)
+        self.tried += len(found)
         return [self._with_category(found[index]) for index in sorted(kept)]
 
     def _with_category(self, block: DecodedBlock) -> DecodedBlock:
@@ -75,17 +105,23 @@ class InkParagraphs(Repair):
         return block._replace(region=region, is_from_ink=True)
 
     def _unread(self, boxes: list[Box]) -> list[Region]:
-        if not any(self._ink.patches(boxes)) and self._ink.loose(boxes).sum() < 3 * MIN_LOOSE_CORNERS:
+        if not any((loose := self._ink.without(boxes)).patches()) and loose.count_loose() < 3 * MIN_LOOSE_CORNERS:
             return []
         tables = [table for table in ruled_tables(self._ink) if sum(table.cover(box) for box in boxes) < 0.2]
         texts = [box for box in paragraphs(self._ink, boxes + tables) if self._ink.count_corners(box) >= _MIN_CORNERS]
+        # Where a box cuts a line along its length, what is left of the line is no paragraph.
+        texts = [
+            box
+            for box in texts
+            if not any(box.cover(line) > 0.8 and box.height < 0.7 * line.height for line in self._ink.lines)
+        ]
         regions = [*(Region(0, "tabular", box) for box in tables), *(Region(0, "text", box) for box in texts)]
         return by_columns(regions[: max(MAX_BLOCKS - len(boxes), 0)])
 
-    async def _read(self, region: Region, lines: Sequence[Box]) -> DecodedBlock:
+    async def _read(self, region: Region) -> DecodedBlock:
         """A paragraph whose reading is too short for its lines is read again, a line to a branch."""
         block = await self._branch(region)
-        own = [line for line in lines if line.cover(region.bbox) > 0.8]
+        own = [line for line in self._ink.lines if line.cover(region.bbox) > 0.8]
         height, width = self._ink.mask.shape
         room = sum(line.width * width / (line.height * height) for line in own)
         is_full = block.is_whole and _length(block) > _MIN_FILL * room
@@ -111,9 +147,14 @@ class InkParagraphs(Repair):
 
 
 def _length(block: DecodedBlock) -> int:
-    """In Latin letters, of which a Chinese character is as wide as two."""
-    text = block.region.content or ""
-    return len(text) + len(re.findall(UNSPACED, text))
+    return text_width(block.region.content or "")
+
+
+def _said_once(*blocks: DecodedBlock) -> str:
+    """Their text without repeated sentences, with which a model may fill a box that it reads only a part of."""
+    return " ".join(
+        dict.fromkeys(each for block in blocks for each in re.split(r"(?<=\.) |(?<=。)", block.region.content or ""))
+    )
 
 
 def _appended(text: str, line: str) -> str:

@@ -1,7 +1,7 @@
 """The repair for a branch that sees no layout, and writes the previous block's text in place of its own."""
 
-from pagefork.serving.decoding.branch import DecodedBlock
 from pagefork.serving.decoding.repairs.repair import BlockContext, Repair
+from pagefork.serving.handover import DecodedBlock
 
 _COMPARED_CHARACTERS = 40
 

@@ -10,7 +10,8 @@ from pagefork.model.markups.markup import Markup
 from pagefork.model.tree import Tokens
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
-from pagefork.serving.decoding.branch import BranchWriter, DecodedBlock
+from pagefork.serving.decoding.branch import BranchWriter
+from pagefork.serving.handover import DecodedBlock
 
 
 class BlockContext(NamedTuple):
@@ -59,6 +60,6 @@ class Repair:
         """Called with the blocks of a trunk that looped. It returns the ones to keep."""
         return list(blocks)
 
-    async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
-        """Called when no gap is left. It returns new blocks, which the scheduler numbers and puts in their places."""
-        return []
+    async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> tuple[list[DecodedBlock], list[DecodedBlock]]:
+        """Called when no gap is left. It returns blocks to drop, and new ones, which the scheduler puts in place."""
+        return [], []

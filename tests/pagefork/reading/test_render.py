@@ -8,7 +8,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from pagefork import PageforkError
-from pagefork.reading.render import MAX_RENDERED_SIDE, open_pages, select_pages
+from pagefork.api.options import select_pages
+from pagefork.reading.render import MAX_RENDERED_SIDE, open_pages
 
 
 def saved(image, kind="PNG", **options):

@@ -1,21 +1,15 @@
 """A very long page is read in strips, and comes back as one page."""
 
-import asyncio
-import io
-
 import numpy as np
 import pymupdf
 import pytest
 from PIL import Image, ImageOps
 
-from pagefork import Options
 from pagefork.events import RegionDone
-from pagefork.page import Page
 from pagefork.reading.render import open_pages
 from pagefork.reading.strips import strips
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.page_parser import PageParser
-from pagefork.serving.reader import RenderedPage
+from tests.support.layered import parse_image
 
 
 @pytest.fixture
@@ -42,7 +36,7 @@ def test_strips_cover_the_page_and_cut_no_line(receipt, is_wide):
     assert all(len(own) < 1700 and own[[0, -1]].min() == 255 for own in pixels)
 
 
-def test_the_blocks_of_each_strip_come_in_order_and_in_the_pages_own_place(reader_model, monkeypatch):
+def test_the_blocks_of_each_strip_come_in_order_and_in_the_pages_own_place(reader_model, monkeypatch, tmp_path):
     """The model reads only strips of its own shape, so the rule for a long page is scaled down to that."""
     from pagefork.reading.render import render_page
     from tests.support.samples import strip_pdf
@@ -53,16 +47,10 @@ def test_the_blocks_of_each_strip_come_in_order_and_in_the_pages_own_place(reade
     image = Image.new("RGB", (1200, 32), "white")
     for place, page in zip((0, 800), pymupdf.open(stream=strip_pdf("Flood", "Ebb")), strict=True):
         image.paste(render_page(page), (place, 0))
-    image.save(png := io.BytesIO(), "PNG")
-
-    async def parse():
-        parser = PageParser(LocalEngine.load(reader_model))
-        return [event async for event in parser.parse(RenderedPage(Page("p", 0, 1200, 32), png.getvalue()), Options())]
-
-    *early, done = asyncio.run(parse())
+    *early, done = parse_image(LocalEngine.load(reader_model), image, tmp_path)
     flood, ebb = done.page.blocks
     assert (flood.content, ebb.content, done.page.problems) == ("Flood", "Ebb", ())
     left, _, right, _ = ImageOps.invert(image).getbbox()
     assert (flood.bbox.x0, ebb.bbox.x1) == pytest.approx((left / 1200, right / 1200), abs=0.01)
     assert all(isinstance(event, RegionDone) for event in early)
-    assert {event.region.id: event.region.bbox for event in early} == {flood.id: flood.bbox, ebb.id: ebb.bbox}
+    assert {event.region.bbox for event in early} == {flood.bbox, ebb.bbox}

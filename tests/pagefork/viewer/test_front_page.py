@@ -302,7 +302,7 @@ def test_a_silent_connection_is_given_up_and_stopping_frees_the_service(browser,
 
 
 def test_a_service_that_has_crashed_or_is_gone_says_what_to_do(browser, reader_model, files, monkeypatch):
-    monkeypatch.delattr(Readers, "count")  # The server then answers "Internal Server Error", in plain text.
+    monkeypatch.delattr(Readers, "describe")  # The server then answers "Internal Server Error", in plain text.
     with serving(reader_model, key=None) as keyless:
         browser.open(f"{keyless.url}/")
         send(browser, files / "ebb.pdf")

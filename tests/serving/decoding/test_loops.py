@@ -25,7 +25,7 @@ def test_a_loop_is_stopped_early_and_tried_again(compact, printed):
     _, right = compact.markup.tree((), [block]).paths()
     streams = Recital([*looping(compact, block, "Tides ", "rise and "), right])
     page = parse(compact, streams, image)
-    assert (untimed(page), page.problems) == ((block,), ("block 0 looped, and was written again",))
+    assert (untimed(page), page.problems) == ((block,), ("block 1 looped, and was written again",))
     assert len(streams.log) < 150
 
 
@@ -34,7 +34,7 @@ def test_a_branch_that_fails_twice_keeps_what_came_before_the_loop(compact, prin
     _, second = looping(compact, block, "Tides rise and,", " fall")
     streams = Recital([*looping(compact, block, "Tides ", "rise and "), second])
     page = parse(compact, streams, image)
-    assert (page.regions[0].content, page.problems) == ("Tides rise and", ("block 0 looped, and is incomplete",))
+    assert (page.regions[0].content, page.problems) == ("Tides rise and", ("block 1 looped, and is incomplete",))
 
 
 def test_a_branch_that_counts_for_ever_is_stopped_and_the_others_stand(compact, printed):
@@ -45,7 +45,7 @@ def test_a_branch_that_counts_for_ever_is_stopped_and_the_others_stand(compact, 
     streams = Recital(paths := list(compact.markup.tree((), [counting, other]).paths()))
     streams.paths += [(*paths[1][:cut], 42, *paths[1][cut:]) for cut in range(6, 200)]
     page = parse(compact, streams, image)
-    assert page.problems == ("block 0 said more than its box holds, and is incomplete",)
+    assert page.problems == ("block 1 said more than its box holds, and is incomplete",)
     assert untimed(page)[1] == other and len(streams.log) < 400
 
 

@@ -13,12 +13,15 @@ from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.render import open_pages, render_page
 from pagefork.serving.decoding.repairs import REPAIRS
+from tests.support.layered import CREWS
 from tests.support.recital import BLOCKS, PROSE, Recital, decode, inked, model_with, parse, untimed
 
 
-def assert_counted_and_optional(model, streams, image, name, helped=1):
+def assert_counted_and_optional(model, streams, image, name, helped=1, without=""):
     """The repair acts once. With it turned off it does not act, and the page is different only if it had helped."""
-    on, off = (decode(model, streams, Ink(image), disabled_repairs=disabled) for disabled in ((), name))
+    on, off = (
+        decode(model, streams, Ink(image), disabled_repairs=disabled) for disabled in (without, f"{name} {without}")
+    )
     assert (name, 1, helped) in on.repairs and name not in [count.name for count in off.repairs]
     on, off = ([(block.region.category, block.region.content) for block in page.blocks] for page in (on, off))
     assert (on != off) == bool(helped)
@@ -52,12 +55,18 @@ def test_prose_that_a_trained_trunk_skips_is_found_and_put_in_its_place(name, sk
     for number, (x, y) in enumerate([(50, 70), (50, 350), (270, 70), (270, 350)]):
         assert sheet.insert_textbox((x, y, x + 180, y + 140), PROSE * 2, fontsize=10) > 0
         blocks.append(
-            Region(number, "text", Box(x / 500, y / 700, (x + 180) / 500, (y + 140) / 700), number, f"{x}{y}")
+            Region(
+                number,
+                "text",
+                Box(x / 500, y / 700, (x + 180) / 500, (y + 140) / 700),
+                number,
+                f"{x}{y} {PROSE * 2}".strip(),
+            )
         )
     pdf.save(tmp_path / "page.pdf")
     image, *_ = open_pages(tmp_path / "page.pdf").draw(0)
     others, true = blocks[:skipped] + blocks[skipped + 1 :], blocks[skipped].bbox
-    (patch,) = Ink(image).patches([block.bbox for block in others])
+    (patch,) = Ink(image).without(block.bbox for block in others).patches()
     assert patch[:2] == pytest.approx(true[:2], abs=0.006)
     blocks[skipped] = replace(blocks[skipped], bbox=Box(*patch[:2], *true[2:]))
     (hasty, *first), (whole, *second) = model.markup.tree((), others).paths(), model.markup.tree((), blocks).paths()
@@ -86,9 +95,8 @@ class Reader(Recital):
     def generate(self, request):
         if not request.urgent:
             asked = self._markup.advance(request.tokens).fork.region
-            content = next(
-                (each.content for each in self._printed if asked.bbox.iou(each.bbox) > 0.3), f"x{len(self.paths)}"
-            )
+            best = max(self._printed, key=lambda each: asked.bbox.iou(each.bbox))
+            content = best.content if asked.bbox.iou(best.bbox) > 0.3 else f"x{len(self.paths)}"
             self.paths.append(request.tokens + self._markup.grammar.branch_tokens(replace(asked, content=content)))
         return super().generate(request)
 
@@ -113,14 +121,29 @@ def test_after_a_trunk_that_loops_the_ink_gives_the_paragraphs_and_the_tables(ze
     assert found.problems == ("the layout loops",)
 
 
+@pytest.mark.parametrize(("category", "times"), [("text", 1), ("graphic", 1), ("text", 2)])
+def test_paragraphs_under_one_box_that_does_not_account_for_them_are_read_again(zero_shot, category, times):
+    page, printed = pymupdf.open().new_page(width=500, height=700), []
+    for number, top in enumerate((70, 140, 210)):
+        page.insert_textbox((50, top, 300, top + 60), text := f"{number} {PROSE}{number} {CREWS}", fontsize=9)
+        printed.append(Region(0, "text", Box(46, top - 4, 304, top + 55).scaled(1 / 500, 1 / 700), 0, text))
+    over_all = Region(0, category, printed[0].bbox | printed[2].bbox, 0, " ".join([printed[2].content] * times))
+    trunk, *_ = zero_shot.markup.tree((), [over_all]).paths()
+    reader = Reader(zero_shot, trunk, [*printed, over_all])
+    found = parse(zero_shot, reader, render_page(page))
+    assert ([block.content for block in found.blocks], found.problems) == ([each.content for each in printed], ())
+
+
 @pytest.mark.parametrize(("read", "category"), [(PROSE * 4, "text"), ("0.5", "graphic")])
 def test_a_boxed_theorem_does_not_vanish_as_a_figure(zero_shot, printed, read, category):
     block, image, _ = printed(PROSE * 4, frame=True)
     (trunk,) = zero_shot.markup.tree((), [replace(block, category="graphic")]).paths()
     _, branch = zero_shot.markup.tree((), [replace(block, content=read)]).paths()
-    (found,) = parse(zero_shot, Recital([trunk, branch]), image).regions
+    (found,) = parse(zero_shot, Recital([trunk, branch]), image, disabled_repairs="ink-paragraphs").regions
     assert (found.category, found.content) == (category, read.strip() if category == "text" else None)
-    assert_counted_and_optional(zero_shot, Recital([trunk, branch]), image, "framed-prose", int(category == "text"))
+    assert_counted_and_optional(
+        zero_shot, Recital([trunk, branch]), image, "framed-prose", int(category == "text"), "ink-paragraphs"
+    )
 
 
 def test_a_blind_branch_that_repeats_its_neighbour_starts_over_after_it(blind):

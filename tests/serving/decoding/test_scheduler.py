@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from pagefork.page import Box, Region
-from pagefork.serving.captions import order_captions
 from tests.support import samples
 from tests.support.recital import BLOCKS, PROSE, Recital, inked, model_with, parse, untimed
 
@@ -35,7 +34,7 @@ def test_captions_lists_and_code_read_back_from_granites_nesting(granite, sequen
     ]
     blocks[2] = replace(blocks[2], content=samples.TABLE.replace("</td>", "!</td>"))
     paths = (model.markup.as_sequence if sequential else model.markup.tree)((), blocks).paths()
-    page = order_captions(parse(model, Recital(paths), inked(blocks), sequential=sequential))
+    page = parse(model, Recital(paths), inked(blocks), sequential=sequential)
     assert ([replace(block, id=0, timing=None) for block in page.blocks], page.problems) == (blocks, ())
 
 

@@ -68,9 +68,8 @@ def test_a_repair_is_counted_unless_the_request_turns_it_off(service, pdf, monke
 
 
 def test_the_text_layer_can_be_left_out_and_the_furniture_kept(service):
-    pdf = pymupdf.open(stream=strip_pdf("Ebb"))
-    pdf[0].insert_text((192, 5), "7", fontsize=4, rotate=90)
-    pdf[0].insert_text((150, 12), "tide", fontsize=4)
+    (pdf := pymupdf.open()).new_page(width=200, height=200).insert_text((20, 90), "The tide turns.", fontsize=6)
+    pdf[0].insert_text((100, 190), "7", fontsize=6)
 
     def printed(**fields):
         return {"tide", "7"} & set(post(service, pdf.tobytes(), format="markdown", **fields).text.split())

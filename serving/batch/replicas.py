@@ -1,0 +1,58 @@
+"""A batch's model on Ray: an actor for each replica, which loads its engine when a page first needs it."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import ray
+
+from pagefork.api.options import Options
+from pagefork.serving.handover import ModelAnswer, ModelTask
+from pagefork.serving.local_model import LocalModel
+from pagefork.serving.page_parser import OnRegion
+from pagefork.storage.hub import Weights
+
+_TRIES = 3  # How often a page is tried if its replica dies.
+
+
+def start_replicas(weights: Weights, engine: str | None, count: int, resources: dict[str, float]) -> list[Any]:
+    actor = ray.remote(max_restarts=-1, scheduling_strategy="SPREAD", **resources)(LocalModel)
+    return [actor.remote(weights.name, engine, weights.fingerprint) for _ in range(count)]
+
+
+class RemoteModel:
+    """One worker's way to the replicas. It has tickets for each that is alive, and a page takes the first free one."""
+
+    def __init__(self, replicas: Sequence[Any], pages_each: int) -> None:
+        self._tickets: asyncio.Queue[Any] = asyncio.Queue()
+        self._unissued, self._count = [*replicas] * pages_each, len(replicas) * pages_each
+        self._issuing: set[asyncio.Task[None]] = set()
+
+    def pages_at_once(self) -> int:
+        return self._count
+
+    async def __call__(self, task: ModelTask, options: Options, on_region: OnRegion) -> ModelAnswer:
+        for _ in range(_TRIES):
+            while self._unissued:
+                self._issuing.add(issuing := asyncio.create_task(self._issue(self._unissued.pop())))
+                issuing.add_done_callback(self._issuing.discard)
+            replica, is_alive = await self._tickets.get(), True
+            try:
+                return await replica.__call__.remote(task, options)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from None
+            except ray.exceptions.RayActorError:
+                is_alive = False
+            finally:
+                (self._tickets.put_nowait if is_alive else self._unissued.append)(replica)
+        return ModelAnswer(failure=f"a replica was lost on each of {_TRIES} tries")
+
+    async def _issue(self, replica: Any) -> None:
+        """Waits for the replica to start, or to start again."""
+        with suppress(ray.exceptions.RayError):  # If it never can, the pages that take this ticket fail and say so.
+            await replica.pages_at_once.options(max_task_retries=-1).remote()
+        self._tickets.put_nowait(replica)
+
+    def close(self) -> None:
+        """The replicas end with the job."""

@@ -1,0 +1,83 @@
+"""What the two tiers hand each other. The model's tier gets pixels, ink and plain hints, and knows no PDF."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from pagefork.events import RepairCount, Usage
+from pagefork.formats import table
+from pagefork.model.tree import Tokens
+from pagefork.page import Box, Region
+from pagefork.reading.ink import Ink
+
+
+def words_in(box: Box, boxes_N4: np.ndarray) -> np.ndarray:
+    """The indexes of the words that are in the box, as `Word.is_in` has it for one."""
+    near, far = boxes_N4[:, :2], boxes_N4[:, 2:]
+    shared = (np.minimum(far, box[2:]) - np.maximum(near, box[:2])).clip(0)
+    return np.flatnonzero(shared.prod(axis=1) > 0.4 * (far - near).prod(axis=1))
+
+
+class Hint(NamedTuple):
+    """A block with the content that the text layer has for it."""
+
+    region: Region
+    is_known: bool  # If so, the block needs no branch. Otherwise the content is a draft for its branch.
+
+
+class KnownWords(NamedTuple):
+    """The N words that a page is known to have, with their boxes."""
+
+    texts: Sequence[str]
+    boxes_N4: np.ndarray
+    is_certain_N: np.ndarray
+    unlisted: Ink  # The page's ink, in which only what is in none of these words is loose.
+
+    def hint(self, region: Region) -> Hint:
+        inside = words_in(region.bbox, self.boxes_N4)
+        is_known = bool(self.is_certain_N[inside].all()) and not self.unlisted.is_much_loose(region.bbox)
+        text = " ".join(self.texts[index] for index in inside)
+        match region.category:
+            case "formula":  # The layer has a display's characters, and not its structure.
+                text, is_known = "", False
+            case "tabular":  # The merge finds the cells.
+                text = table.to_html([[table.Cell(text)]])
+        return Hint(replace(region, content=text), is_known)
+
+
+class ModelTask(NamedTuple):
+    """All boxes are in fractions of the image."""
+
+    image: Image.Image
+    ink: Ink
+    turns: Sequence[int] = (0,)  # The quarter turns that may set the page upright, with the likeliest first.
+    words: KnownWords | None = None
+    reads_all: bool = True  # Whether the model reads even the blocks whose words are known.
+    is_glance: bool = False  # Whether the layout alone may be enough.
+    labels: Sequence[Box] = ()  # Pictures of text that a glance must find within graphics, or else they must be read.
+
+
+class DecodedBlock(NamedTuple):
+    region: Region
+    path: Tokens = ()  # All that the model saw and wrote after the prompt, with the stop token.
+    fault: str | None = None  # Why the first try was stopped, if it was.
+    is_whole: bool = True  # False if the content was cut off, since no try ended by itself.
+    is_from_ink: bool = False  # Whether the box came from the ink, so that the category is only a guess.
+    is_read: bool = True  # False if the model was not asked for the content.
+    table_parts: Sequence[Region] | None = None  # The rows, columns and cells that a detector found in a table.
+
+
+class ModelAnswer(NamedTuple):
+    """Its boxes are on the page after `turns`, which set it upright."""
+
+    blocks: Sequence[DecodedBlock] = ()  # In reading order.
+    problems: Sequence[str] = ()  # Those of the layout. Each block carries its own.
+    turns: int = 0
+    is_glance: bool = False  # Whether a glance was enough.
+    containers: Sequence[Region] = ()  # Only a detector gives these.
+    usage: Usage = Usage()
+    repairs: tuple[RepairCount, ...] = ()
+    failure: str | None = None  # Why there is no answer.
