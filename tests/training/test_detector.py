@@ -76,7 +76,7 @@ def test_it_trains_exports_and_parses_a_pdf_and_an_image(trained, paper, tmp_pat
     ]
     main(command)
     pdf, scan = (Document.load(tmp_path / f"{name}.json").pages[0] for name in ("paper", "scan"))
-    assert any(block.content for block in pdf.blocks) and all(0 < block.score < 1 for block in pdf.blocks)
+    assert any(block.content for block in pdf.blocks) and all(0 < block.score < 1 for block in scan.blocks)
     assert scan.blocks and {region.content for region in scan.regions} == {None}
     assert "the page has no text layer" in capsys.readouterr().err
     with pytest.raises(SystemExit, match="leave out --engine"):

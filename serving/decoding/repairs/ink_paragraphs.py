@@ -152,9 +152,9 @@ def _length(block: DecodedBlock) -> int:
 
 def _said_once(*blocks: DecodedBlock) -> str:
     """Their text without repeated sentences, with which a model may fill a box that it reads only a part of."""
-    return " ".join(
-        dict.fromkeys(each for block in blocks for each in re.split(r"(?<=\.) |(?<=。)", block.region.content or ""))
-    )
+    sentences = [each for block in blocks for each in re.split(r"(?<=\.) |(?<=。)", block.region.content or "")]
+    short = [each for each in sentences if len(each) < _SHORT]  # Dot leaders and initials do recur.
+    return " ".join([*short, *(set(sentences) - set(short))])
 
 
 def _appended(text: str, line: str) -> str:
