@@ -13,9 +13,9 @@ _MODULES = {
 }
 
 
-def require(extra: str) -> None:
+def require(extra: str, other_way: str = "") -> None:
     """Raises unless the extra is installed. Call it before a cluster starts or a model is downloaded."""
-    hint = "; `--effort fast` parses without it" if extra == "serve" else ""
+    hint = f"; {other_way}" if other_way else ""
     for module in (module for module in _MODULES[extra] if not find_spec(module)):
         raise PageforkError(f"{module} is not installed; this needs the `{extra}` extra: {install_line(extra)}{hint}")
 

@@ -21,7 +21,7 @@ MAX_LEVEL = 6
 ASCENT = 0.8
 OCR_FONT = "(unpainted)"  # Text that is never painted is an OCR program's reading of a scan.
 
-Route = Literal["text_layer", "glance", "model"]
+Route = Literal["text_layer", "glance", "model"]  # Only results that were stored earlier have "glance".
 
 
 class Box(NamedTuple):

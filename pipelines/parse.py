@@ -69,8 +69,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from pagefork.serving.batch.inputs import InputFiles, pages_of, read_manifest, search
 
-    if args.server and (args.model or args.engine or args.replicas):
-        raise PageforkError("--server uses the server's model; leave out --model, --engine and --replicas")
+    if args.server and (args.model or args.engine or args.layout_model or args.replicas):
+        raise PageforkError(
+            "--server uses the server's model; leave out --model, --engine, --layout-model and --replicas"
+        )
     if (split := chosen_split(args)) and args.manifest:
         raise PageforkError("--split takes its pages from datasets; leave out --manifest")
     is_parquet = bool(args.parquet or args.manifest)
@@ -110,7 +112,8 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
     from pagefork.serving.batch.settings import ParseSettings
     from pagefork.serving.batch.shards import Shards
     from pagefork.serving.batch.worker import ParseJob
-    from pagefork.serving.local_model import checked_model, is_detector
+    from pagefork.serving.local_model import checked_model, is_detector, layout_weights
+    from pagefork.serving.page_parser import Models
     from pagefork.storage import files
     from pagefork.storage.hub import Weights
 
@@ -123,8 +126,9 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
         weights = Weights("none", "none", "none")
     else:
         weights = Weights.of(checked_model(args.model, args.engine))
-    settings = ParseSettings(options, weights)
-    job = ParseJob(output, settings, args.engine, client, is_detector=uses_model and is_detector(weights.name))
+    models = Models(uses_model and is_detector(weights.name), layout_weights(args.layout_model))
+    settings = ParseSettings(options, weights, served.get("layout_model") if client else models.layout_digest)
+    job = ParseJob(output, settings, args.engine, client, models=models)
     if args.parquet or args.manifest:
         return replace(job, shards=Shards(output, settings))
     if files.exists(output):

@@ -17,7 +17,7 @@ from pagefork.errors import PageforkError
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.pipelines.arguments import positive
 from pagefork.pipelines.cluster import cores_each, joins_a_cluster, node_sizes, ray_cluster, replica_resources
-from pagefork.serving.local_model import checked_model, is_detector
+from pagefork.serving.local_model import checked_model, is_detector, layout_weights
 
 if TYPE_CHECKING:
     from pagefork.serving.service.api import ServiceSettings
@@ -28,6 +28,7 @@ _QUEUE = 128  # How many requests the service admits at once, for each replica.
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help=f"a folder, a URL, or a Hugging Face Hub name (default: {DEFAULT_MODEL})")
     parser.add_argument("--engine", choices=("local", "vllm"), help="default: vllm with a GPU, and local without")
+    parser.add_argument("--layout-model", metavar="FILE", help="one that `pagefork train layout` wrote (default: ours)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +47,7 @@ def run(args: argparse.Namespace) -> None:
     key = os.environ.get(KEY_VARIABLE, "").strip()
     _check_key(args.host, key)
     model, (least, most) = checked_model(args.model, args.engine), args.replicas
+    layout = layout_weights(args.layout_model)
     if not (is_shared := joins_a_cluster()):
         _check_port(args.host, args.port)
     with ray_cluster(), ExitStack() as stack:
@@ -58,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         if not is_shared:
             stack.callback(app.undeploy)
         replicas = app.Replicas(least, most, resources, _nodes(most) if is_shared else 1)
-        app.deploy(model, engine, _settings(model, args.queue or _QUEUE * most, key), replicas)
+        app.deploy(model, engine, _settings(model, args.queue or _QUEUE * most, key, layout), replicas)
         print(f"Serving {args.model or model} with the {engine} engine at http://{host}:{port}", flush=True)
         if is_shared:
             print("It stays on the cluster until `pagefork serve --stop`.")
@@ -73,14 +75,18 @@ def application(args: dict[str, Any]) -> Any:
     """
     from pagefork.serving.service import app
 
-    if unknown := args.keys() - {"model", "engine", "replicas", "device", "queue"}:
-        raise PageforkError(f"{min(unknown)} is no argument; they are model, engine, replicas, device and queue")
+    if unknown := args.keys() - {"model", "engine", "layout_model", "replicas", "device", "queue"}:
+        raise PageforkError(
+            f"{min(unknown)} is no argument; they are model, engine, layout_model, replicas, device and queue"
+        )
     if (device := args.get("device", "cuda")) not in ("cuda", "cpu"):
         raise PageforkError(f"device is cuda or cpu, and not {device}")
     _check_key("the hosts of a Serve configuration", key := os.environ.get(KEY_VARIABLE, "").strip())
     model, (least, most) = checked_model(args.get("model"), args.get("engine")), _span(str(args.get("replicas", 1)))
     resources = {"num_gpus": 1.0, "num_cpus": 4} if device == "cuda" else {"num_cpus": cores_each(most, "CPU")}
-    settings = _settings(model, positive(str(args.get("queue", _QUEUE * most))), key)
+    settings = _settings(
+        model, positive(str(args.get("queue", _QUEUE * most))), key, layout_weights(args.get("layout_model"))
+    )
     replicas = app.Replicas(least, most, resources, _nodes(most))
     return app.build(model, _engine(model, args.get("engine"), resources), settings, replicas)
 
@@ -98,13 +104,15 @@ def _engine(model: str, wanted: str | None, resources: dict[str, float]) -> str:
     return "detector" if is_detector(model) else choose_engine(wanted, has_gpu="num_gpus" in resources)
 
 
-def _settings(model: str, queue: int, key: str) -> "ServiceSettings":
+def _settings(model: str, queue: int, key: str, layout: bytes | None) -> "ServiceSettings":
     from pagefork.serving.service.admission import key_digest
     from pagefork.serving.service.api import ServiceSettings
     from pagefork.storage.hub import Weights
 
     name = Path(model).name if "://" in model or Path(model).is_absolute() else model
-    return ServiceSettings(Weights.of(model)._replace(name=name), queue, key_digest(key) if key else None)
+    return ServiceSettings(
+        Weights.of(model)._replace(name=name), queue, key_digest(key) if key else None, layout=layout
+    )
 
 
 def _stop() -> None:

@@ -35,13 +35,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG", help="a TOML file, or the name of one of ours, such as tiny")
+    parser.add_argument(
+        "config", metavar="CONFIG", help="a TOML file, or the name of one of ours, such as tiny or layout"
+    )
     for name, field in SETTINGS.items():
         action = "append" if name in LISTS else "store"
         parser.add_argument(f"--{name.replace('_', '-')}", action=action, metavar="VALUE", help=field.description)
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.config.lower() == "layout":
+        from pagefork.pipelines import train_layout
+
+        return train_layout.run(args)
     if args.dry_run:
         return _dry_run(args)
     if args.json:

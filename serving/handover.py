@@ -10,15 +10,11 @@ from PIL import Image
 from pagefork.events import RepairCount, Usage
 from pagefork.formats import table
 from pagefork.model.tree import Tokens
-from pagefork.page import Box, Region
-from pagefork.reading.ink import Ink
+from pagefork.page import Region
+from pagefork.reading.ink import Ink, words_in
 
-
-def words_in(box: Box, boxes_N4: np.ndarray) -> np.ndarray:
-    """The indexes of the words that are in the box, as `Word.is_in` has it for one."""
-    near, far = boxes_N4[:, :2], boxes_N4[:, 2:]
-    shared = (np.minimum(far, box[2:]) - np.maximum(near, box[:2])).clip(0)
-    return np.flatnonzero(shared.prod(axis=1) > 0.4 * (far - near).prod(axis=1))
+TRIES = 3  # How often a page is tried if its replica dies.
+LOST = f"a replica was lost on each of {TRIES} tries"
 
 
 class Hint(NamedTuple):
@@ -56,8 +52,8 @@ class ModelTask(NamedTuple):
     turns: Sequence[int] = (0,)  # The quarter turns that may set the page upright, with the likeliest first.
     words: KnownWords | None = None
     reads_all: bool = True  # Whether the model reads even the blocks whose words are known.
-    is_glance: bool = False  # Whether the layout alone may be enough.
-    labels: Sequence[Box] = ()  # Pictures of text that a glance must find within graphics, or else they must be read.
+    layout: Sequence[Hint] = ()  # The layout model's blocks, on the page after the first of `turns`.
+    forces_layout: bool = False  # Whether even a model that was trained to find blocks must take these.
 
 
 class DecodedBlock(NamedTuple):
@@ -76,7 +72,7 @@ class ModelAnswer(NamedTuple):
     blocks: Sequence[DecodedBlock] = ()  # In reading order.
     problems: Sequence[str] = ()  # Those of the layout. Each block carries its own.
     turns: int = 0
-    is_glance: bool = False  # Whether a glance was enough.
+    is_of_given_layout: bool = False  # If so, it has only those of the task's blocks that were not known.
     containers: Sequence[Region] = ()  # Only a detector gives these.
     usage: Usage = Usage()
     repairs: tuple[RepairCount, ...] = ()

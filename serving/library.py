@@ -16,30 +16,40 @@ from pagefork.api.options import Options
 from pagefork.errors import UnreadableError
 from pagefork.events import PageDone
 from pagefork.model.card import DEFAULT_MODEL
-from pagefork.serving.local_model import LocalModel, checked_model, is_detector
-from pagefork.serving.page_parser import PageParser
+from pagefork.serving.local_model import LocalModel, checked_model, is_detector, layout_weights
+from pagefork.serving.page_parser import Models, PageParser
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 
 Source = str | os.PathLike[str] | bytes
 
 
-def parse(source: Source, *, model: str | Path | None = None, engine: str | None = None, **options: Any) -> Document:
+def parse(
+    source: Source,
+    *,
+    model: str | Path | None = None,
+    engine: str | None = None,
+    layout_model: str | Path | None = None,
+    **options: Any,
+) -> Document:
     """Parses a PDF or an image, from its path or its bytes. `options` are those of `pagefork.Options`.
 
     If a page needs the model, that is loaded for this call alone. A `Parser` keeps it for many files.
     """
-    with Parser(model, engine) as parser:
+    with Parser(model, engine, layout_model) as parser:
         return parser.parse(source, **options)
 
 
 class Parser:
     """Keeps a model for many files, from when a page first needs it until `close`. Threads may share a parser."""
 
-    def __init__(self, model: str | Path | None = None, engine: str | None = None) -> None:
+    def __init__(
+        self, model: str | Path | None = None, engine: str | None = None, layout_model: str | Path | None = None
+    ) -> None:
         name = checked_model(str(model), engine) if model else DEFAULT_MODEL
+        models = Models(is_detector(name), layout_weights(layout_model))
         own, readers = LocalModel(name, engine), _readers(os.getpid())
-        self._files = FileParser(PageParser(readers, own, is_detector=is_detector(name)), readers, own.pages_at_once)
+        self._files = FileParser(PageParser(readers, own, models), readers, own.pages_at_once)
         # The loop has a thread of its own, since the caller's may already run one, as a notebook's does.
         self._loop, closed = asyncio.new_event_loop(), asyncio.Event()
         (thread := threading.Thread(target=_run, args=(self._loop, closed, own), name="pagefork", daemon=True)).start()

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from pagefork.serving.decoding.model import Model
     from pagefork.serving.handover import ModelAnswer, ModelTask
 
+_WITHOUT = "`--effort fast` parses without it"
+
 
 def checked_model(model: str | None, engine: str | None) -> str:
     """The model's name in a form that any node can find. Raises if it is missing, or if its markup is unknown."""
-    extras.require("serve")
+    extras.require("serve", _WITHOUT)
     model = model or DEFAULT_MODEL
     if not Detectors.load(folder := find_model(model)):
         find_card(folder)
@@ -31,6 +33,15 @@ def checked_model(model: str | None, engine: str | None) -> str:
 
 def is_detector(model: str) -> bool:
     return model != DEFAULT_MODEL and bool(Detectors.load(find_model(model)))
+
+
+def layout_weights(location: str | Path | None) -> bytes | None:
+    """The checked file of a user's layout model. It is small, so it goes to other processes and nodes by value."""
+    if location is None:
+        return None
+    from pagefork.layout.network import read
+
+    return read(str(location) if "://" in str(location) else str(Path(location).expanduser().absolute()))
 
 
 class LocalModel:
@@ -61,7 +72,7 @@ class LocalModel:
 
     def _load(self) -> "Model":
         try:
-            extras.require("serve")
+            extras.require("serve", _WITHOUT)
             from pagefork.serving.decoding.model import Model, load_engine
 
             if self._fingerprint and Weights.of(self._name).fingerprint != self._fingerprint:

@@ -1,5 +1,6 @@
 """Takes one page through the two tiers: its analysis, the model if that is needed, and the merge."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +24,17 @@ class PageSource(NamedTuple):
     page_index: int
 
 
+class Models(NamedTuple):
+    """What the CPU tier must know of the models in use."""
+
+    is_detector: bool = False  # A detector is asked about every page.
+    layout: bytes | None = None  # The file of the user's own layout model.
+
+    @property
+    def layout_digest(self) -> str | None:
+        return hashlib.sha256(self.layout).hexdigest() if self.layout else None
+
+
 class ParsedPage(NamedTuple):
     """A page that lacks only what depends on the pages before it."""
 
@@ -31,16 +43,17 @@ class ParsedPage(NamedTuple):
 
 
 class PageParser:
-    def __init__(self, readers: Readers, model: AskModel, *, is_detector: bool = False) -> None:
-        """The model may be here or on another node. A detector is asked about every page."""
-        self._readers, self._model, self._is_detector = readers, model, is_detector
+    def __init__(self, readers: Readers, model: AskModel, models: Models | None = None) -> None:
+        """The model may be here or on another node."""
+        self._readers, self._model, self._models = readers, model, models or Models()
 
     async def __call__(self, source: PageSource, options: Options, on_region: OnRegion) -> ParsedPage:
         try:
             furniture = {} if options.no_text_layer else await self._readers.furniture(source.path, source.page_index)
         except PageforkError:
             furniture = {}  # A page nearby that is damaged, or that hangs a reader, must not cost this one.
-        analysed = await self._readers.analyse(*source, furniture, options, self._is_detector)
+        analysed = await self._readers.analyse(*source, furniture, options, self._models)
         if isinstance(analysed, ParsedPage):
             return analysed
-        return await self._readers.finish(analysed, await self._model(analysed.task, options, on_region), options)
+        answer = await self._model(analysed.task, options, on_region)
+        return await self._readers.finish(analysed, answer, options, self._models)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pagefork.reading.words import Categories
     from pagefork.serving.analysis.steps import Pending
     from pagefork.serving.handover import ModelAnswer
-    from pagefork.serving.page_parser import ParsedPage
+    from pagefork.serving.page_parser import Models, ParsedPage
 
 TIMEOUT_S = 60  # The limit for opening a file, for analysing a page, and for its merge.
 MEMORY_BYTES = 4 << 30
@@ -58,12 +58,14 @@ class Readers:
         return await self._ask(_furniture, path, index, timeout_s=-(-self._timeout_s // _FURNITURE_SHARE))
 
     async def analyse(
-        self, path: Path, name: str, index: int, furniture: "Categories", options: Options, is_detector: bool
+        self, path: Path, name: str, index: int, furniture: "Categories", options: Options, models: "Models"
     ) -> "ParsedPage | Pending":
-        return await self._ask(_analyse, path, name, index, furniture, options, is_detector)
+        return await self._ask(_analyse, path, name, index, furniture, options, models)
 
-    async def finish(self, pending: "Pending", answer: "ModelAnswer", options: Options) -> "ParsedPage":
-        return await self._ask(_finish, pending, answer, options)
+    async def finish(
+        self, pending: "Pending", answer: "ModelAnswer", options: Options, models: "Models"
+    ) -> "ParsedPage":
+        return await self._ask(_finish, pending, answer, options, models)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

@@ -18,7 +18,6 @@ from PIL import Image
 
 from pagefork.model.backbone import image_features
 from pagefork.model.codec import Codec
-from pagefork.model.families.family import Look
 from pagefork.serving.engines.interface import OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.local.page import CachedPage, prefill
@@ -38,8 +37,8 @@ class MemoEngine:
         return engine
 
     @asynccontextmanager
-    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator["_MemoPage"]:
-        file = self._folder / f"{_name(image, look)}.tokens"
+    async def open(self, image: Image.Image) -> AsyncIterator["_MemoPage"]:
+        file = self._folder / f"{_name(image)}.tokens"
         memo = _load(file)
         known, opened, turn = len(memo), list[OpenPage](), asyncio.Lock()
         async with AsyncExitStack() as stack:
@@ -47,7 +46,7 @@ class MemoEngine:
             async def real_page() -> OpenPage:
                 async with turn:
                     if not opened:
-                        opened.append(await stack.enter_async_context(self._engine.open(image, look)))
+                        opened.append(await stack.enter_async_context(self._engine.open(image)))
                 return opened[0]
 
             if not memo:
@@ -93,19 +92,17 @@ def _key(request: Request) -> int:
     return hash((request.tokens, request.allowed or (), request.stops if request.min_tokens > 0 else ()))
 
 
-def _name(image: Image.Image, look: Look) -> str:
-    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest() + (
-        "" if look == "close" else f"-{look}"
-    )
+def _name(image: Image.Image) -> str:
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
 
 
 class _CachedTowerEngine(LocalEngine):
     def keep_features_in(self, folder: Path) -> None:
         self._folder = folder
 
-    def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
-        prompt = self.codec.prompt(image, look)
-        file = self._folder / f"{_name(image, look)}.features"
+    def _read_prompt(self, image: Image.Image) -> CachedPage:
+        prompt = self.codec.prompt(image)
+        file = self._folder / f"{_name(image)}.features"
         if not file.exists():
             torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".new"))
             partial.rename(file)

@@ -16,7 +16,6 @@ from PIL import Image
 from pagefork import Client, parse
 from pagefork.model.card import DEFAULT_MODEL
 from pagefork.model.codec import Codec
-from pagefork.model.families.family import Look
 from pagefork.model.tree import TokenTree
 from pagefork.pipelines.cluster import ray_cluster
 from pagefork.serving.decoding.model import Model
@@ -39,7 +38,7 @@ class _FreeEngine:
         }
 
     @asynccontextmanager
-    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator["_Recital"]:
+    async def open(self, image: Image.Image) -> AsyncIterator["_Recital"]:
         yield self._pages.get(_mark(image)) or _Recital(TokenTree(()))
 
     async def check_health(self) -> None: ...

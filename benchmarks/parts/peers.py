@@ -13,7 +13,6 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText
 
 from pagefork.dataset.labels import key, read
-from pagefork.model.families.family import Look
 from pagefork.model.tree import Tokens
 from pagefork.serving.engines.interface import Request
 from parts.pages import Sample, mean_scores
@@ -54,7 +53,7 @@ class LibraryEngine:
             self._model = self._model.to("cuda", torch.bfloat16) if torch.cuda.is_available() else self._model
 
     @asynccontextmanager
-    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator["_Recording"]:
+    async def open(self, image: Image.Image) -> AsyncIterator["_Recording"]:
         pixels = self.codec.fit(image)
         yield _Recording(await self._in_vllm(self._llm, pixels) if self._llm else self._in_transformers(pixels))
 

@@ -18,7 +18,6 @@ from pagefork import Document
 from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.model.backbone import image_features
-from pagefork.model.families.family import Look
 from pagefork.serving.batch.images import parser_of
 from pagefork.serving.engines.interface import Request
 from pagefork.serving.engines.local import LocalEngine
@@ -74,8 +73,8 @@ class _MeteredEngine(LocalEngine):
         self._opener = self._stepper  # With one thread, no second is counted twice.
         self.costs: dict[str, Any] = {"steps": Counter(), "seconds": Counter()}
 
-    def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
-        prompt = self.codec.prompt(image, look)
+    def _read_prompt(self, image: Image.Image) -> CachedPage:
+        prompt = self.codec.prompt(image)
         file = self._folder / hashlib.sha256(prompt.vision["pixel_values"].contiguous().numpy().data).hexdigest()
         if not file.exists():
             torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".partial"))

@@ -21,7 +21,7 @@ from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
 from pagefork.model.backbone import with_ancestor_attention
 from pagefork.model.card import Card
-from pagefork.model.families.family import Look, Prompt
+from pagefork.model.families.family import Prompt
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, blank_image, prompt_for, qwen_sizes, saved_shapes
@@ -119,6 +119,6 @@ def _engine(name: str, folder: Path) -> Engine:
 class _Codec:
     """Makes a prompt with no processor."""
 
-    def prompt(self, image: Image.Image, look: Look = "close") -> Prompt:
+    def prompt(self, image: Image.Image) -> Prompt:
         columns, rows = (side // TOKEN_PX for side in image.size)
         return replace(prompt_for(rows, columns), vision=blank_image(rows, columns))

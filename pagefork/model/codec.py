@@ -11,14 +11,12 @@ from transformers import AutoProcessor
 from pagefork.errors import PageforkError
 from pagefork.model.card import Card
 from pagefork.model.families import family_in
-from pagefork.model.families.family import Family, Look, Prompt
+from pagefork.model.families.family import Family, Prompt
 from pagefork.model.markups import MARKUPS, find_card
 from pagefork.model.markups.markup import Markup
 
 if TYPE_CHECKING:  # A machine that only benchmarks the model may lack Pillow.
     from PIL import Image
-
-_GLANCE = 2  # At a glance, each side of a page has this many times fewer pixels.
 
 
 @dataclass(frozen=True)
@@ -26,12 +24,13 @@ class Codec:
     family: Family
     processor: Any
     card: Card
+    is_published: bool = False  # Whether it is as its makers published it, and not exported by `pagefork train`.
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         card, family = find_card(folder), family_in(folder)
         require_markup(family, card.markup, str(folder))
-        return cls(family, AutoProcessor.from_pretrained(folder), card)
+        return cls(family, AutoProcessor.from_pretrained(folder), card, is_published=Card.load(folder) is None)
 
     def save(self, folder: Path) -> None:
         self.processor.save_pretrained(folder)
@@ -59,20 +58,18 @@ class Codec:
         content = [{"type": "image"}, {"type": "text", "text": self.markup.grammar.instruction}]
         return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
 
-    def fit(self, image: "Image.Image", look: Look = "close") -> "Image.Image":
+    def fit(self, image: "Image.Image") -> "Image.Image":
         """The page at the size at which the model reads it."""
         from PIL.Image import Resampling
 
-        longer_px = self.card.image_px // _GLANCE if look == "glance" else self.card.image_px
+        longer_px = self.card.image_px
         scale = longer_px / max(image.size)
         # A very narrow image is widened, since a processor may refuse one that is 200 times as long as it is wide.
         width, height = (max(round(side * scale), longer_px // 100) for side in image.size)
         return image.convert("RGB").resize(self.family.image_size(self.processor, width, height), Resampling.LANCZOS)
 
-    def prompt(self, image: "Image.Image", look: Look = "close") -> Prompt:
-        pixels = self.fit(image, look)
-        options = self.family.keeping_size(pixels.size) if look == "glance" else {}
-        inputs = self.processor(text=[self.prompt_text], images=[pixels], return_tensors="pt", **options)
+    def prompt(self, image: "Image.Image") -> Prompt:
+        inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt")
         return self.family.prompt(self.processor, inputs)
 
 

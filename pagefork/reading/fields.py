@@ -4,7 +4,7 @@ import re
 
 import pymupdf
 
-from pagefork.page import Box, Span, Word
+from pagefork.page import WHOLE_PAGE, Box, Span, Word
 
 _TICKS = {pymupdf.PDF_WIDGET_TYPE_CHECKBOX, pymupdf.PDF_WIDGET_TYPE_RADIOBUTTON}
 _HIDDEN = pymupdf.PDF_ANNOT_IS_HIDDEN | pymupdf.PDF_ANNOT_IS_NO_VIEW
@@ -14,7 +14,7 @@ def with_fields(page: pymupdf.Page, words: list[Word]) -> list[Word]:
     """Marks the words that fill in a form. A tick is a letter of a symbol font, so it is replaced by ☒ or ☐."""
     for widget in page.widgets():
         box = Box(*(widget.rect * page.rotation_matrix)).scaled(1 / page.rect.width, 1 / page.rect.height)
-        if pymupdf.mupdf.pdf_annot_flags(widget._annot) & _HIDDEN or box.cover(Box(0, 0, 1, 1)) < 0.5:
+        if pymupdf.mupdf.pdf_annot_flags(widget._annot) & _HIDDEN or box.cover(WHOLE_PAGE) < 0.5:
             continue
         inside = [index for index, word in enumerate(words) if word.is_in(box)]
         if widget.field_type in _TICKS:
@@ -35,7 +35,7 @@ def _whole(words: list[Word], value: str, field: Box) -> list[Word]:
     """Adds the ends of the value that the field's edge cuts off. What is hidden in any other way stays hidden."""
     shown = re.search(" ?".join(map(re.escape, "".join(word.text for word in words))), value)
     first, last = words[0].bbox, words[-1].bbox
-    if shown and (first.x0 - field.x0 < first.height or first.y0 - field.y0 < first.height):
+    if shown and first.x0 - field.x0 < first.height and first.y0 - field.y0 < first.height:
         words[0] = _extended(words[0], value[: shown.start()], "")
     has_no_more_lines = last.y0 > first.y1 - first.height / 2 and field.y1 - last.y1 < last.height
     if shown and (field.x1 - last.x1 < last.height or has_no_more_lines):

@@ -128,6 +128,13 @@ class Ink:
         return len(full) >= 2 and bool(sum(full) >= 0.55 * inked.sum())
 
 
+def words_in(box: Box, boxes_N4: np.ndarray) -> np.ndarray:
+    """The indexes of the words that are in the box, as `Word.is_in` has it for one."""
+    near, far = boxes_N4[:, :2], boxes_N4[:, 2:]
+    shared = (np.minimum(far, box[2:]) - np.maximum(near, box[:2])).clip(0)
+    return np.flatnonzero(shared.prod(axis=1) > 0.4 * (far - near).prod(axis=1))
+
+
 def _patch_numbers(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.int32]:
     """The number of the patch that each cell is in. A patch goes on over a gap of one row or two columns."""
     grid = np.zeros((rows.max(initial=0) + 2, columns.max(initial=0) + 3), bool)

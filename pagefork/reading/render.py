@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
 # A viewer draws these as icons, which are not part of the page and may lie on its words.
 _ICONS = (pymupdf.PDF_ANNOT_TEXT, pymupdf.PDF_ANNOT_FILE_ATTACHMENT, pymupdf.PDF_ANNOT_SOUND)
 _PAGES_KEPT = 8
+_DRAWN = count(1)  # MuPDF has one store for all files.
 
 pymupdf.TOOLS.mupdf_display_errors(False)
 
@@ -47,7 +49,7 @@ def open_pages(path: Path) -> "PdfPages | ImagePages":
 
 
 class PdfPages:
-    is_one_image, _drawn = False, 0
+    is_one_image = False
 
     def __init__(self, path: Path, has_end: bool) -> None:
         with _reading("PDF"), path.open("rb") as file:
@@ -77,8 +79,7 @@ class PdfPages:
                 return Drawing(Image.fromarray(pixels), tuple(page.rect.br), words)
         finally:
             # MuPDF would keep every decoded image of a long scan. It drops the fonts too, which are slow to load.
-            self._drawn += 1
-            if not self._drawn % _PAGES_KEPT:
+            if not next(_DRAWN) % _PAGES_KEPT:
                 pymupdf.TOOLS.store_shrink(100)
 
 

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pagefork.api.options import Options
+from pagefork.layout.analysis import Analysis
+from pagefork.layout.cleaning import is_certain
 from pagefork.page import WATERMARK, Box, bounds
+from pagefork.reading.fonts import MATH_FONT
 from pagefork.reading.lines import MAX_GLYPH_PX
 from pagefork.reading.masks import Mask, patch_boxes
 from pagefork.reading.paragraphs import shortfalls
 from pagefork.serving.analysis.block import Block
-from pagefork.serving.analysis.cleaning import is_certain
-from pagefork.serving.analysis.merge.mathematics import MATH_FONT
-from pagefork.serving.analysis.page import Analysis
 from pagefork.serving.analysis.problems import Kind, Problem
 from pagefork.serving.handover import ModelAnswer
 

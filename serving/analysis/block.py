@@ -6,10 +6,12 @@ from typing import Literal, Self
 
 from pagefork.formats import table
 from pagefork.formats.grid import Slot
+from pagefork.layout.phrases import Line, as_lines
 from pagefork.page import Box, Mark, Word
-from pagefork.serving.analysis.lines import Line, as_lines
 from pagefork.serving.analysis.problems import Kind, Problem
 from pagefork.serving.handover import DecodedBlock
+
+SURE = 0.7  # The layout model is in doubt of a block with a lower score.
 
 
 @dataclass(eq=False)
@@ -17,8 +19,10 @@ class Block:
     category: str
     bbox: Box
     parts: list[Line] = field(default_factory=list)  # The layer's phrases that belong to it.
-    decoded: DecodedBlock | None = None  # What the model gave for it. None for a block that the model missed.
-    is_piece: bool = False  # Whether it is only a part of the model's block, whose reading is then not its own.
+    decoded: DecodedBlock | None = None  # What the large model gave for it, if anything.
+    score: float | None = None  # The layout model's confidence, for a block that it found.
+    has_picture_of_text: bool = False
+    is_sideways: bool = False
     # The rest is its content, which is the model's until the merge writes the layer's.
     content: str | None = None
     cells: table.Rows | None = None  # A table has these in place of content.
@@ -38,11 +42,6 @@ class Block:
         if decoded.fault:
             block.problem = Problem(Kind.REWRITTEN if decoded.is_whole else Kind.INCOMPLETE, decoded.fault)
         return block
-
-    def add(self, parts: list[Line]) -> None:
-        self.parts = [*self.parts, *parts]
-        for name in ("words", "lines", "text"):
-            vars(self).pop(name, None)
 
     @cached_property
     def words(self) -> list[Word]:
@@ -66,4 +65,4 @@ class Block:
     def reading(self) -> str:
         """The text that the model read in the block, if it read to the end."""
         is_models = self.decoded and self.decoded.is_whole and self.words_from == "model"
-        return self.written if is_models and not self.is_piece else ""
+        return self.written if is_models else ""

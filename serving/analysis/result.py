@@ -9,10 +9,10 @@ from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.formats import table
 from pagefork.formats.grid import table_parts
+from pagefork.layout.analysis import Analysis
 from pagefork.page import Box, Region
 from pagefork.reading.orientation import turned
 from pagefork.serving.analysis.block import Block
-from pagefork.serving.analysis.page import Analysis
 from pagefork.serving.analysis.plan import Plan
 from pagefork.serving.handover import ModelAnswer
 from pagefork.serving.page_parser import ParsedPage
@@ -47,11 +47,14 @@ def result(upright: Analysis, plan: Plan, answer: ModelAnswer, image: Image.Imag
 
 def _region(number: int, block: Block, upright: Analysis, options: Options) -> Region:
     region = Region(number, block.category, upright.in_fractions(block.bbox), number)
+    score = None if block.score is None else round(block.score, 3)
     if given := block.decoded and block.decoded.region:
         level = given.level if block.category == "heading" else None
-        region = replace(region, level=level, continues=given.continues, score=given.score, timing=given.timing)
+        region = replace(region, level=level, continues=given.continues, timing=given.timing)
+        score = given.score if score is None else score
         if block.bbox == given.bbox.scaled(*upright.size):
             region = replace(region, bbox=given.bbox)  # Scaling there and back would add rounding errors.
+    region = replace(region, score=score)
     if not options.wants(block.category):
         return region
     content = block.content if block.cells is None else table.to_html(block.cells)

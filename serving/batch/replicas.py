@@ -8,12 +8,10 @@ from typing import Any
 import ray
 
 from pagefork.api.options import Options
-from pagefork.serving.handover import ModelAnswer, ModelTask
+from pagefork.serving.handover import LOST, TRIES, ModelAnswer, ModelTask
 from pagefork.serving.local_model import LocalModel
 from pagefork.serving.page_parser import OnRegion
 from pagefork.storage.hub import Weights
-
-_TRIES = 3  # How often a page is tried if its replica dies.
 
 
 def start_replicas(weights: Weights, engine: str | None, count: int, resources: dict[str, float]) -> list[Any]:
@@ -33,10 +31,9 @@ class RemoteModel:
         return self._count
 
     async def __call__(self, task: ModelTask, options: Options, on_region: OnRegion) -> ModelAnswer:
-        for _ in range(_TRIES):
+        for _ in range(TRIES):
             while self._unissued:
-                self._issuing.add(issuing := asyncio.create_task(self._issue(self._unissued.pop())))
-                issuing.add_done_callback(self._issuing.discard)
+                self._issue_when_ready(self._unissued.pop())
             replica, is_alive = await self._tickets.get(), True
             try:
                 return await replica.__call__.remote(task, options)
@@ -45,8 +42,12 @@ class RemoteModel:
             except ray.exceptions.RayActorError:
                 is_alive = False
             finally:
-                (self._tickets.put_nowait if is_alive else self._unissued.append)(replica)
-        return ModelAnswer(failure=f"a replica was lost on each of {_TRIES} tries")
+                (self._tickets.put_nowait if is_alive else self._issue_when_ready)(replica)
+        return ModelAnswer(failure=LOST)
+
+    def _issue_when_ready(self, replica: Any) -> None:
+        self._issuing.add(issuing := asyncio.create_task(self._issue(replica)))
+        issuing.add_done_callback(self._issuing.discard)
 
     async def _issue(self, replica: Any) -> None:
         """Waits for the replica to start, or to start again."""

@@ -12,16 +12,20 @@ from pagefork.storage.hub import Weights
 class ParseSettings:
     options: Options
     weights: Weights
+    layout_model: str | None = None  # The SHA-256 of the user's own.
 
     def record(self) -> dict[str, Any]:
         record = {**asdict(self.options), "categories": list(self.options.categories)}
         record |= {"disabled_repairs": list(self.options.disabled_repairs), "model": self.weights.fingerprint}
-        return record
+        return record | {"layout_model": self.layout_model}
 
     def differences(self, recorded: Mapping[str, Any]) -> list[str]:
         """The names of the settings in which an earlier record differs."""
         # A record lacks the options that were added after it was written. They then had their defaults.
-        now, recorded = self.record(), replace(self, options=Options()).record() | {"model": None, **recorded}
+        now, recorded = (
+            self.record(),
+            replace(self, options=Options(), layout_model=None).record() | {"model": None, **recorded},
+        )
         if recorded.get("model") == self.weights.stamp:  # The first release recorded a model by its stamp.
             del now["model"]
         return [name for name, value in now.items() if recorded.get(name) != value]

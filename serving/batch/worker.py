@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +17,7 @@ from pagefork.serving.batch.inputs import InputFile
 from pagefork.serving.batch.results import ResultFiles
 from pagefork.serving.batch.settings import ParseSettings
 from pagefork.serving.local_model import LocalModel
-from pagefork.serving.page_parser import PageParser
+from pagefork.serving.page_parser import Models, PageParser
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.storage import files
@@ -36,7 +36,7 @@ class ParseJob:
     engine: str | None = None
     client: Client | None = None
     shards: "Shards | None" = None  # Without shards, each document gets its own files.
-    is_detector: bool = False
+    models: Models = field(default_factory=Models)
 
 
 class FileOutcome(NamedTuple):
@@ -59,7 +59,7 @@ class Worker:
         self._job, self._on_page, weights = job, on_page, job.settings.weights
         self._room, self._readers = asyncio.Semaphore(files_at_once), Readers()
         self._model = model or LocalModel(weights.name, job.engine, weights.fingerprint)
-        pages = PageParser(self._readers, self._model, is_detector=job.is_detector)
+        pages = PageParser(self._readers, self._model, job.models)
         self._parser = FileParser(pages, self._readers, self._model.pages_at_once)
 
     async def run(self, items: Sequence[InputFile]) -> list[FileOutcome]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from copy import copy
 from dataclasses import replace
@@ -14,16 +14,16 @@ from PIL import Image
 
 from pagefork.api.options import Options
 from pagefork.events import RepairCount, Usage
-from pagefork.model.families.family import Look
 from pagefork.page import WHOLE_PAGE, Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import Strip, strips
+from pagefork.serving.decoding.branch import BranchWriter
+from pagefork.serving.decoding.given import read_given, white_around
 from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
-from pagefork.serving.handover import Hint, KnownWords
-
-OnRegion = Callable[[Region], None]
+from pagefork.serving.handover import DecodedBlock, Hint, KnownWords
+from pagefork.serving.page_parser import OnRegion
 
 
 class ImageDecoder:
@@ -34,12 +34,11 @@ class ImageDecoder:
         self._ids, self._tokens = count(), Counter[str]()
         self.repairs: list[RepairCount] = []
         self._known: KnownWords | None = None
-        self._look: Look = "close"
 
-    def knowing(self, known: KnownWords, look: Look) -> Self:
+    def knowing(self, known: KnownWords) -> Self:
         """A decoder for the upright page, which asks the model only for what the text layer lacks."""
         other = copy(self)
-        other._known, other._look = known, look
+        other._known = known
         return other
 
     def without(self, *repairs: str) -> Self:
@@ -61,6 +60,19 @@ class ImageDecoder:
         problems = dict.fromkeys(problem for result in results for problem in result.problems)
         return DecodedPage(in_order([block for result in results for block in result.blocks]), list(problems))
 
+    async def read_given(
+        self, image: Image.Image, ink: Ink, layout: Sequence[Hint], on_region: OnRegion
+    ) -> list[DecodedBlock]:
+        codec = self._engine.codec
+        if codec.is_published:  # A trained model sees the page as it did in training.
+            image = await asyncio.to_thread(white_around, image, [box.bbox for box, is_known in layout if not is_known])
+        async with self._room, self._engine.open(image) as streams:
+            writer = BranchWriter(
+                codec.markup.grammar, _CountedPage(streams, self._tokens), ink, lambda own: layout[own.id]
+            )
+            blocks = await read_given(codec.markup, writer, layout, lambda region: on_region(tidied(region)))
+        return [block._replace(region=tidied(block.region)) for block in blocks]
+
     async def _strip(self, strip: Strip, ink: Ink | None, on_region: OnRegion) -> DecodedPage:
         ink = ink or await asyncio.to_thread(Ink, strip.image)
         if ink.is_blank(WHOLE_PAGE):
@@ -74,7 +86,7 @@ class ImageDecoder:
             certain = self._known.boxes_N4[self._known.is_certain_N]  # These get a block even if the model gives none.
             ink = ink.without(map(strip.on_strip, map(Box._make, certain.tolist())), margin_px=4)
             hints = partial(self._hint, self._known, strip)
-        async with self._room, self._engine.open(strip.image, self._look) as streams:
+        async with self._room, self._engine.open(strip.image) as streams:
             counted = _CountedPage(streams, self._tokens)
             scheduler = Scheduler(
                 codec.markup,
@@ -92,8 +104,7 @@ class ImageDecoder:
 
     def _hint(self, known: KnownWords, strip: Strip, region: Region) -> Hint:
         hint = known.hint(replace(region, bbox=strip.on_page(region.bbox)))
-        # At a glance the print is too small to read, so no block gets a branch.
-        return Hint(replace(hint.region, bbox=region.bbox), hint.is_known or self._look == "glance")
+        return Hint(replace(hint.region, bbox=region.bbox), hint.is_known)
 
 
 class _CountedPage:

@@ -1,6 +1,7 @@
-"""The model's tier: answers each task with a glance or a reading. This is all that a process with a model does."""
+"""The model's tier: reads a page, or the given blocks of one. This is all that a process with a model does."""
 
 import asyncio
+from dataclasses import replace
 from logging import getLogger
 from pathlib import Path
 
@@ -10,11 +11,15 @@ from transformers.utils.logging import disable_progress_bar
 from pagefork.api.options import Options
 from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
-from pagefork.serving.decoding.image import ImageDecoder, OnRegion
+from pagefork.page import Region
+from pagefork.reading.ink import Ink
+from pagefork.reading.orientation import turned
+from pagefork.serving.decoding.image import ImageDecoder
 from pagefork.serving.decoding.upright import decode_upright, with_tables_upright
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, choose_engine
 from pagefork.serving.handover import ModelAnswer, ModelTask
+from pagefork.serving.page_parser import OnRegion
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:
@@ -43,7 +48,9 @@ class Model:
             if isinstance(self.engine, DetectorEngine):
                 return await self.engine.answer(task)
             decoder = ImageDecoder(self.engine, self._room, options)
-            answer = (task.is_glance and await _glance(decoder, task)) or await _read(decoder, task, on_region)
+            # A model that pagefork trained is never overruled, unless the user has named a layout model too.
+            is_given = task.layout and (task.forces_layout or self.engine.codec.is_published)
+            answer = await (_read_given if is_given else _read)(decoder, task, on_region)
         except Exception as error:
             await self.engine.check_health()  # This raises if the engine is dead, which is not this page's fault.
             getLogger(__name__).exception("a page failed")
@@ -55,25 +62,20 @@ class Model:
         return answer._replace(blocks=blocks, usage=decoder.usage, repairs=tuple(decoder.repairs))
 
 
-async def _glance(decoder: ImageDecoder, task: ModelTask) -> ModelAnswer | None:
-    """The layout of the page at half its size. None if that loops, or has a block that needs reading."""
-    assert task.words
-    decoder = decoder.knowing(task.words, "glance").without("gap-after-words", "ink-paragraphs", "rejoin")
-    decoded = await decoder.decode(task.image, task.ink)
-    graphics = [block.region.bbox for block in decoded.blocks if block.region.category == "graphic"]
-    blocks = []
-    for block in decoded.blocks:
-        if block.region.category == "graphic" or task.words.hint(block.region).is_known:
-            blocks.append(block)
-        elif not any(block.region.bbox.cover(graphic) > 0.5 for graphic in graphics):
-            return None
-    if decoded.problems or not all(any(label.cover(box) > 0.5 for box in graphics) for label in task.labels):
-        return None
-    return ModelAnswer(blocks, is_glance=True)
+async def _read_given(decoder: ImageDecoder, task: ModelTask, on_region: OnRegion) -> ModelAnswer:
+    turns = task.turns[0]
+
+    def on_upright_region(region: Region) -> None:
+        on_region(replace(region, bbox=region.bbox.turned(-turns)))
+
+    image = turned(task.image, turns)
+    ink = await asyncio.to_thread(Ink, image) if turns else task.ink
+    blocks = await decoder.read_given(image, ink, task.layout, on_upright_region)
+    return ModelAnswer(blocks, turns=turns, is_of_given_layout=True)
 
 
 async def _read(decoder: ImageDecoder, task: ModelTask, on_region: OnRegion) -> ModelAnswer:
-    first = decoder if task.reads_all or not task.words else decoder.knowing(task.words, "close")
+    first = decoder if task.reads_all or not task.words else decoder.knowing(task.words)
     page = await decode_upright(first, task.image, task.ink, task.turns, on_region)
     blocks = (
         page.decoded.blocks if decoder.options.layout_only else await with_tables_upright(decoder, page, task.words)

@@ -15,7 +15,6 @@ from pagefork.model.tree import Tokens
 
 if TYPE_CHECKING:  # Choosing an engine must not load torch.
     from pagefork.model.codec import Codec
-    from pagefork.model.families.family import Look
 
 MAX_PATH_TOKENS = 16_384  # The model's own context limits a path too, if it is shorter.
 
@@ -54,7 +53,7 @@ class Engine(Protocol):
     codec: "Codec"
     pages_at_once: int
 
-    def open(self, image: Image.Image, look: "Look" = "close") -> AbstractAsyncContextManager[OpenPage]:
+    def open(self, image: Image.Image) -> AbstractAsyncContextManager[OpenPage]:
         """Opens a page. Its image is encoded once, for all of its streams."""
 
     async def check_health(self) -> None:

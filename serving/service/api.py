@@ -21,6 +21,7 @@ from pagefork.api.document import Document
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.events import Event, PageDone, to_line
+from pagefork.serving.page_parser import Models
 from pagefork.serving.parser import FileParser
 from pagefork.serving.service import chat, front
 from pagefork.serving.service.admission import AdmissionMiddleware, refusal
@@ -32,6 +33,7 @@ class ServiceSettings(NamedTuple):
     weights: Weights  # Its `name` is the one that clients see.
     queue: int  # The most requests at once, whether running or waiting.
     key_sha256: bytes | None
+    layout: bytes | None = None  # The file of the user's own layout model.
 
 
 async def _until_answered() -> AsyncIterator[AsyncExitStack]:
@@ -141,7 +143,7 @@ def build_api(
 
     model_id, fingerprint, stamp = settings.weights
     listed = {"id": model_id, "object": "model", "created": 0, "owned_by": "pagefork"}
-    listed |= {"fingerprint": fingerprint, "stamp": stamp}
+    listed |= {"fingerprint": fingerprint, "stamp": stamp, "layout_model": Models(layout=settings.layout).layout_digest}
 
     @api.get("/v1/models")
     async def models() -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.events import Event, PageDone
 from pagefork.page import Page
-from pagefork.serving.page_parser import OnRegion, PageSource, ParsedPage
+from pagefork.serving.page_parser import Models, OnRegion, PageSource, ParsedPage
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.serving.service import tiers
@@ -136,7 +136,8 @@ def build(model: str, engine: str, settings: ServiceSettings, replicas: Replicas
     gateway = serve.deployment(
         Gateway, name="gateway", max_ongoing_requests=100_000, ray_actor_options={"num_cpus": 0}, logging_config=quiet
     )
-    return gateway.bind(analysers.bind(models.bind(model, engine), engine == "detector"), settings, replicas)
+    known = Models(engine == "detector", settings.layout)
+    return gateway.bind(analysers.bind(models.bind(model, engine), known), settings, replicas)
 
 
 def undeploy() -> None:

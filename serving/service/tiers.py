@@ -16,13 +16,11 @@ from ray.serve.exceptions import RayServeException
 
 from pagefork.api.options import Options
 from pagefork.page import Region
-from pagefork.serving.handover import ModelAnswer, ModelTask
-from pagefork.serving.page_parser import OnRegion, PageParser, PageSource
+from pagefork.serving.handover import LOST, TRIES, ModelAnswer, ModelTask
+from pagefork.serving.page_parser import Models, OnRegion, PageParser, PageSource
 from pagefork.serving.reader import Readers
 from pagefork.storage.hub import find_model
 
-_TRIES = 3  # How often a page is tried if its replica dies.
-LOST = f"a replica was lost on each of {_TRIES} tries"
 _GATHER_S = 0.1  # Regions that end within this time go in one message, since each message costs a millisecond.
 _KEPT_S, _KEPT_BYTES = 5, 1 << 20  # A copy of a file this large is kept this long, in case more of its pages follow.
 
@@ -73,8 +71,8 @@ class Replica:
 class Analyser:
     """It has a reader for each core of its node, and asks a replica only about the pages that need the model."""
 
-    def __init__(self, replicas: Any, is_detector: bool) -> None:
-        self._node, self._readers, self._is_detector = listen_where_ray_does(), Readers(), is_detector
+    def __init__(self, replicas: Any, models: Models) -> None:
+        self._node, self._readers, self._models = listen_where_ray_does(), Readers(), models
         self._answer = replicas.options(stream=True).answer
         self._copies: dict[str, asyncio.Task[Any]] = {}
         self._users = Counter[str]()
@@ -93,7 +91,7 @@ class Analyser:
 
         async def work(on_region: OnRegion) -> tuple[Any, str, str | None]:
             async with self._copy_of(upload) as path:
-                parser = PageParser(self._readers, ask, is_detector=self._is_detector)
+                parser = PageParser(self._readers, ask, self._models)
                 (page,) = await asyncio.gather(
                     parser(source._replace(path=path), options, on_region), return_exceptions=True
                 )
@@ -136,7 +134,7 @@ class Analyser:
 
 async def call(method: Any, arguments: tuple[object, ...], on_region: OnRegion) -> Any:
     """The result of a deployment's method, which is tried again if its process dies. None if that keeps happening."""
-    for tried in range(_TRIES):
+    for tried in range(TRIES):
         await asyncio.sleep(tried)
         messages = method.remote(*arguments)
         try:

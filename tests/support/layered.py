@@ -62,7 +62,7 @@ class InlineReaders(Readers):
         return work(*arguments)
 
 
-def parsed(source, folder, *readings, effort="full", **options):
+def parsed(source, folder, *readings, effort="full", is_published=True, **options):
     """Each of `readings` is the blocks for one image that the model is shown, or a function of that image."""
     path, waiting = source, list(readings)
     if isinstance(source, pymupdf.Page):
@@ -75,12 +75,23 @@ def parsed(source, folder, *readings, effort="full", **options):
             in_order([each._replace(region=tidied(replace(each.region, id=next(self._ids)))) for each in blocks])
         )
 
+    async def read_given(self, image, ink, layout, on_region):
+        """Each box gets the content of the scripted block that it shares most with."""
+        reading = waiting.pop(0) if waiting else []
+        blocks, read = reading(image) if callable(reading) else reading, []
+        for region in (hint.region for hint in layout if not hint.is_known):
+            said = max(blocks, key=lambda each: each.region.bbox.iou(region.bbox), default=block("text", (0,) * 4, ""))
+            read.append(said._replace(region=tidied(replace(region, content=said.region.content))))
+        return read
+
     async def run():
-        parser = parser_of(SimpleNamespace(pages_at_once=1, check_health=lambda: asyncio.sleep(0)), InlineReaders(1))
+        codec = SimpleNamespace(is_published=is_published)
+        engine = SimpleNamespace(pages_at_once=1, check_health=lambda: asyncio.sleep(0), codec=codec)
+        parser = parser_of(engine, InlineReaders(1))
         events = parser.parse(path, path.name, Options(effort=effort, **options))
         return [event async for event in events if isinstance(event, PageDone)]
 
-    with patch.object(ImageDecoder, "decode", decode):
+    with patch.multiple(ImageDecoder, decode=decode, read_given=read_given):
         pages = asyncio.run(run())
     assert not any(done.failed for done in pages), [done.page.problems for done in pages]
     return Document.of(pages)

@@ -6,15 +6,16 @@ from dataclasses import replace
 from PIL import Image
 
 from pagefork import Options
+from pagefork.layout.analysis import Analysis
 from pagefork.model.card import Card
 from pagefork.model.codec import Codec
 from pagefork.model.markups.respelling import respelled
 from pagefork.page import Page
-from pagefork.serving.analysis.page import Analysis
 from pagefork.serving.analysis.plan import Plan
 from pagefork.serving.analysis.steps import Pending, finish
 from pagefork.serving.decoding.scheduler import Scheduler
 from pagefork.serving.handover import ModelAnswer, ModelTask
+from pagefork.serving.page_parser import Models
 from tests.support import samples
 from tests.support.samples import noise
 
@@ -67,7 +68,7 @@ def parse(model, streams, image=None, seen=None, **options):
     analysis = Analysis.of(Page("page", 0, 200, 200), image or inked(BLOCKS), ())
     decoded = decode(model, streams, analysis.ink, seen, **options)
     pending = Pending(analysis, Plan("model"), ModelTask(analysis.image, analysis.ink))
-    page = finish(pending, ModelAnswer(decoded.blocks, decoded.problems), Options(**options)).done.page
+    page = finish(pending, ModelAnswer(decoded.blocks, decoded.problems), Options(**options), Models()).done.page
     return replace(page, regions=tuple(replace(region, words_from=None) for region in page.regions))
 
 

@@ -23,7 +23,7 @@ from pagefork.reading.render import open_pages
 from pagefork.serving.decoding.model import Model
 from pagefork.serving.engines.detections import tidied
 from pagefork.serving.engines.detector import DetectorEngine
-from pagefork.serving.page_parser import PageParser, PageSource
+from pagefork.serving.page_parser import Models, PageParser, PageSource
 from pagefork.training.config import read_config
 from pagefork.training.detector import arm, task
 from tests.support.layered import InlineReaders
@@ -153,7 +153,7 @@ def test_the_text_layer_fills_in_blocks_and_cells(paper):
     path, truth = paper
     engine = DetectorEngine(path, Detectors())
     engine._pages, engine._tables = Oracle(truth, "pages", BLOCKS), Oracle(truth, "tables", PARTS)
-    parser = PageParser(InlineReaders(1), Model(engine), is_detector=True)
+    parser = PageParser(InlineReaders(1), Model(engine), Models(is_detector=True))
     page = asyncio.run(parser(PageSource(path, "page", truth.page_index), Options(), lambda _: None)).done.page
     assert set(page.problems) <= {
         f"block {n} is a formula that the model did not read" for n in range(len(page.blocks))

@@ -6,7 +6,7 @@ Tensors are named by shape: S tokens, A position axes, T image tokens, D hidden 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -18,8 +18,6 @@ Vision = dict[str, Tensor]  # The keyword arguments that give a model its image.
 # A model that was trained on trees may still skip a paragraph, or take a framed one for a picture.
 TRAINED_REPAIRS = ("framed-prose", "gap-at-corner")
 COMPACT_MARKUPS = {"compact": TRAINED_REPAIRS, "compact-sequential": ()}
-# A glance is at half the usual size. That is enough for a page's layout, and too little for reading it.
-Look = Literal["close", "glance"]
 
 
 @dataclass(frozen=True)
@@ -69,10 +67,6 @@ class Family(ABC):
     def image_size(self, processor: Any, width: int, height: int) -> tuple[int, int]:
         """The size to give the processor, for a page that has been scaled to this one."""
         return width, height
-
-    def keeping_size(self, size: tuple[int, int]) -> dict[str, Any]:
-        """The processor's keyword arguments for an image that is smaller than usual, and must not be enlarged."""
-        return {}
 
     def feature_layers(self, config: Any) -> int:
         """The L of `image_features`."""

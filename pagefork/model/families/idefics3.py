@@ -39,9 +39,6 @@ class Idefics3(Family):
         width, height = (side - side % tile if side % tile <= side // 20 else side for side in (width, height))
         return width, height
 
-    def keeping_size(self, size: tuple[int, int]) -> dict[str, Any]:
-        return {"size": {"longest_edge": max(size)}}
-
     def prompt(self, processor: Any, inputs: Mapping[str, Tensor]) -> Prompt:
         tokens = tuple(inputs["input_ids"][0].tolist())
         return Prompt(tokens, torch.arange(len(tokens))[None], {"pixel_values": inputs["pixel_values"]})

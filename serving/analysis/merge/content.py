@@ -1,6 +1,6 @@
 """Decides whose words a block gets, the text layer's or the model's, and writes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -9,15 +9,17 @@ from rapidfuzz.distance import Indel
 
 from pagefork.formats.grid import grid_rows
 from pagefork.hierarchy.cells import find_cells
+from pagefork.layout.analysis import Analysis
+from pagefork.layout.cells import find_grid
+from pagefork.layout.cleaning import lacks_unicode, ligature_mender
+from pagefork.layout.phrases import Line, as_lines
+from pagefork.layout.prediction import Prediction
 from pagefork.page import OCR_FONT, Box, bounds
 from pagefork.serving.analysis.block import Block
-from pagefork.serving.analysis.cleaning import lacks_unicode
-from pagefork.serving.analysis.lines import Line, as_lines
 from pagefork.serving.analysis.merge.mending import mended
 from pagefork.serving.analysis.merge.prose import ProseWriter, write_code
-from pagefork.serving.analysis.merge.tables import Grid, count_headers
+from pagefork.serving.analysis.merge.tables import table_rows, without_leaders
 from pagefork.serving.analysis.merge.trust import Trust, folded
-from pagefork.serving.analysis.page import Analysis
 from pagefork.serving.analysis.problems import Kind, Problem
 
 _MIN_AGREEMENT = 0.85  # Two readings of a scan with fewer letters in common disagree.
@@ -25,9 +27,12 @@ _MIN_SHARE_READ = 0.7  # A reading that is shorter than this share of the OCR la
 
 
 class ContentWriter:
-    def __init__(self, page: Analysis, trust: Trust) -> None:
-        self.page, self.rules, self.trust = page, page.rules, trust
-        self._prose, self._grids = ProseWriter(page.horizontal, page.rules), dict[tuple[Line, ...], Grid]()
+    def __init__(self, page: Analysis, blocks: Sequence[Block], layout: Prediction) -> None:
+        """The large model's readings of `blocks` are the evidence on the page's fonts."""
+        read = [(block.reading, block.words) for block in blocks if block.reading and block.category != "formula"]
+        self.page, self.trust, self._layout = page, Trust(page.horizontal, read), layout
+        self._prose = ProseWriter(page.horizontal, page.rules)
+        self._whole_ligatures = ligature_mender(page.horizontal, " ".join(block.reading for block in blocks))
 
     def lacks_words(self, box: Box) -> bool:
         """Whether much of the box's print is not in the layer, as when it is a picture of text."""
@@ -37,10 +42,9 @@ class ContentWriter:
         """Whether the layer alone can give the block's content."""
         return bool(block.parts) and self.trust.trusts(block.words) and not self._model_has_more(block)
 
-    def grid(self, block: Block) -> Grid:
-        if (key := tuple(block.parts)) not in self._grids:
-            self._grids[key] = Grid(block.words, self.rules)
-        return self._grids[key]
+    def is_illegible(self, block: Block) -> bool:
+        is_misnamed = any(span.is_misnamed for part in block.parts for span in part.spans)
+        return self.trust.is_mostly_garbled(block.words) and not is_misnamed
 
     def write(self, block: Block) -> Block:
         written = self._choose(block)
@@ -54,9 +58,7 @@ class ContentWriter:
                 Line(own) for part in block.parts if (own := tuple(w for w in part.words if self.trust.trusts([w])))
             ]
             alt_text = " ".join(label.text for label in as_lines(labels))
-            return Block(
-                "graphic", block.bbox, block.parts, block.decoded, alt_text=alt_text or None, problem=block.problem
-            )
+            return replace(block, content=None, words_from=None, alt_text=alt_text or None)
         if not block.parts or (block.category == "formula" and block.reading):
             return block
         if self.is_sound(block) or block.words[0].furniture:
@@ -76,9 +78,7 @@ class ContentWriter:
             if any(self.trust.is_misnamed(span) for part in block.parts for span in part.spans):
                 written.problem = Problem(Kind.UNCONFIRMED)
             return written
-        return self._from_layer(
-            replace(block, parts=mended(block.parts, block.reading, self.trust)), block.bbox, "both"
-        )
+        return self._from_layer(block, block.bbox, mended(block.parts, block.reading, self.trust))
 
     def _beside_ocr(self, block: Block) -> Block:
         """The model's reading of a scan, unless it left out much that the OCR layer has."""
@@ -100,25 +100,32 @@ class ContentWriter:
     def _page_text(self) -> str:
         return folded(" ".join(word.text for word in self.page.horizontal))
 
-    def _from_layer(self, block: Block, box: Box, words_from: Literal["text_layer", "both"] = "text_layer") -> Block:
-        written = Block(block.category, box, block.parts, block.decoded, words_from=words_from)
+    def _from_layer(self, block: Block, box: Box, filled: Mapping[Line, Line] | None = None) -> Block:
+        """`filled` has each phrase with its holes filled from the large model's reading."""
+
+        def lines(parts: Iterable[Line]) -> list[Line]:
+            final = (self._whole_ligatures(filled.get(part, part) if filled else part) for part in parts)
+            return as_lines(part for part in final if part.words)
+
+        words_from: Literal["both", "text_layer"] = "both" if filled else "text_layer"
+        written = replace(block, bbox=box, content=None, cells=None, problem=None, words_from=words_from)
         match block.category:
             case "code":
-                written.content = write_code(block.lines)
+                written.content = write_code(lines(block.parts))
             case "tabular" if block.decoded and (found := block.decoded.table_parts) is not None:
                 words = [word._replace(bbox=self.page.in_fractions(word.bbox)) for word in block.words]
                 slots = find_cells(found, words, self.page.page.width / self.page.page.height)
                 written.slots = [replace(slot, text=slot.text.replace("$", r"\$")) for slot in slots]
                 written.cells = grid_rows(written.slots)
             case "tabular":
-                is_read = block.cells and block.decoded and block.decoded.is_read and not block.is_piece
-                headers = [all(cell.is_header or not cell.text for cell in row) for row in block.cells or ()]
-                written.cells = self.grid(block).cells(self._cell, count_headers(headers) if is_read else None)
+                bare = without_leaders(block.parts) or {part: part for part in block.parts}
+
+                def cell(parts: Sequence[Line]) -> str:
+                    return self._prose.write(lines(part if filled else bare[part] for part in parts)).content
+
+                written.cells = table_rows(find_grid(list(bare), self._layout), cell)
             case "formula":
                 written.content, written.problem = self._prose.write_formula(block.lines), Problem(Kind.UNREAD_FORMULA)
             case _:
-                written.content, written.marks = self._prose.write(block.lines)
+                written.content, written.marks = self._prose.write(lines(block.parts))
         return written
-
-    def _cell(self, lines: Sequence[Line]) -> str:
-        return self._prose.write(lines).content

@@ -1,16 +1,15 @@
 """Reads the mathematics in a line from its fonts, baselines and bars: variables, scripts, fractions and roots."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import groupby, takewhile
 
 from pagefork.formats.inline_math import Piece, concatenated, pieces_of, to_latex
+from pagefork.layout.phrases import Line, baseline
+from pagefork.layout.rules import Rules
 from pagefork.page import OCR_FONT, Box, Span, bounds
-from pagefork.serving.analysis.lines import Line, baseline
-from pagefork.serving.analysis.rules import Rules
+from pagefork.reading.fonts import MATH_FONT
 
-MATH_FONT = re.compile(r"math|cmmi|cmsy|cmex|msbm|eu[frs][mb]|rsfs|[tp]xmi|txsy|^r?mtmi|^mtsy", re.IGNORECASE)
 _ALPHABETS = {"msbm": "mathbb", "cmsy": "mathcal", "mathsymbols": "mathcal", "rsfs": "mathscr", "eufm": "mathfrak"}
 _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check"}
 _ORDINALS = ("st", "nd", "rd", "th", "®", "™", "TM")

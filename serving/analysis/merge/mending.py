@@ -8,15 +8,15 @@ from pylatexenc.latex2text import LatexNodes2Text
 from rapidfuzz.distance import Levenshtein
 
 from pagefork.formats.latex import INLINE_MATH
+from pagefork.layout.cleaning import UNKNOWN, lacks_unicode
+from pagefork.layout.phrases import Line
 from pagefork.page import Span, Word
-from pagefork.serving.analysis.cleaning import UNKNOWN, lacks_unicode
-from pagefork.serving.analysis.lines import Line
 from pagefork.serving.analysis.merge.trust import Trust
 
 _AS_TEXT = LatexNodes2Text()
 
 
-def mended(parts: Sequence[Line], reading: str, trust: Trust) -> list[Line]:
+def mended(parts: Sequence[Line], reading: str, trust: Trust) -> dict[Line, Line]:
     """Aligns the characters of both sides. A hole takes what the model has between the same neighbours."""
     ours = "".join(_with_holes(span, trust) for part in parts for span in part.spans)
     plain = INLINE_MATH.sub(lambda math: re.sub("[_^]", "", _AS_TEXT.latex_to_text(math[1])), reading).replace(
@@ -38,8 +38,7 @@ def mended(parts: Sequence[Line], reading: str, trust: Trust) -> list[Line]:
         kept = tuple(span for span in spans if span.text)
         return word._replace(text="".join(span.text for span in kept), spans=kept)
 
-    lines = (tuple(word for word in map(rewritten, part.words) if word.text) for part in parts)
-    return [Line(words) for words in lines if words]
+    return {part: Line(tuple(word for word in map(rewritten, part.words) if word.text)) for part in parts}
 
 
 def _with_holes(span: Span, trust: Trust) -> str:

@@ -1,37 +1,37 @@
-"""Merges the text layer into the model's blocks, so that each visible word is in exactly one of them."""
+"""Makes a page's blocks, so that each visible word is in exactly one: the large model's, or else the layout model's."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from pagefork.hierarchy.placing import place_of
-from pagefork.page import WATERMARK, Box, Word, bounds
+from pagefork.layout.analysis import Analysis
+from pagefork.layout.network import Weights
+from pagefork.layout.phrases import phrases
+from pagefork.layout.prediction import Group, Prediction
+from pagefork.page import FURNITURE, WATERMARK, Box, Word, bounds
 from pagefork.serving.analysis.block import Block
-from pagefork.serving.analysis.cleaning import with_whole_ligatures
-from pagefork.serving.analysis.lines import phrases
-from pagefork.serving.analysis.merge import layout
 from pagefork.serving.analysis.merge.content import ContentWriter
-from pagefork.serving.analysis.merge.sharing import share_out
-from pagefork.serving.analysis.merge.trust import Trust
-from pagefork.serving.analysis.page import Analysis
+from pagefork.serving.analysis.merge.forms import with_fields_labelled
+from pagefork.serving.analysis.merge.order import in_reading_order, insert
+from pagefork.serving.analysis.merge.sharing import leaves_out_prose, share_out
+from pagefork.serving.handover import DecodedBlock
 
 _FURNITURE_GAP = 2  # In ems. The parts of a running head that are further apart are blocks of their own.
 
 
-def merge(page: Analysis, blocks: Sequence[Block]) -> list[Block]:
-    """The upright page's blocks in reading order, with their content.
+def merge(page: Analysis, weights: Weights, blocks: Sequence[Block] = ()) -> list[Block]:
+    """The upright page's blocks in reading order, with their content. `blocks` are those of the large model's trunk.
 
     Words that run in another direction, as those of a turned table do, are merged on the page turned their way.
     """
-    turned = [word for word in page.words if word.turns]
-    turns_of = {block: _turns(block, page) if turned else 0 for block in blocks}
+    words = page.words
+    turns_of = {block: _turns(block, page) for block in blocks}
     horizontal = [block for block in blocks if not turns_of[block]]
-    tables = [page.in_fractions(block.bbox) for block in horizontal if block.category == "tabular"]
-    words = with_whole_ligatures(page.words, " ".join(block.reading for block in blocks))
-    words = list(_with_horizontal_headings(words, tables, page)) if turned else words
-    page = page if words == page.words else replace(page, words=words)
-    merged = _merge_horizontal(page, horizontal)
+    merged = _merge_horizontal(page, weights, horizontal, with_pictures=not blocks)
+    tables = [block.bbox for block in merged if block.category == "tabular"]
+    if tables and (words := list(_with_horizontal_headings(page, tables))) != list(page.words):
+        merged = _merge_horizontal(page := replace(page, words=words), weights, horizontal, with_pictures=not blocks)
     graphics = [block for block in merged if block.category == "graphic"]
     for turns in {word.turns for word in words} - {0}:
         own = [word for word in words if word.turns == turns]
@@ -47,27 +47,53 @@ def merge(page: Analysis, blocks: Sequence[Block]) -> list[Block]:
                 for b in blocks
                 if turns_of[b] == turns
             ]
-            found = [replace(b, bbox=_turned(b.bbox, -turns, sideways)) for b in _merge_horizontal(sideways, unread)]
-            insert(merged, found, page)
+            found = _merge_horizontal(sideways, weights, unread, with_pictures=False)
+            insert(merged, [replace(b, bbox=_turned(b.bbox, -turns, sideways), is_sideways=True) for b in found], page)
     return merged
 
 
-def insert(blocks: list[Block], new: Sequence[Block], page: Analysis) -> None:
-    """Puts blocks that belong together in their place in reading order."""
-    if new:
-        placed = [(block.category, page.in_fractions(block.bbox)) for block in blocks]
-        place = place_of(page.in_fractions(bounds(block.bbox for block in new)), placed)
-        blocks[place:place] = new
+def with_readings(
+    page: Analysis, weights: Weights, blocks: Sequence[Block], readings: Sequence[DecodedBlock]
+) -> list[Block]:
+    """The layout model's blocks, of which the large model has read some. A reading's id is its block's index."""
+    read = {
+        (own := blocks[each.region.id]): replace(Block.of(each, page.size), parts=own.parts, score=own.score)
+        for each in readings
+    }
+    writer = ContentWriter(page, list(read.values()), Prediction(page, weights))
+    # A reading that leaves out the prose in a formula's box would lose it.
+    kept = {
+        own: new
+        for own, new in read.items()
+        if own.category != "formula" or not leaves_out_prose(new.reading, own.parts)
+    }
+    return [writer.write(kept[block]) if block in kept else block for block in blocks]
 
 
-def _merge_horizontal(page: Analysis, blocks: list[Block]) -> list[Block]:
-    if not page.horizontal:
-        return blocks
-    loose = share_out(page.phrases, blocks)
-    read = [(block.reading, block.words) for block in blocks if block.reading and block.category != "formula"]
-    writer = ContentWriter(page, Trust(page.horizontal, read))
-    completed = layout.completed(blocks, loose, writer)
-    return [writer.write(block) for block in layout.in_reading_order([*completed, *_furniture(page)], page.page.height)]
+def _merge_horizontal(page: Analysis, weights: Weights, given: list[Block], *, with_pictures: bool) -> list[Block]:
+    if not page.horizontal and not (with_pictures and page.words):
+        return given
+    layout, given = Prediction(page, weights), [replace(b, parts=[]) for b in given]
+    loose = layout.groups if with_pictures else share_out(layout.groups, given)
+    writer = ContentWriter(page, given, layout)
+    # A box whose words all went to other blocks was given twice.
+    given = [block for block in given if block.parts or block.category == "graphic" or writer.lacks_words(block.bbox)]
+    new = [_block_of(group) for group in loose]
+    if not with_pictures:  # The audit names the ink of garbled words. A digit in doubt is better kept, with a problem.
+        new = [block for block in new if not writer.is_illegible(block)]
+    blocks = in_reading_order(given, [*new, *_furniture(page)], page)
+    for block in blocks:  # Furniture is left out of the text, so a model's word for it is not enough.
+        if block.category in FURNITURE and block.parts and not block.words[0].furniture:
+            block.category = "text" if writer.is_sound(block) or not block.decoded else block.category
+    has_fields = any(word.is_field for word in page.words)
+    return [writer.write(block) for block in (with_fields_labelled(blocks) if has_fields else blocks)]
+
+
+def _block_of(group: Group) -> Block:
+    pictures = [picture.bbox for picture in group.pictures]
+    box = bounds([*pictures, *(part.bbox for part in group.phrases)])
+    is_picture = group.category != "graphic" and any(picture.has_print for picture in group.pictures)
+    return Block(group.category, box, group.phrases, score=group.score, has_picture_of_text=is_picture)
 
 
 def _furniture(page: Analysis) -> Iterator[Block]:
@@ -89,19 +115,20 @@ def _turned(box: Box, turns: int, page: Analysis) -> Box:
     return page.in_fractions(box).turned(turns).scaled(*page.size[:: -1 if turns % 2 else 1])
 
 
-def _with_horizontal_headings(words: Sequence[Word], tables: Sequence[Box], page: Analysis) -> Iterator[Word]:
+def _with_horizontal_headings(page: Analysis, tables: Sequence[Box]) -> Iterator[Word]:
     """A table's narrow columns may have their headings sideways. Each such line becomes one small horizontal word."""
     line: list[Word] = []
-    for word, following in zip(words, [*words[1:], None], strict=True):
+    for word, following in zip(page.words, [*page.words[1:], None], strict=True):
         line.append(word)
         if word.turns and not word.ends_line and following and following.turns == word.turns:
             continue
-        if word.turns and not word.furniture and any(each.is_in(table) for each in line for table in tables):
-            box, text = bounds(each.bbox for each in line), " ".join(each.text for each in line)
-            box = box._replace(y0=box.y1 - min(box.height, box.width * page.page.width / page.page.height))
-            table = max(tables, key=lambda table: sum(each.is_in(table) for each in line))
-            shift = min(table.y1 - box.y1, 0)  # A heading that reads downwards may end below the table's top.
-            box = box._replace(y0=box.y0 + shift, y1=box.y1 + shift)
-            line = [word._replace(text=text, bbox=box, spans=(word.spans[0]._replace(text=text, bbox=box),), turns=0)]
+        if word.turns and not word.furniture:
+            box, text = bounds(each.bbox for each in line).scaled(*page.size), " ".join(each.text for each in line)
+            reach = box._replace(y1=box.y1 + 2 * box.width)  # The table's box may begin below its headings.
+            if table := next((table for table in tables if (reach & table).area), None):
+                bottom = min(box.y1, table.y1)
+                box = page.in_fractions(box._replace(y0=bottom - min(box.height, box.width), y1=bottom))
+                span = word.spans[0]._replace(text=text, bbox=box)
+                line = [word._replace(text=text, bbox=box, spans=(span,), turns=0)]
         yield from line
         line = []

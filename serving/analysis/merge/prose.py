@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 from pagefork.formats.direction import is_right_to_left, typed_order
 from pagefork.formats.inline_math import Piece, gathered
 from pagefork.formats.paragraphs import UNSPACED
+from pagefork.layout.phrases import BULLET, Line, gap_across
+from pagefork.layout.rules import Rules
 from pagefork.page import OCR_FONT, Mark, Span, Word
-from pagefork.serving.analysis.lines import BULLET, Line, gap_across
-from pagefork.serving.analysis.merge.mathematics import MATH_FONT, as_latex, line_pieces
-from pagefork.serving.analysis.rules import Rules
+from pagefork.reading.fonts import MATH_FONT
+from pagefork.serving.analysis.merge.mathematics import as_latex, line_pieces
 
 _TOUCHING = 0.09  # Words that are closer than this, in ems, are one word that kerning has split.
 _URL = re.compile(r"(https?://|www\.|doi\.org/)\S*$")

@@ -13,8 +13,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from rapidfuzz.distance import Levenshtein
 
 from pagefork.formats.latex import COMMAND
+from pagefork.layout.cleaning import lacks_unicode
 from pagefork.page import OCR_FONT, Span, Word
-from pagefork.serving.analysis.cleaning import lacks_unicode
 
 _PLAIN = re.compile("[0-9A-Za-z¼-ÖØ-öø-ÿ]{1,2}")
 _SIGN = re.compile("[-=+<>()±×°µα-ωΑ-Ω\u2190-\u22ff]")

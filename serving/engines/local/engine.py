@@ -21,7 +21,7 @@ from torch import Tensor
 from pagefork.model import cpu
 from pagefork.model.backbone import compile_tower, image_features, load_model
 from pagefork.model.codec import Codec
-from pagefork.model.families.family import Look, Prompt
+from pagefork.model.families.family import Prompt
 from pagefork.serving.engines.interface import Request, path_limit
 from pagefork.serving.engines.local.batching import Step, plan_step
 from pagefork.serving.engines.local.graphs import GraphedDecoder, fastest_decoder
@@ -71,8 +71,8 @@ class LocalEngine:
         )
 
     @asynccontextmanager
-    async def open(self, image: Image.Image, look: Look = "close") -> AsyncIterator["_LocalPage"]:
-        page = await _run(self._opener, lambda: self._read_prompt(image, look))
+    async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
+        page = await _run(self._opener, lambda: self._read_prompt(image))
         self._changes.append(partial(self._pages.append, page))
         try:
             yield _LocalPage(self._path_limit - page.shared - 1, page.shared + 1, partial(self._generate, page))
@@ -96,9 +96,9 @@ class LocalEngine:
         self.fell_back = not (has_fast_tower and isinstance(self.decoder, GraphedDecoder))
         self._opener, self._tower_stream = ThreadPoolExecutor(_OPENERS, "tower"), torch.cuda.Stream()
 
-    def _read_prompt(self, image: Image.Image, look: Look) -> CachedPage:
+    def _read_prompt(self, image: Image.Image) -> CachedPage:
         """On a GPU the tower and the prefill have a stream of their own, so they run beside the other pages' steps."""
-        prompt = self.codec.prompt(image, look)
+        prompt = self.codec.prompt(image)
         if self._tower_stream is None:
             return self._prefill(prompt)
         with self._tower_turn, torch.cuda.stream(self._tower_stream):

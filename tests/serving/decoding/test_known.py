@@ -10,6 +10,7 @@ from pagefork.page import Page
 from pagefork.reading.render import open_pages
 from pagefork.serving.analysis.steps import analyse
 from pagefork.serving.decoding.image import ImageDecoder
+from pagefork.serving.page_parser import Models
 from tests.support.layered import CRANE, CREWS, block, page_of, remap
 from tests.support.recital import Recital, model_with
 
@@ -31,15 +32,15 @@ def test_only_formulas_and_words_in_doubt_get_a_branch(random_qwen, tmp_path):
     tree = codec.markup.tree((), [replace(block(*each).region, order=order) for order, each in enumerate(read)])
 
     @asynccontextmanager
-    async def open_page(image, look):
+    async def open_page(image):
         recital = Recital(tree.paths())
         yield SimpleNamespace(
             room=9000, prompt_tokens=0, generate=lambda each: requests.append(each) or recital.generate(each)
         )
 
     decoder = ImageDecoder(SimpleNamespace(codec=codec, open=open_page), asyncio.Semaphore(), Options())
-    task = analyse(Page("page", 0, *size), image, words, Options(), is_detector=False).task
-    decoded = asyncio.run(decoder.knowing(task.words, "close").decode(image, task.ink))
+    task = analyse(Page("page", 0, *size), image, words, Options(), Models()).task
+    decoded = asyncio.run(decoder.knowing(task.words).decode(image, task.ink))
     assert [each.region.content for each in decoded.blocks] == [CREWS, "y = 3 x", CRANE]
     drafts = [codec.markup.grammar.spell(request.draft) for request in requests if not request.urgent]
     assert drafts == ["", CRANE.replace("j", "\ue001")]

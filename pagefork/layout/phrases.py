@@ -12,8 +12,7 @@ from pagefork.page import ASCENT, Box, Span, Word, bounds
 # Word processors take their bullets from symbol fonts, whose characters are in Unicode's private area.
 BULLET = re.compile("[•◦▪▫■□●○◆◇♦❖➢➤►▶▸‣⁃·∙✓✔\uf000-\uf0ff]")
 MARKER = re.compile(rf"{BULLET.pattern}|[–*-]|\(?(\d{{1,3}}|[a-zA-Z]|[ivx]{{1,5}})[.)]|\[\d{{1,3}}\]")
-PHRASE_GAP = 0.9  # In ems. A gutter between columns is wider than this.
-_MARKER_GAP = 4  # The widest gap after a list's marker, in ems.
+PHRASE_GAP = 0.55  # In ems. A gutter between columns is wider than this, and most spaces are narrower.
 
 
 def baseline(span: Span) -> float:
@@ -73,21 +72,6 @@ class Line:
     def baseline(self) -> float:
         return baseline(self.main)
 
-    @cached_property
-    def is_bold(self) -> bool:
-        return self.share(lambda span: span.is_bold) > 0.9
-
-    @property
-    def has_marker(self) -> bool:
-        """Whether the line begins as an item of a list does."""
-        first = self.words[0].text
-        return bool(BULLET.match(first) or (MARKER.fullmatch(first) and len(self.words) > 1))
-
-    def share(self, is_counted: Callable[[Span], bool]) -> float:
-        """The share of the line's letters that are in such spans."""
-        letters = [(sum(map(str.isalpha, span.text)), is_counted(span)) for span in self.spans]
-        return sum(count for count, counted in letters if counted) / max(sum(count for count, _ in letters), 1)
-
 
 def phrases(words: Sequence[Word], max_gap: float, is_ruled: Callable[[Box, Box], bool]) -> list[Line]:
     """Joins words that follow each other in the PDF and on the page, up to a gap of `max_gap` ems or a rule."""
@@ -110,8 +94,7 @@ def _goes_on(group: Sequence[Word], box: Box, word: Word, max_gap: float) -> boo
         return False
     if word.bbox.x1 < group[-1].bbox.x0 - 3 * tall and not is_right_to_left(word.text):
         return False  # It is on the next line of closely set type.
-    follows_marker = len(group) == 1 and BULLET.fullmatch(group[0].text)
-    return gap_across(box, word.bbox) < (_MARKER_GAP if follows_marker else max_gap) * short
+    return gap_across(box, word.bbox) < max_gap * short
 
 
 def as_lines(parts: Iterable[Line]) -> list[Line]:

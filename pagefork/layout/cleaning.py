@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PIL import Image
 
+from pagefork.layout.phrases import BULLET, Line, gap_across
 from pagefork.page import OCR_FONT, Box, Word
-from pagefork.serving.analysis.lines import BULLET, gap_across
 
 UNKNOWN = "\ufffd"
 _PALE = 140  # Of 255.
@@ -75,7 +75,7 @@ def _is_beside(cap: Box, word: Box) -> bool:
     return is_level and cap.height > 2 * word.height and word.x0 > cap.x0 and gap_across(cap, word) < word.height
 
 
-def with_whole_ligatures(words: Sequence[Word], reading: str) -> list[Word]:
+def ligature_mender(words: Sequence[Word], reading: str) -> Callable[[Line], Line]:
     """Some fonts map a ligature to its first letter alone, which gives "Te frst". The model's reading has the rest."""
     read = set(re.findall(r"[^\W\d_]+", reading))
     whole = {short: word for word in sorted(read) if (short := _LIGATURE.sub("", word)) not in read}
@@ -83,17 +83,12 @@ def with_whole_ligatures(words: Sequence[Word], reading: str) -> list[Word]:
     def mended(text: str) -> str:
         return re.sub(r"[^\W\d_]{2,}", lambda found: whole.get(found[0], found[0]), text)
 
-    if not whole:
-        return list(words)
+    def mended_word(word: Word) -> Word:
+        spans = tuple(span._replace(text=mended(span.text)) for span in word.spans)
+        return word._replace(text=mended(word.text), spans=spans)
+
     # One such word may be a misprint, or the model's mistake. A font's map fails every time.
-    if (
-        sum(mended(word.text) != word.text for word in words)
-        < sum(bool(_LIGATURE.search(word.text)) for word in words) / 4
-    ):
-        return list(words)
-    return [
-        word._replace(text=mended(word.text), spans=tuple(span._replace(text=mended(span.text)) for span in word.spans))
-        if mended(word.text) != word.text
-        else word
-        for word in words
-    ]
+    short = sum(mended(word.text) != word.text for word in words) if whole else 0
+    if not short or 4 * short < sum(bool(_LIGATURE.search(word.text)) for word in words):
+        return lambda line: line
+    return lambda line: Line(tuple(map(mended_word, line.words)))

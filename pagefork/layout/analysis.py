@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
+from pagefork.layout.cleaning import with_drop_caps_joined, without_doubles, without_watermarks
+from pagefork.layout.phrases import PHRASE_GAP, Line, in_points, phrases
+from pagefork.layout.rules import Rules
 from pagefork.page import OCR_FONT, WATERMARK, WHOLE_PAGE, Box, Page, Word
-from pagefork.reading.ink import Ink
+from pagefork.reading.ink import Ink, words_in
 from pagefork.reading.masks import Mask
 from pagefork.reading.orientation import turned
-from pagefork.serving.analysis.cleaning import with_drop_caps_joined, without_doubles, without_watermarks
-from pagefork.serving.analysis.lines import PHRASE_GAP, Line, in_points, phrases
-from pagefork.serving.analysis.rules import Rules
-from pagefork.serving.handover import words_in
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,9 @@ class Analysis:
 
     @property
     def is_scan(self) -> bool:
-        return not self.words or any(word.spans[0].font == OCR_FONT and not word.furniture for word in self.words)
+        """Whether it has no words, or mostly those of an OCR layer."""
+        is_unpainted = [word.spans[0].font == OCR_FONT for word in self.words if not word.furniture]
+        return not self.words or 2 * sum(is_unpainted) > len(is_unpainted)
 
     @cached_property
     def horizontal(self) -> list[Word]:

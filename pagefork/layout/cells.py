@@ -1,0 +1,111 @@
+"""Builds a table's grid from the layout model's odds that two phrases share a row, a column or a cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from pagefork.layout.grouping import Edges, bands, clusters
+from pagefork.layout.phrases import Line
+from pagefork.layout.prediction import Prediction
+
+_MAX_SPAN = 100
+
+
+@dataclass
+class GridCell:
+    rows: range
+    columns: range
+    phrases: list[Line]
+    is_header: bool = False
+
+
+class _Axis(NamedTuple):
+    """A table's B rows, or its B columns."""
+
+    extents_N2: np.ndarray  # Where each phrase begins and ends along this axis.
+    spans_N: np.ndarray  # Whether each phrase is in several.
+    band_N: np.ndarray  # The one that each phrase is in, or for one that spans, the nearest.
+    extents_B2: np.ndarray
+    edges: Edges
+
+    @classmethod
+    def of(cls, extents_N2: np.ndarray, spans_N: np.ndarray, edges: Edges) -> "_Axis":
+        spans_N, middles_N = spans_N & ~spans_N.all(), extents_N2.mean(axis=1)
+        single, places_N = np.flatnonzero(~spans_N), np.cumsum(~spans_N) - 1
+        kept = ~spans_N[edges.starts_E] & ~spans_N[edges.ends_E]
+        found = bands(
+            middles_N[single], Edges(places_N[edges.starts_E[kept]], places_N[edges.ends_E[kept]], edges.logits_E[kept])
+        )
+        extents_B2 = np.tile([np.inf, -np.inf], (found.max() + 1, 1))
+        np.minimum.at(extents_B2[:, 0], found, extents_N2[single, 0])
+        np.maximum.at(extents_B2[:, 1], found, extents_N2[single, 1])
+        band_N = np.searchsorted(np.sort(extents_B2[1:, 0] + extents_B2[:-1, 1]) / 2, middles_N)
+        band_N[single] = found
+        return cls(extents_N2, spans_N, band_N, extents_B2, edges)
+
+    def span(self, nodes: Sequence[int], at: int, free: range) -> range:
+        """The free bands around `at` that the phrases stand in the middle of, or else at the start of."""
+        start, end = self.extents_N2[nodes, 0].min(), self.extents_N2[nodes, 1].max()
+        starts_E, ends_E, logits_E = self.edges
+        votes_B = np.zeros(len(self.extents_B2))  # The odds that each band is one of them.
+        for own, other in ((starts_E, ends_E), (ends_E, starts_E)):
+            is_theirs = np.isin(own, nodes) & ~self.spans_N[other]
+            np.add.at(votes_B, self.band_N[other[is_theirs]], logits_E[is_theirs])
+
+        def cost(span: range) -> float:
+            first, last = self.extents_B2[span.start, 0], self.extents_B2[span.stop - 1, 1]
+            misfit = min(abs(start + end - first - last) / 2, abs(start - first) + 1 + (free.stop - span.stop))
+            outside = max(first - start, 0) + max(end - last, 0)
+            return misfit + outside - votes_B[span.start : span.stop].sum() + _MAX_SPAN * (len(span) == 1)
+
+        return min((range(a, b + 1) for a in range(free.start, at + 1) for b in range(at, free.stop)), key=cost)
+
+
+def find_grid(phrases: Sequence[Line], layout: Prediction) -> list[GridCell]:
+    """The cells that have phrases. Each phrase is in one, and no two cells overlap."""
+    boxes_N4 = np.array([phrase.bbox for phrase in phrases])
+    rows, columns = axes = [
+        _Axis.of(boxes_N4[:, edges], layout.flag_logits(phrases, f"spans {name}s") > 0, layout.edges(phrases, name))
+        for name, edges in (("row", [1, 3]), ("column", [0, 2]))
+    ]
+    spans_N, held = rows.spans_N | columns.spans_N, dict[tuple[int, int], list[int]]()
+    for node in np.flatnonzero(~spans_N).tolist():
+        held.setdefault((int(rows.band_N[node]), int(columns.band_N[node])), []).append(node)
+    wide = np.flatnonzero(spans_N)
+    spanning = []
+    for own in clusters(len(wide), layout.edges([phrases[node] for node in wide], "cell")) if len(wide) else ():
+        nodes = wide[own].tolist()
+        r, c = (int(np.median(axis.band_N[nodes])) for axis in axes)
+        spanning += [] if (r, c) in held else [(r, c)]
+        held.setdefault((r, c), []).extend(nodes)
+    cells = {
+        (r, c): GridCell(range(r, r + 1), range(c, c + 1), [phrases[n] for n in sorted(own)])
+        for (r, c), own in held.items()
+    }
+    taken = np.zeros((len(rows.extents_B2), len(columns.extents_B2)), bool)
+    taken[tuple(np.array(list(held)).T)] = True
+    # Columns come first, since a heading over several would otherwise lose its places to the stubs beside it.
+    for index, (r, c) in product((1, 0), sorted(spanning)):
+        cell, nodes = cells[r, c], held[r, c]
+        if axes[index].spans_N[nodes].any():
+            if index:
+                cell.columns = columns.span(nodes, c, _free(taken[r], c))
+            else:
+                cell.rows = rows.span(nodes, r, _free(taken[:, cell.columns].any(axis=1), r))
+            taken[np.ix_(cell.rows, cell.columns)] = True
+    # The headers are the first rows, for as long as most of a row says so.
+    votes_B = np.bincount(rows.band_N, np.tanh(layout.flag_logits(phrases, "is a header")))
+    header_rows = int(np.argmax(np.append(votes_B[:-1], 0) <= 0))
+    for cell in cells.values():
+        cell.is_header = cell.rows.start < header_rows
+    return list(cells.values())
+
+
+def _free(taken_B: np.ndarray, at: int) -> range:
+    """The run of places around this one that no other cell has."""
+    others = np.flatnonzero(taken_B)
+    first, stop = others[others < at].max(initial=-1) + 1, others[others > at].min(initial=len(taken_B))
+    return range(max(first, at - _MAX_SPAN // 2), min(stop, at + _MAX_SPAN // 2))

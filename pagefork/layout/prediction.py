@@ -1,0 +1,114 @@
+"""What the layout model says of a page: its blocks, each with a category and a confidence."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pagefork.layout.analysis import Analysis
+from pagefork.layout.features import features
+from pagefork.layout.graph import Graph
+from pagefork.layout.grouping import Edges, clusters
+from pagefork.layout.network import CATEGORIES, FLAGS, LINKS, Logits, Weights, forward
+from pagefork.layout.phrases import Line
+from pagefork.layout.pictures import Picture, find_pictures
+from pagefork.page import Box, Word, bounds
+
+_GRAPHIC, _DECORATION = CATEGORIES.index("graphic"), CATEGORIES.index("decoration")
+_HOLDERS = ("tabular", "formula", "graphic")
+_MAX_LOGIT = 6  # No edge is trusted more than this, so that a few can outvote one.
+
+
+class Group(NamedTuple):
+    category: str
+    bbox: Box
+    phrases: list[Line]
+    pictures: list[Picture]
+    score: float  # The mean probability of the category, over the group's nodes.
+
+
+class Prediction:
+    def __init__(self, page: Analysis, weights: Weights) -> None:
+        """The network runs when it is first asked something."""
+        self._page, self._weights = page, weights
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Every phrase is in one of them. Pictures that are only decoration are in none."""
+        if not len(self._graph.boxes_N4):
+            return []
+        is_block_N = self._log_odds_NC.argmax(axis=1) != _DECORATION
+        nodes = np.flatnonzero(is_block_N)
+        groups = {
+            tuple(own): self._group(own)
+            for own in (nodes[each] for each in clusters(len(nodes), self._edges(nodes, "block")))
+        }
+        for holder in sorted((own for own in groups if groups[own].category in _HOLDERS), key=len, reverse=True):
+            if holder in groups and (
+                held := [own for own in groups if own != holder and _holds(groups[holder], groups[own])]
+            ):
+                category, nodes = groups[holder].category, np.concatenate([holder, *held])
+                for own in (holder, *held):
+                    del groups[own]
+                groups[tuple(nodes)] = self._group(np.sort(nodes), category)
+        return [self._with_picture_or_as_text(np.array(own), group) for own, group in groups.items()]
+
+    def edges(self, phrases: Sequence[Line], link: str) -> Edges:
+        """Those among these phrases, by their indexes in that list."""
+        return self._edges(np.array(self._nodes(phrases)), link)
+
+    def flag_logits(self, phrases: Sequence[Line], flag: str) -> np.ndarray:
+        return self._logits.flags_NF[self._nodes(phrases), FLAGS.index(flag)]
+
+    def _nodes(self, phrases: Sequence[Line]) -> list[int]:
+        """A phrase is known by its words, since it may have come back from another process."""
+        return [self._index[phrase.words] for phrase in phrases]
+
+    @cached_property
+    def _index(self) -> dict[tuple[Word, ...], int]:
+        return {phrase.words: index for index, phrase in enumerate(self._graph.phrases)}
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph.of(self._page.phrases, find_pictures(self._page))
+
+    @cached_property
+    def _logits(self) -> Logits:
+        return forward(self._weights, features(self._page, self._graph))
+
+    @cached_property
+    def _log_odds_NC(self) -> np.ndarray:
+        """A phrase is never decoration, and a picture with no print in it can be nothing that has text."""
+        logits_NC, count = self._logits.categories_NC.copy(), len(self._graph.phrases)
+        logits_NC[:count, _DECORATION] = -np.inf
+        for index, picture in enumerate(self._graph.pictures, count):
+            if not picture.has_print:
+                logits_NC[index, np.delete(np.arange(len(CATEGORIES)), [_GRAPHIC, _DECORATION])] = -np.inf
+        return (logits_NC - np.logaddexp.reduce(logits_NC, axis=1, keepdims=True)).clip(-2 * _MAX_LOGIT)
+
+    def _edges(self, nodes: np.ndarray, link: str) -> Edges:
+        places_N = np.full(len(self._graph.boxes_N4), -1)
+        places_N[nodes] = np.arange(len(nodes))
+        ends_NK = places_N[self._graph.neighbours_NK[nodes]]
+        starts, slots = np.nonzero((ends_NK >= 0) & (ends_NK != np.arange(len(nodes))[:, None]))
+        logits = self._logits.links_NKL[nodes[starts], slots, LINKS.index(link)]
+        return Edges(starts, ends_NK[starts, slots], logits.clip(-_MAX_LOGIT, _MAX_LOGIT))
+
+    def _group(self, nodes: np.ndarray, category: str | None = None) -> Group:
+        graph, count, own_NC = self._graph, len(self._graph.phrases), self._log_odds_NC[nodes]
+        category = category or CATEGORIES[own_NC[:, :_DECORATION].sum(axis=0).argmax()]
+        phrases = [graph.phrases[node] for node in nodes if node < count]
+        pictures = [graph.pictures[node - count] for node in nodes if node >= count]
+        box = bounds([*(phrase.bbox for phrase in phrases), *(picture.bbox for picture in pictures)])
+        return Group(category, box, phrases, pictures, float(np.exp(own_NC[:, CATEGORIES.index(category)]).mean()))
+
+    def _with_picture_or_as_text(self, nodes: np.ndarray, group: Group) -> Group:
+        """A graphic's words are not part of the text, so words alone are never taken for one."""
+        return self._group(nodes, "text") if group.category == "graphic" and not group.pictures else group
+
+
+def _holds(holder: Group, group: Group) -> bool:
+    """Whether the group lies within a table or a formula, or is the part of a graphic that lies within the rest."""
+    may_hold = group.category == "graphic" if holder.category == "graphic" else group.category != "formula_number"
+    return may_hold and group.bbox.cover(holder.bbox) > 0.8

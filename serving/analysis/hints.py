@@ -1,0 +1,47 @@
+"""What the CPU tier tells the large model of a page: the words that it has, and the blocks that it has found."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pagefork.api.options import Options
+from pagefork.formats import table
+from pagefork.layout.analysis import Analysis
+from pagefork.layout.cleaning import is_certain
+from pagefork.page import Box, Region
+from pagefork.reading.masks import patch_boxes
+from pagefork.serving.analysis.block import Block
+from pagefork.serving.analysis.plan import need_of
+from pagefork.serving.handover import Hint, KnownWords
+
+_REACH = 0.04  # A large bracket reaches at most this share of the page beyond the box that its font gives it.
+
+
+def known_words(page: Analysis) -> KnownWords | None:
+    texts, is_certain_N = [word.text for word in page.words], np.array(list(map(is_certain, page.words)))
+    return KnownWords(texts, page.boxes_N4, is_certain_N, page.unlisted) if texts else None
+
+
+def given_layout(blocks: Sequence[Block], upright: Analysis, options: Options) -> list[Hint]:
+    """A hint for each block, whose id is the block's index."""
+    hints = []
+    for index, block in enumerate(blocks):
+        is_known, box = not (need_of(block) and options.wants(block.category)), upright.in_fractions(block.bbox)
+        content = table.to_html(block.cells) if block.cells else block.content or ""
+        # The layer has a display's characters and not its structure, which would be a poor draft.
+        draft = "" if block.category == "formula" and not is_known else content
+        region = Region(index, block.category, box if is_known else _around_its_ink(box, upright), index, draft)
+        hints.append(Hint(region, is_known))
+    return hints
+
+
+def _around_its_ink(box: Box, page: Analysis) -> Box:
+    """The box of the strokes that begin or end within this one, since the large model knows only tight boxes."""
+    height, width = page.ink.mask.shape
+    rows, columns = page.ink.window(box._replace(y0=box.y0 - _REACH, y1=box.y1 + _REACH))
+    strokes_S4 = patch_boxes(page.ink.mask[rows, columns].copy()) + (columns.start, rows.start) * 2
+    strokes_S4 = strokes_S4 / (width, height, width, height)
+    tops_S, bottoms_S = strokes_S4[:, 1], strokes_S4[:, 3]
+    shared_S = np.minimum(bottoms_S, box.y1) - np.maximum(tops_S, box.y0)
+    own = strokes_S4[shared_S > np.minimum((bottoms_S - tops_S) / 2, _REACH / 8)]
+    return Box(*own[:, :2].min(axis=0).tolist(), *own[:, 2:].max(axis=0).tolist()) if len(own) else box

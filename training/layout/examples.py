@@ -1,0 +1,117 @@
+"""Turns a labelled page of a PDF into the network's features and targets."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pagefork.formats.table import from_html, to_places
+from pagefork.layout.analysis import Analysis
+from pagefork.layout.features import Features, features
+from pagefork.layout.graph import Graph
+from pagefork.layout.network import CATEGORIES
+from pagefork.layout.phrases import rows_of
+from pagefork.layout.pictures import find_pictures
+from pagefork.page import FURNITURE, Box, Page, Region, Word
+from pagefork.reading.render import Drawing
+
+UNKNOWN = -1  # A target that the labels do not give.
+# The shares of pages that are changed to look like other programs' PDFs. See `_varied`.
+_NO_FURNITURE, _NO_BOLD, _PICTURE_OF_TEXT, _OTHER_ORDER = 0.4, 0.15, 0.15, 0.25
+
+
+class Example(NamedTuple):
+    features: Features
+    categories_N: np.ndarray
+    flags_NF: np.ndarray
+    links_NKL: np.ndarray
+    weights_N: np.ndarray  # A table has many nodes and a heading one, so those of a large block count for less.
+
+
+def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = None) -> Example | None:
+    """With `chance`, the page is varied first. None for a page with no horizontal words."""
+    words, blocks = _varied(drawing.words, truth, chance) if chance else (drawing.words, truth.blocks)
+    page = Analysis.of(replace(truth, regions=()), drawing.image, words)
+    if page.is_scan or not page.phrases or not blocks:
+        return None
+    phrases = page.phrases
+    if chance and chance.random() < _OTHER_ORDER:
+        phrases = [phrase for row in rows_of(phrases) for phrase in row]
+    graph = Graph.of(phrases, find_pictures(page))
+    boxes_N4, count = graph.boxes_N4 / np.tile(page.size, 2), len(phrases)
+    block_N = _owners(boxes_N4, blocks)
+    categories_N = np.array([*(CATEGORIES.index(block.category) for block in blocks), UNKNOWN])[block_N]
+    for index, picture in enumerate(graph.pictures, count):
+        owner = blocks[block_N[index]] if block_N[index] >= 0 else None
+        box = page.in_fractions(picture.bbox)
+        held = [block for block in blocks if block.category == "graphic" and block.bbox.cover(box) > 0.5]
+        if not owner and held and sum(block.bbox.area for block in held) > box.area / 3:
+            block_N[index], categories_N[index] = blocks.index(held[0]), CATEGORIES.index("graphic")
+        elif not owner or (owner.category != "graphic" and not picture.has_print):
+            block_N[index], categories_N[index] = UNKNOWN, CATEGORIES.index("decoration")
+
+    cells = [region for region in truth.regions if region.rows and region.columns and region.content]
+    cell_N = _owners(boxes_N4, cells)
+    cell_N[count:] = UNKNOWN
+    spans_N22 = np.array([*((cell.rows, cell.columns) for cell in cells), ((0, 0), (0, 0))])[cell_N]
+    headers = _header_cells(blocks)
+    is_header_N = np.array([*((cell.parent, *_start(cell)) in headers for cell in cells), False])[cell_N]
+    flags_NF = np.column_stack([spans_N22[..., 0] != spans_N22[..., 1], is_header_N])
+
+    others_NK = graph.neighbours_NK
+    same_block_NK = (block_N[others_NK] == block_N[:, None]) & (block_N[:, None] >= 0)
+    own, theirs = spans_N22[:, None], spans_N22[others_NK]
+    in_line_NK2 = (own[..., 0] <= theirs[..., 1]) & (theirs[..., 0] <= own[..., 1])
+    links_NKL = np.dstack([same_block_NK, cell_N[others_NK] == cell_N[:, None], in_line_NK2]).astype(np.int8)
+    links_NKL[~(same_block_NK & (cell_N[others_NK] >= 0) & (cell_N[:, None] >= 0)), 1:] = UNKNOWN
+    links_NKL[~graph.has_edge_NK | (categories_N[others_NK] < 0) | (categories_N[:, None] < 0)] = UNKNOWN
+    weights_N = np.where(block_N >= 0, np.bincount(block_N + 1)[block_N + 1], 1) ** -0.5
+    found = features(page, graph)
+    return Example(
+        found._replace(nodes_NF=found.nodes_NF.astype(np.float16), edges_NKE=found.edges_NKE.astype(np.float16)),
+        categories_N,
+        np.where(cell_N[:, None] >= 0, flags_NF, UNKNOWN).astype(np.int8),
+        links_NKL,
+        weights_N.astype(np.float32),
+    )
+
+
+def _varied(words: Sequence[Word], truth: Page, chance: random.Random) -> tuple[list[Word], list[Region]]:
+    """Furniture may be proven and taken out, a font's name may hide its weight, and a block may be only a picture."""
+    blocks, is_bare = truth.blocks, chance.random() < _NO_FURNITURE
+    furniture = [block.bbox for block in blocks if block.category in FURNITURE and is_bare]
+    words = [word._replace(furniture="header") if any(map(word.is_in, furniture)) else word for word in words]
+    if chance.random() < _NO_BOLD:
+        words = [word._replace(spans=tuple(span._replace(is_bold=False) for span in word.spans)) for word in words]
+    printed = [block for block in blocks if block.category not in ("graphic", "formula_number", *FURNITURE)]
+    if printed and chance.random() < _PICTURE_OF_TEXT:
+        (hidden,) = chance.choices(printed, [block.bbox.area**0.5 + 1e-6 for block in printed])
+        words = [word for word in words if not word.is_in(hidden.bbox)]
+    return words, blocks
+
+
+def _owners(boxes_N4: np.ndarray, regions: Sequence[Region]) -> np.ndarray:
+    """The index of the region that holds most of each box. An em box is higher than its ink, so a third is enough."""
+    regions_R4 = np.array([Box(0, 0, 0, 0), *(region.bbox for region in regions)])
+    near, far = (
+        np.maximum(boxes_N4[:, None, :2], regions_R4[:, :2]),
+        np.minimum(boxes_N4[:, None, 2:], regions_R4[:, 2:]),
+    )
+    shared_NR, areas_R = (far - near).clip(0).prod(axis=2), (regions_R4[:, 2:] - regions_R4[:, :2]).prod(axis=1)
+    covers_NR = shared_NR / (boxes_N4[:, 2:] - boxes_N4[:, :2]).prod(axis=1, keepdims=True).clip(1e-9)
+    is_only_ink = (shared_NR > 0.9 * areas_R) & (np.count_nonzero(shared_NR, axis=1, keepdims=True) == 1)
+    is_small = (boxes_N4[:, 3:] - boxes_N4[:, 1:2]) < 0.03  # Such as a dash, which is all that its cell holds.
+    merit_NR = np.where((covers_NR > 1 / 3) | (is_only_ink & is_small), covers_NR.round(1) + 1 - areas_R / 100, 0)
+    return merit_NR.argmax(axis=1) - 1
+
+
+def _start(cell: Region) -> tuple[int, int]:
+    return (cell.rows or (0,))[0], (cell.columns or (0,))[0]
+
+
+def _header_cells(blocks: Sequence[Region]) -> set[tuple[int, int, int]]:
+    """The table's id, the row and the column of each."""
+    tables = {block.id: to_places(from_html(block.content or "")) for block in blocks if block.category == "tabular"}
+    return {(table, *place) for table, cells in tables.items() for place, cell in cells.items() if cell.is_header}
