@@ -42,11 +42,24 @@ class Inventor(Random):
             )
             return self.maybe(0.15, str(self.randint(1, 120)), letter + script)
         a, b = self.sum(depth - 1), self.sum(depth - 1)
-        return self.choice([
-            rf"\frac{{{a}}}{{{b}}}", rf"\frac{{{a}}}{{{b}}}", rf"\frac{{1}}{{{letter}}}", rf"\sqrt{{{a}}}", rf"\left({a}\right)",
-            rf"\sum_{{i=1}}^{{n}} {a}", rf"\int_{{0}}^{{\infty}} {a}\,dx", rf"\lim_{{n\to\infty}} {a}", rf"\log({a})",
-            rf"\left[{a}\right]^{{2}}", rf"e^{{-{self.term(0)}}}", rf"\|{a}\|", rf"\text{{{self.words(1, 2)}}}", f"{letter}({a}, {b})",
-        ])  # fmt: skip
+        return self.choice(
+            [
+                rf"\frac{{{a}}}{{{b}}}",
+                rf"\frac{{{a}}}{{{b}}}",
+                rf"\frac{{1}}{{{letter}}}",
+                rf"\sqrt{{{a}}}",
+                rf"\left({a}\right)",
+                rf"\sum_{{i=1}}^{{n}} {a}",
+                rf"\int_{{0}}^{{\infty}} {a}\,dx",
+                rf"\lim_{{n\to\infty}} {a}",
+                rf"\log({a})",
+                rf"\left[{a}\right]^{{2}}",
+                rf"e^{{-{self.term(0)}}}",
+                rf"\|{a}\|",
+                rf"\text{{{self.words(1, 2)}}}",
+                f"{letter}({a}, {b})",
+            ]
+        )
 
     def sum(self, depth: int) -> str:
         signs = self.choices(["+", "-", " ", r"\cdot "], k=self.choice([0, 0, 1, 1, 2]))
@@ -54,7 +67,8 @@ class Inventor(Random):
 
     def display(self) -> str:
         def equation(mark: str = "") -> str:
-            return f"{self.sum(self.randint(0, 1))} {mark}{self.choice(_RELATIONS)} {self.sum(self.choice([0, 1, 1, 2, 2]))}"
+            left, relation = self.sum(self.randint(0, 1)), self.choice(_RELATIONS)
+            return f"{left} {mark}{relation} {self.sum(self.choice([0, 1, 1, 2, 2]))}"
 
         def rows(row: Callable[[], str]) -> str:
             return r" \\ ".join(row() for _ in range(self.randint(2, 4)))
@@ -62,12 +76,18 @@ class Inventor(Random):
         width, matrix, star = self.randint(1, 4), self.choice(["pmatrix", "bmatrix", "vmatrix"]), self.maybe(0.55, "*")
         grid = rows(lambda: " & ".join(self.term(0) for _ in range(width)))
         cases = rows(lambda: rf"{self.sum(0)} & \text{{{self.words(1, 2)} }} {self.term(0)} > 0")
-        (body,) = self.choices([
-            equation(), self.sum(2), rf"{equation()} \quad \text{{{self.words(1, 3)}}} \quad {self.term(0)} > 0",
-            rf"{self.term(0)} = \begin{{{matrix}}} {grid} \end{{{matrix}}}", rf"{self.term(0)} = \begin{{cases}} {cases} \end{{cases}}",
-            rf"\begin{{aligned}} {rows(lambda: equation('&'))} \end{{aligned}}",
-            rf"\text{{{self.name()}}} = \frac{{\text{{{self.words(1, 3)}}}}}{{\text{{{self.words(1, 4)}}}}}",
-        ], [10, 2, 1, 1.5, 1, 2, 1])  # fmt: skip
+        (body,) = self.choices(
+            [
+                equation(),
+                self.sum(2),
+                rf"{equation()} \quad \text{{{self.words(1, 3)}}} \quad {self.term(0)} > 0",
+                rf"{self.term(0)} = \begin{{{matrix}}} {grid} \end{{{matrix}}}",
+                rf"{self.term(0)} = \begin{{cases}} {cases} \end{{cases}}",
+                rf"\begin{{aligned}} {rows(lambda: equation('&'))} \end{{aligned}}",
+                rf"\text{{{self.name()}}} = \frac{{\text{{{self.words(1, 3)}}}}}{{\text{{{self.words(1, 4)}}}}}",
+            ],
+            [10, 2, 1, 1.5, 1, 2, 1],
+        )
         return f"\n\\begin{{equation{star}}} {body}{self.choice(['', '', ',', '.'])} \\end{{equation{star}}}\n"
 
     def sentence(self, mathematics: float) -> str:
@@ -82,12 +102,20 @@ class Inventor(Random):
             return f"{self.random() ** 1.5 * scale:.{digits + (scale == 1)}f}"
 
         makers: list[Callable[[], str]] = [
-            number, lambda: rf"{number()} $\pm$ {number()}", lambda: f"{number()} ({number()})", lambda: rf"{number()}\%",
-            lambda: rf"${number()}_{{\pm {self.random():.2f}}}$", lambda: f"${self.maybe(0.4, '-')}{number()}$",
-            lambda: self.maybe(0.6, r"\checkmark", self.choice(["", r"$\times$"])), lambda: f"{number()} / {number()}",
-            lambda: rf"${self.uniform(1, 9):.1f} \times 10^{{-{self.randint(1, 9)}}}$", lambda: f"${self.sum(1)}$", self.name,
-            lambda: self.words(1, 4), lambda: f"{self.randint(1, 900)}{self.choice(['M', 'K', ' ms'])}",
-        ]  # fmt: skip
+            number,
+            lambda: rf"{number()} $\pm$ {number()}",
+            lambda: f"{number()} ({number()})",
+            lambda: rf"{number()}\%",
+            lambda: rf"${number()}_{{\pm {self.random():.2f}}}$",
+            lambda: f"${self.maybe(0.4, '-')}{number()}$",
+            lambda: self.maybe(0.6, r"\checkmark", self.choice(["", r"$\times$"])),
+            lambda: f"{number()} / {number()}",
+            lambda: rf"${self.uniform(1, 9):.1f} \times 10^{{-{self.randint(1, 9)}}}$",
+            lambda: f"${self.sum(1)}$",
+            self.name,
+            lambda: self.words(1, 4),
+            lambda: f"{self.randint(1, 900)}{self.choice(['M', 'K', ' ms'])}",
+        ]
         return self.choices(makers, [12, 2, 1, 1, 1, 2, 1, 0.5, 1, 1, 2, 1, 1])[0]
 
     def tabular(self, most: int) -> str:
@@ -139,7 +167,8 @@ class Inventor(Random):
         return "\n".join([rf"\begin{{tabular}}{{{kinds}}}", *filter(None, lines), bottom, r"\end{tabular}"])
 
     def table(self, most: int) -> str:
-        spacing = rf"\setlength\tabcolsep{{{self.choice([3, 4, 6, 6, 6, 9])}pt}}\renewcommand\arraystretch{{{self.choice([1, 1, 1.15, 1.4])}}}"
+        across, down = self.choice([3, 4, 6, 6, 6, 9]), self.choice([1, 1, 1.15, 1.4])
+        spacing = rf"\setlength\tabcolsep{{{across}pt}}\renewcommand\arraystretch{{{down}}}"
         size = self.maybe(0.4, r"\small")
         body = rf"{spacing}{size}\adjustbox{{max width=\linewidth}}{{{self.tabular(most)}}}"
         caption = rf"\caption{{{self.sentence(0.1) * self.randint(1, 2)}}}"
@@ -157,7 +186,8 @@ class Inventor(Random):
         lines = [
             rf"\documentclass[{','.join(filter(None, options))}]{{extarticle}}",
             r"\usepackage[T1]{fontenc}\usepackage{amsmath,amssymb,booktabs,multirow,adjustbox,float}",
-            rf"\usepackage[margin={self.uniform(1.4, 3.2):.1f}cm]{{geometry}}\linespread{{{self.choice([1, 1, 1, 1.15, 1.4])}}}",
+            rf"\usepackage[margin={self.uniform(1.4, 3.2):.1f}cm]{{geometry}}"
+            rf"\linespread{{{self.choice([1, 1, 1, 1.15, 1.4])}}}",
             rf"\let\Bbbk\relax\usepackage{{{font}}}" if font else "",
             self.maybe(0.4, r"\usepackage{parskip}") + self.maybe(0.4, r"\pagestyle{empty}"),
             rf"\setlength\columnsep{{{self.choice([10, 10, 18, 28])}pt}}\sloppy\begin{{document}}",
@@ -167,12 +197,20 @@ class Inventor(Random):
             prose = "".join(self.sentence(mathematics) for _ in range(self.randint(1, 5)))
             items = "".join(rf"\item {self.sentence(mathematics)}" for _ in range(self.randint(2, 4)))
             kind = self.choice(["itemize", "enumerate"])
-            lines.append(self.choices([
-                prose + "\n", prose + self.display().rstrip(), self.display().strip(),
-                self.table(6 if columns == "twocolumn" else 10), rf"\begin{{{kind}}}{items}\end{{{kind}}}",
-                rf"\{self.choice(['section', 'subsection', 'section*', 'paragraph'])}{{{self.name(6)}}} {prose}",
-                rf"{prose.strip()}\footnote{{{self.sentence(0.1)}}}" + "\n",
-            ], [4, 4, 0.7, tables, 0.5, 1.2, 0.3])[0])  # fmt: skip
+            lines.append(
+                self.choices(
+                    [
+                        prose + "\n",
+                        prose + self.display().rstrip(),
+                        self.display().strip(),
+                        self.table(6 if columns == "twocolumn" else 10),
+                        rf"\begin{{{kind}}}{items}\end{{{kind}}}",
+                        rf"\{self.choice(['section', 'subsection', 'section*', 'paragraph'])}{{{self.name(6)}}} {prose}",
+                        rf"{prose.strip()}\footnote{{{self.sentence(0.1)}}}" + "\n",
+                    ],
+                    [4, 4, 0.7, tables, 0.5, 1.2, 0.3],
+                )[0]
+            )
         return "\n".join([*lines, r"\end{document}", ""])
 
 
