@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pagefork.formats import table
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.marks import Inline, nested
+from pagefork.formats.mathml import Node, typeset
 from pagefork.page import Region
-from pagefork.viewer.mathml import Node, typeset
 
 _EMPHASIS = {"bold": "b", "italic": "i", "struck": "s"}
 

@@ -8,8 +8,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
 from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.mathml import Node
 from pagefork.viewer.content import formula, link, tabular
-from pagefork.viewer.mathml import Node
 
 _DISPLAY_MATH = re.compile(r"\$\$\n(.*)\n\$\$")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from pagefork.formats.mathml import typeset
 from pagefork.viewer.content import formula
-from pagefork.viewer.mathml import typeset
 
 
 def printed(node):

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 from latex2mathml.converter import convert_to_element
 from latex2mathml.symbols_parser import convert_symbol
 
-from pagefork.viewer.alphabets import Font, styled
-from pagefork.viewer.latex import respelled
+from pagefork.formats.alphabets import Font, styled
+from pagefork.formats.mathml_input import respelled
 
 Node = str | list[Any]  # Either text, or a list of a tag, its attributes and its children.
 
