@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pagefork.api.document import Document
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError
+from pagefork.formats.chunks import Chunk
 from pagefork.page import Page, Region
 
 if TYPE_CHECKING:
@@ -14,7 +15,19 @@ if TYPE_CHECKING:
     from pagefork.serving.library import Parser, parse
     from pagefork.weak_labels.local import label
 
-__all__ = ["Client", "Dataset", "Document", "Options", "Page", "PageforkError", "Parser", "Region", "label", "parse"]
+__all__ = [
+    "Chunk",
+    "Client",
+    "Dataset",
+    "Document",
+    "Options",
+    "Page",
+    "PageforkError",
+    "Parser",
+    "Region",
+    "label",
+    "parse",
+]
 
 # These need httpx, pyarrow or PyMuPDF, so they are imported when they are first used.
 _LAZY = {

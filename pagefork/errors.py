@@ -22,6 +22,10 @@ class UnreadableError(PageforkError):
     """A user's file, or one of its pages, cannot be read."""
 
 
+class OfficeFileError(UnreadableError):
+    """A user's file is an office document, which must be converted to a PDF first."""
+
+
 class DamagedFileError(PageforkError):
     """A file that pagefork stored is cut off or corrupt."""
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pagefork import extras
 from pagefork.api.client import Client
-from pagefork.api.options import REPAIR_NAMES, Options
+from pagefork.api.options import PASSWORD_VARIABLE, REPAIR_NAMES, Options
 from pagefork.errors import PageforkError
 from pagefork.pipelines.arguments import add_split_arguments, chosen_split, positive
 from pagefork.pipelines.cluster import (
@@ -61,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"turn off a repair of the model's mistakes; repeat it for more: {', '.join(REPAIR_NAMES)}",
     )
+    parser.add_argument("--password", help=f"of locked PDFs; {PASSWORD_VARIABLE} keeps it out of `ps`")
     parser.add_argument("--server", metavar="URL", help="send the files to `pagefork serve`")
     parser.add_argument("--replicas", type=positive, metavar="N", help="default: one a GPU, or else one a node")
     add_model_arguments(parser)
@@ -86,7 +87,9 @@ def run(args: argparse.Namespace) -> None:
         no_text_layer=args.no_text_layer,
         furniture=args.furniture,
         effort=args.effort,
-    )
+        password=args.password,
+    ).with_own_password()
+    os.environ.pop(PASSWORD_VARIABLE, None)  # Ray's processes would inherit it, and they get it with the options.
     output, skipped = lasting_output(args.output).rstrip("/"), Skipped()
     locations = map(_absolute_input, args.files)
     if split:

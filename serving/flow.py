@@ -1,12 +1,15 @@
-"""Sets what depends on earlier pages: a heading's level, and whether a block continues the paragraph before it."""
+"""Sets what depends on earlier pages: a heading's level, and whether a block continues a paragraph, a table or a note."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
+from pagefork.formats.footnotes import openings
 from pagefork.formats.paragraphs import ASIDES, PROSE, UNSPACED
 from pagefork.page import FURNITURE, MAX_LEVEL, Page, Region, Word
+from pagefork.serving.clues import NO_CLUES, Clues
+from pagefork.serving.table_flow import TableFlow
 
 _DOTTED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.?\s")
 _ROMAN, _LETTER = re.compile(r"[IVX]+\.\s"), re.compile(r"[A-Z]\.\s")
@@ -20,16 +23,25 @@ class Flow:
         self._next_letter: str | None = None  # The letter that the next subsection under a Roman numeral would have.
         self._paragraph: tuple[int, Region] | None = None  # The last paragraph, with its page's index.
         self._is_interrupted = False
+        self._numbered: dict[str, int] = {}  # The level of each heading whose level the PDF stated, by its number.
+        self._above = 0  # How many of the levels that the PDF states are the title's.
+        self._note: tuple[int, str, str] | None = None  # The last footnote's page's index, its number and its text.
+        self._tables = TableFlow()
 
-    def add(self, page: Page, words: Sequence[Word] = ()) -> Page:
+    def add(self, page: Page, words: Sequence[Word] = (), clues: Clues = NO_CLUES) -> Page:
         """Returns the page with its `level` and `continues` fields set. Pages must come in order."""
-        changed = {}
+        changed = {block.id: replace(block, continues=True) for block in self._tables.continuing(page, clues.tables)}
         for block in page.blocks:
+            if block.category == "footnote" and block.content and self._note_goes_on(page.page_index, block.content):
+                changed[block.id] = replace(block, continues=True)
+            if block.category == "title":
+                self._above = clues.levels.get(block.id, self._above)
             if block.category in FURNITURE | ASIDES:
                 self._is_interrupted |= block.category in ASIDES
                 continue
             if block.category == "heading" and block.content:
-                changed[block.id] = replace(block, level=self._level(block, block.content, words))
+                stated = self._stated(block.content, clues.levels.get(block.id))
+                changed[block.id] = replace(block, level=self._level(block, block.content, words, stated))
             elif block.category == "text" and self._goes_on(page.page_index, block):
                 changed[block.id] = replace(block, continues=True)
             self._paragraph = (page.page_index, block) if block.category in PROSE else None
@@ -49,11 +61,37 @@ class Flow:
         is_open = re.fullmatch(rf"[a-z,-]|{UNSPACED}", before.content[-1]) and not _ENDED.search(before.content[-8:])
         return bool(is_open) and len(before.content) > 60  # A short line with no full stop is a label or a name.
 
-    def _level(self, block: Region, text: str, words: Sequence[Word]) -> int:
-        """The model's level if it is above 1, or else that of the heading's number, or else that of its font size."""
+    def _note_goes_on(self, page_index: int, text: str) -> bool:
+        """Whether this is the rest of the last note of the page before. It must be called for every footnote."""
+        earlier_page, number, before = self._note or (page_index, "", "")
+        opening = next((each for each in openings(text) if not each.start), None)
+        # A number on the line begins a note if it is the next one, and may otherwise be the sentence's next word.
+        following = ("1", str(int(number) + 1)) if number.isdecimal() else None
+        is_new = opening and (opening.is_raised or not following or opening.name in following)
+        is_open = not _ENDED.search(before[-8:]) or text[0].islower()
+        goes_on = bool(number and earlier_page == page_index - 1 and is_open and not is_new)
+        is_same = goes_on or (not opening and earlier_page == page_index)
+        self._note = page_index, number if is_same else opening.name if opening else "", text
+        return goes_on
+
+    def _stated(self, text: str, level: int | None) -> int | None:
+        """The level that the PDF's bookmarks or tags give. Whatever they say, heading 2.1 is below heading 2."""
+        number = dotted[0].rstrip(". ") if (dotted := _DOTTED.match(text)) else ""
+        if level:
+            self._above = min(self._above, level - 1)
+            level -= self._above
+        if parent := self._numbered.get(number.rpartition(".")[0]):
+            level = max(level or 0, parent + 1)
+        if level and number:
+            self._numbered[number] = level
+        return level and min(level, MAX_LEVEL)
+
+    def _level(self, block: Region, text: str, words: Sequence[Word], stated: int | None) -> int:
+        """The stated level, or the model's if it is above 1, or that of the heading's number, or of its font size."""
         heights = [word.height_pt for word in words if word.is_in(block.bbox)]
         height = round(2 * median(heights)) / 2 if heights else None
         level = block.level if (block.level or 1) > 1 else self._by_number(text)
+        level = stated or level
         if height is None:
             return level or 1
         if level:

@@ -75,7 +75,8 @@ class Parser:
 
     def _parse(self, path: Path, name: str, options: Options) -> Document:
         async def pages() -> list[PageDone]:
-            return [event async for event in self._files.parse(path, name, options) if isinstance(event, PageDone)]
+            events = self._files.parse(path, name, options.with_own_password())
+            return [event async for event in events if isinstance(event, PageDone)]
 
         work = asyncio.run_coroutine_threadsafe(pages(), self._loop)
         try:

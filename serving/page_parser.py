@@ -9,6 +9,7 @@ from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.events import PageDone
 from pagefork.page import Region, Word
+from pagefork.serving.clues import NO_CLUES, Clues
 from pagefork.serving.reader import Readers
 
 if TYPE_CHECKING:  # A process that only passes plain pages on never loads what analyses them.
@@ -40,6 +41,7 @@ class ParsedPage(NamedTuple):
 
     done: PageDone
     heading_words: tuple[Word, ...] = ()  # On the upright page. Their sizes give the headings their levels.
+    clues: Clues = NO_CLUES
 
 
 class PageParser:
@@ -48,8 +50,9 @@ class PageParser:
         self._readers, self._model, self._models = readers, model, models or Models()
 
     async def __call__(self, source: PageSource, options: Options, on_region: OnRegion) -> ParsedPage:
+        path, _, index = source
         try:
-            furniture = {} if options.no_text_layer else await self._readers.furniture(source.path, source.page_index)
+            furniture = {} if options.no_text_layer else await self._readers.furniture(path, index, options.password)
         except PageforkError:
             furniture = {}  # A page nearby that is damaged, or that hangs a reader, must not cost this one.
         analysed = await self._readers.analyse(*source, furniture, options, self._models)

@@ -10,10 +10,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from pathlib import Path, PurePath
 
 from pagefork.api.options import Options, select_pages
-from pagefork.errors import ReaderLostError, TooLargeError, UnreadableError
+from pagefork.errors import OfficeFileError, ReaderLostError, TooLargeError, UnreadableError
 from pagefork.events import Event, PageDone, RegionDone
 from pagefork.hierarchy.tree import Hierarchy
 from pagefork.page import Page
+from pagefork.reading.office import CONVERT, conversion
 from pagefork.serving.flow import Flow
 from pagefork.serving.page_parser import OnRegion, PageSource, ParsedPage
 from pagefork.serving.reader import Readers
@@ -30,7 +31,10 @@ class FileParser:
         self._room, self._pages_at_once = asyncio.Semaphore(0), 0  # All files share these, in turn.
 
     async def parse(self, path: Path, file_name: str, options: Options) -> AsyncGenerator[Event, None]:
-        count, is_one_image = await self.readers.describe(path)
+        try:
+            count, is_one_image = await self.readers.describe(path, options.password)
+        except OfficeFileError as error:  # The reader may have had only a copy, with another name.
+            raise OfficeFileError(str(error).partition(CONVERT)[0] + conversion(file_name)) from None
         waiting, tasks = deque(select_pages(options.pages, count)), deque[asyncio.Task[ParsedPage]]()
         stem = PurePath(os.fsencode(file_name).decode(errors="replace")).stem
         news: asyncio.Queue[RegionDone | None] = asyncio.Queue()
@@ -58,8 +62,8 @@ class FileParser:
                     tasks.append(asyncio.create_task(parse_page(waiting.popleft())))
                     tasks[-1].add_done_callback(lambda _: news.put_nowait(None))
                 if news.empty() and tasks[0].done():
-                    done, words = tasks.popleft().result()
-                    page = hierarchy.add(flow.add(done.page.turned(done.turns), words)).turned(-done.turns)
+                    done, words, clues = tasks.popleft().result()
+                    page = hierarchy.add(flow.add(done.page.turned(done.turns), words, clues)).turned(-done.turns)
                     for block in page.blocks if page.page_index not in announced else ():
                         yield RegionDone(page.page_index, block)
                     yield done._replace(page=page)

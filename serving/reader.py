@@ -21,7 +21,7 @@ from queue import LifoQueue
 from typing import TYPE_CHECKING, Any
 
 from pagefork.api.options import Options
-from pagefork.errors import PageforkError, ReaderLostError, TooLargeError, UnreadableError
+from pagefork.errors import OfficeFileError, PageforkError, ReaderLostError, TooLargeError, UnreadableError
 from pagefork.page import Page
 
 if TYPE_CHECKING:
@@ -46,16 +46,16 @@ class Readers:
         for _ in range(self.count):
             self._idle.put(None)
 
-    async def describe(self, path: Path) -> tuple[int, bool]:
+    async def describe(self, path: Path, password: str | None = None) -> tuple[int, bool]:
         """How many pages the file has, and whether it is one image."""
-        return await self._ask(_describe, path)
+        return await self._ask(_describe, path, password)
 
     async def picture(self, path: Path, index: int) -> bytes:
         """The page as a PNG."""
         return await self._ask(_picture, path, index)
 
-    async def furniture(self, path: Path, index: int) -> "Categories":
-        return await self._ask(_furniture, path, index, timeout_s=-(-self._timeout_s // _FURNITURE_SHARE))
+    async def furniture(self, path: Path, index: int, password: str | None = None) -> "Categories":
+        return await self._ask(_furniture, path, index, password, timeout_s=-(-self._timeout_s // _FURNITURE_SHARE))
 
     async def analyse(
         self, path: Path, name: str, index: int, furniture: "Categories", options: Options, models: "Models"
@@ -106,20 +106,21 @@ class Readers:
 # The rest runs in a reader. Only a reader loads MuPDF and the analysis, and only when it first needs them.
 
 
-def _opened(path: Path) -> Any:
+def _opened(path: Path, password: str | None = None) -> Any:
+    """The password is part of the key, so a file that one request unlocked is still locked for another."""
     stat = path.stat()
-    return _open(path, stat.st_ino, stat.st_ctime_ns, stat.st_size)
+    return _open(path, password, stat.st_ino, stat.st_ctime_ns, stat.st_size)
 
 
 @lru_cache(2)
-def _open(path: Path, *version: int) -> Any:
+def _open(path: Path, password: str | None, *version: int) -> Any:
     from pagefork.reading.render import open_pages
 
-    return open_pages(path)
+    return open_pages(path, password)
 
 
-def _describe(path: Path) -> tuple[int, bool]:
-    return _opened(path).count, _opened(path).is_one_image
+def _describe(path: Path, password: str | None) -> tuple[int, bool]:
+    return (pages := _opened(path, password)).count, pages.is_one_image
 
 
 def _picture(path: Path, index: int) -> bytes:
@@ -127,15 +128,15 @@ def _picture(path: Path, index: int) -> bytes:
     return png.getvalue()
 
 
-def _furniture(path: Path, index: int) -> "Categories":
-    return _opened(path).furniture(index)
+def _furniture(path: Path, index: int, password: str | None) -> "Categories":
+    return _opened(path, password).furniture(index)
 
 
-def _analyse(path: Path, name: str, index: int, furniture: "Categories", *settings: Any) -> object:
+def _analyse(path: Path, name: str, index: int, furniture: "Categories", options: Options, models: "Models") -> object:
     from pagefork.serving.analysis.steps import analyse
 
-    image, size, words = _opened(path).draw(index, furniture)
-    return analyse(Page(name, index, *size), image, words, *settings)
+    image, size, words = (pages := _opened(path, options.password)).draw(index, furniture)
+    return analyse(Page(name, index, *size), image, words, options, models, pages.structure(index))
 
 
 def _finish(*arguments: Any) -> object:
@@ -159,7 +160,7 @@ def _serve() -> None:
             answer = work(*arguments)
         except (PageforkError, OSError) as error:
             cause = getattr(error, "strerror", None) or str(error)
-            answer = error if isinstance(error, TooLargeError) else UnreadableError(cause)
+            answer = error if isinstance(error, TooLargeError | OfficeFileError) else UnreadableError(cause)
         except Exception as error:
             answer = ReaderLostError(f"the file could not be read: {error!r}")
         signal.alarm(0)

@@ -6,7 +6,7 @@ import random
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ class Client:
         disabled_repairs: Sequence[str] | str = (),
         no_text_layer: bool = False,
         effort: str = "auto",
+        password: str | None = None,
     ) -> Document:
         """Parses a PDF or an image. `pages` counts from 1, as in `"1,5-10"`."""
         names, repairs = (
@@ -47,14 +48,15 @@ class Client:
         options = Options(
             pages, sequential, layout_only, names, disabled_repairs=repairs, no_text_layer=no_text_layer, effort=effort
         )
-        found = self.stream(path, options)
+        found = self.stream(path, replace(options, password=password))
         return Document(tuple(event.page for event in found if isinstance(event, events.PageDone)))
 
     def stream(self, path: str | Path, options: Options | None = None, name: str = "") -> Iterator[events.Event]:
         """Yields regions as they finish, and pages in order. Closing the iterator ends the server's work."""
         import tenacity  # `import pagefork` must work on a machine that has only torch and transformers.
 
-        form = {key: value for key, value in asdict(options or Options()).items() if value} | {"stream": True}
+        asked = asdict((options or Options()).with_own_password())
+        form = {key: value for key, value in asked.items() if value} | {"stream": True}
         name = os.fsencode(name or Path(path).name).decode(errors="replace")
         while_busy = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda response: response.status_code in (429, 503)),

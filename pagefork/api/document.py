@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pagefork.errors import require_version
 from pagefork.events import PageDone
+from pagefork.formats.chunks import Chunk, chunks
 from pagefork.formats.coco import to_coco
 from pagefork.formats.docling import to_document
 from pagefork.formats.docparser import to_annotations
@@ -47,6 +48,10 @@ class Document:
 
     def to_html(self, figures: Figures | None = None, *, furniture: bool = False) -> str:
         return to_html(passages(self.pages, figures or self.figures, furniture=furniture or self.furniture))
+
+    def chunks(self, max_chars: int = 2000) -> list[Chunk]:
+        """The Markdown in parts that follow the sections. Only a row or a formula makes one longer than `max_chars`."""
+        return list(chunks(passages(self.pages, {}, furniture=self.furniture), max_chars))
 
     @cached_property
     def tree(self) -> Entity:

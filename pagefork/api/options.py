@@ -1,8 +1,10 @@
 """What a user may ask of a parse. The command, the client and the service all take these options."""
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.page import BLOCKS
@@ -11,6 +13,7 @@ from pagefork.page import BLOCKS
 REPAIR_NAMES = ("forced-captions", "framed-prose", "gap-after-words", "gap-at-corner", "ink-paragraphs", "rejoin")
 EFFORTS = ("fast", "auto", "full")
 MAX_PAGES = 10_000
+PASSWORD_VARIABLE = "PAGEFORK_PASSWORD"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Options:
     no_text_layer: bool = False  # Read a PDF's pages as images, with the model alone.
     furniture: bool = False  # Keep headers, footers and page numbers in Markdown and HTML. JSON always has them.
     effort: str = "auto"  # The model reads nothing ("fast"), what a PDF's text layer lacks ("auto"), or all ("full").
+    password: str | None = field(default=None, repr=False, compare=False)  # It must never be stored or logged.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", _names(self.categories, "category", BLOCKS))
@@ -33,8 +37,15 @@ class Options:
             raise PageforkError(f"{self.effort!r} is not an effort; they are {', '.join(EFFORTS)}")
         if self.effort == "fast" and (self.sequential or self.no_text_layer):
             raise PageforkError("the fast effort calls no model, so it cannot go with sequential or no text layer")
+        # A library's own complaint about such a password would quote it.
+        if self.password and (not isinstance(self.password, str) or re.search("[\0\ud800-\udfff]", self.password)):
+            raise PageforkError("a password must be text, in valid Unicode")
         if self.categories and self.layout_only:
             raise PageforkError("layout only means no content, so it cannot go with categories")
+
+    def with_own_password(self) -> Self:
+        """With the environment's password, if it has none. A service must not call this for its clients' files."""
+        return self if self.password else replace(self, password=os.environ.get(PASSWORD_VARIABLE) or None)
 
     def wants(self, category: str) -> bool:
         """Whether the content of a block of this category is to be decoded."""

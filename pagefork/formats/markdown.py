@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from pagefork.formats.footnotes import EDGES, REFERENCE
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.marks import Inline, nested, shows_its_target
-from pagefork.formats.passages import BULLET, NUMBER, Passage
+from pagefork.formats.passage import Passage
+from pagefork.formats.passages import BULLET, NUMBER
 
-_MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?!\s)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)")
+_MARKUP = re.compile(r"\\(?!\$)|[*`]|<(?!\s)|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|&(?=#?\w+;)|~(?=~)|\[(?=\^)")
 _MARKUP_IN_A_LINK = re.compile(rf"[][]|{_MARKUP.pattern}")
 _OPENS_A_DISPLAY = re.compile(r"[-+*#] |[>`~]|#+ |\d+[.)] |[-=*_ ]+$")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[#>+-])")
+_AFTER_A_MARK = re.compile(f"(?<={EDGES[1]})[(]|^({REFERENCE.pattern}):")
 _FENCES = {"bold": "**", "italic": "*", "struck": "~~"}
 
 
@@ -20,6 +23,7 @@ def to_markdown(passages: Iterable[Passage]) -> str:
     indents: list[int] = []  # The width of the marker of the last item at each depth.
     for passage in passages:
         text = _render(passage)
+        text = REFERENCE.sub(r"[^\1]", text if passage.category == "tabular" else _unlike_links(text))
         if passage.category == "item":
             del indents[passage.depth :]
             text, indents = " " * sum(indents) + text, [*indents, text.index(" ") + 1]
@@ -29,8 +33,15 @@ def to_markdown(passages: Iterable[Passage]) -> str:
     return "\n\n".join(parts) + "\n" if parts else ""
 
 
+def _unlike_links(text: str) -> str:
+    """A bracket after a mark would make it a link, and a colon after one that begins a line would make it a note."""
+    return _AFTER_A_MARK.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
+
+
 def _render(passage: Passage) -> str:
     content = passage.content
+    if passage.label:
+        return f"[^{passage.label}]: {_paragraph(nested(content, passage.marks))}"
     match passage.category:
         case "title" | "heading":
             return f"{'#' * passage.rank} {_marked(nested(content, passage.marks))}"
@@ -49,7 +60,7 @@ def _render(passage: Passage) -> str:
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
             return f"{fence}\n{content}\n{fence}"
         case "tabular":
-            return content
+            return content.replace("[^", "[&#94;")
     return _paragraph(nested(content, passage.marks))
 
 
@@ -88,4 +99,4 @@ def _prose(content: str, *, is_in_link: bool) -> str:
 
 def _math(latex: str) -> str:
     """Adds spaces, which LaTeX ignores, wherever a viewer that knows no mathematics would see a tag or a link."""
-    return re.sub(r"<(?=[A-Za-z/!?])|\](?=\()", r"\g<0> ", " ".join(latex.split()))
+    return re.sub(r"<(?=[A-Za-z/!?])|\](?=\()|\[(?=\^)", r"\g<0> ", " ".join(latex.split()))

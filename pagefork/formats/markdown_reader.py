@@ -17,12 +17,15 @@ _TABLE_TAG = re.compile(r"<(/?)table\b[^<>]*>", re.IGNORECASE)
 _MATH = re.compile(r"\$\$(?P<a>.+?)\$\$|\\\[(?P<b>.{1,20000}?)\\\]|\\\$|\$[^$]*\$", re.DOTALL)
 # Inline mathematics is matched too, so that a `\text` within it is kept.
 _COMMAND = re.compile(r"\\(?:title|text|section\*?)\s*\{\s*(?P<words>[^{}]*?)\s*\}|\\\$|\$[^$\n]*\$")
+# A footnote's mark or the start of its note. Both are read as they were printed, which is how a page's truth has them.
+_FOOTNOTE = re.compile(r"^\[\^([^]\s-]+)(?:-\d+)?\]: |(?<!\\)((?:\[\^[^]\s]{1,12}\])+)", re.MULTILINE)
 
 Piece = tuple[int, int, str, str]  # Where a block starts and ends in the text, its category, and its content.
 
 
 def read_markdown(text: str, name: str) -> Page:
     text = re.sub(r"_{5,}", "____", re.sub(r"^```\w+$", "", _WRAPPING.sub("", text), flags=re.MULTILINE))
+    text = _FOOTNOTE.sub(_as_printed, text)
     pieces: list[Piece] = []
     for find in (_html_tables, _displays, _pipe_tables, _paragraphs):
         found, kept, done = list(find(text)), [], 0
@@ -34,6 +37,11 @@ def read_markdown(text: str, name: str) -> Page:
         Region(i, category, Box(0, 0, 0, 0), i, content) for i, (_, _, category, content) in enumerate(sorted(pieces))
     )
     return Page(name, 0, 1, 1, tuple(regions))
+
+
+def _as_printed(note: re.Match[str]) -> str:
+    names = note[1] or ",".join(re.findall(r"\[\^([^]-]+)", note[2]))
+    return f"$^{{{names.replace('∗', '*')}}}$"
 
 
 def _html_tables(text: str) -> Iterator[Piece]:

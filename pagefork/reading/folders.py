@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from pagefork.errors import PageforkError
+from pagefork.reading.office import CONVERT, OFFICE_SUFFIXES, office_kind
 from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
 
 SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 FIGURES = ".figures"  # `parse` keeps a document's graphics in a folder whose name ends with this.
+_OFFICE = f"office files; make a PDF of each first, with `{CONVERT} FILE`"
 
 
 def documents_in(folder: str, skipped: Skipped) -> Iterator[tuple[str, PurePosixPath]]:
@@ -34,7 +36,9 @@ def documents_in(folder: str, skipped: Skipped) -> Iterator[tuple[str, PurePosix
             if name.startswith("."):
                 skipped.add("hidden files and folders", below / name)
             elif not name.lower().endswith(SUFFIXES):
-                skipped.add("files that are not named as a PDF or an image", below / name)
+                # Reading the start of every other file of an object store would take a request each.
+                is_office = office_kind(Path(path)) if is_local else name.lower().endswith(OFFICE_SUFFIXES)
+                skipped.add(_OFFICE if is_office else "files that are not named as a PDF or an image", below / name)
             else:
                 yield path if is_local else fs.unstrip_protocol(path), below / name
 

@@ -10,11 +10,13 @@ import numpy as np
 import pymupdf
 from PIL import Image
 
-from pagefork.errors import PageforkError, TooLargeError
+from pagefork.errors import OfficeFileError, PageforkError, TooLargeError
 from pagefork.page import DPI, Word
 from pagefork.reading.furniture import Furniture
 from pagefork.reading.images import readable
+from pagefork.reading.office import conversion, office_kind
 from pagefork.reading.strips import sheet_px
+from pagefork.reading.structure import Structure, StructureReader
 from pagefork.reading.text_layer import shown_words
 from pagefork.reading.words import Categories
 
@@ -25,6 +27,7 @@ _MAX_RENDERED_PIXELS = 64_000_000  # The limit for the whole of a long page.
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")
 # A viewer draws these as icons, which are not part of the page and may lie on its words.
 _ICONS = (pymupdf.PDF_ANNOT_TEXT, pymupdf.PDF_ANNOT_FILE_ATTACHMENT, pymupdf.PDF_ANNOT_SOUND)
+_GIVING_A_PASSWORD = "give it with --password, password= or PAGEFORK_PASSWORD"
 _PAGES_KEPT = 8
 _DRAWN = count(1)  # MuPDF has one store for all files.
 
@@ -37,7 +40,7 @@ class Drawing(NamedTuple):
     words: tuple[Word, ...] = ()
 
 
-def open_pages(path: Path) -> "PdfPages | ImagePages":
+def open_pages(path: Path, password: str | None = None) -> "PdfPages | ImagePages":
     """Opens a PDF or an image. The file's content decides which it is, and its name does not."""
     with path.open("rb") as file:
         head = file.read(1024)
@@ -45,19 +48,25 @@ def open_pages(path: Path) -> "PdfPages | ImagePages":
         has_end = b"%%EOF" in file.read()
     if not head:
         raise PageforkError("the file is empty")
-    return PdfPages(path, has_end) if b"%PDF-" in head else ImagePages(path)
+    if kind := office_kind(path):
+        raise OfficeFileError(f"the file is {kind}; make a PDF of it first, with: {conversion(path.name)}")
+    return PdfPages(path, has_end, password) if b"%PDF-" in head else ImagePages(path)
 
 
 class PdfPages:
     is_one_image = False
 
-    def __init__(self, path: Path, has_end: bool) -> None:
+    def __init__(self, path: Path, has_end: bool, password: str | None) -> None:
         with _reading("PDF"), path.open("rb") as file:
             # It is opened by its descriptor, since MuPDF takes only names that are valid Unicode.
             self._pdf, copy = (pymupdf.open(f"/dev/fd/{file.fileno()}", filetype="pdf") for _ in range(2))
             if self._pdf.needs_pass:
-                raise PageforkError("the PDF is locked with a password")
+                if not password:
+                    raise PageforkError(f"the PDF is locked with a password; {_GIVING_A_PASSWORD}")
+                if not (self._pdf.authenticate(password) and copy.authenticate(password)):
+                    raise PageforkError("the PDF is locked, and the password is wrong")
             self.count, self._furniture = len(self._pdf), Furniture(copy)
+            self.structure = StructureReader(self._pdf).of
         if (self._pdf.is_repaired and not has_end) or not self.count:
             raise PageforkError("the PDF is damaged or cut off")
 
@@ -92,6 +101,9 @@ class ImagePages:
 
     def furniture(self, index: int) -> Categories:
         return {}
+
+    def structure(self, index: int) -> Structure:
+        return Structure()
 
     def draw(self, index: int, furniture: Categories | None = None) -> Drawing:
         with _reading("image"):

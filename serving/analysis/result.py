@@ -1,6 +1,7 @@
 """The last step: gives the blocks their ids, the tables their HTML, the problems their sentences and figures crops."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import replace
 
 from PIL import Image
@@ -14,12 +15,20 @@ from pagefork.page import Box, Region
 from pagefork.reading.orientation import turned
 from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.plan import Plan
+from pagefork.serving.clues import Clues, TableLook, covered
 from pagefork.serving.handover import ModelAnswer
 from pagefork.serving.page_parser import ParsedPage
 
 
-def result(upright: Analysis, plan: Plan, answer: ModelAnswer, image: Image.Image, options: Options) -> ParsedPage:
-    """`image` is the page as displayed, and so are the result's boxes."""
+def result(
+    upright: Analysis,
+    plan: Plan,
+    answer: ModelAnswer,
+    image: Image.Image,
+    options: Options,
+    levels: Mapping[Block, int],
+) -> ParsedPage:
+    """`image` is the page as displayed, and so are the result's boxes. `levels` are those that the PDF states."""
     blocks, turns = plan.blocks, answer.turns
     regions = [_region(number, block, upright, options) for number, block in enumerate(blocks)]
     for region, block in list(zip(regions, blocks, strict=True)):
@@ -42,7 +51,21 @@ def result(upright: Analysis, plan: Plan, answer: ModelAnswer, image: Image.Imag
         turns=turns,
     )
     headings = [region.bbox for region in regions if region.category == "heading"]
-    return ParsedPage(done, tuple(word for box in headings for word in upright.words_in(box)))
+    clues = Clues(
+        {number: levels[block] for number, block in enumerate(blocks) if block in levels},
+        {number: _table_look(block, upright) for number, block in enumerate(blocks) if block.cells and block.parts},
+    )
+    return ParsedPage(done, tuple(word for box in headings for word in upright.words_in(box)), clues)
+
+
+def _table_look(block: Block, upright: Analysis) -> TableLook:
+    top, width = min(block.parts, key=lambda part: part.bbox.y0).bbox, upright.size[0]
+    first = [part for part in block.parts if part.bbox.y0 < (top.y0 + top.y1) / 2]
+    body = [part for part in block.parts if part not in first] or first  # A header may lie across columns.
+    return TableLook(
+        covered((part.bbox.x0 / width, part.bbox.x1 / width) for part in body),
+        *(all(word.spans[0].is_bold for part in own for word in part.words) for own in (first, body)),
+    )
 
 
 def _region(number: int, block: Block, upright: Analysis, options: Options) -> Region:

@@ -14,6 +14,9 @@ from urllib.parse import quote
 from pagefork.api.document import Document
 from pagefork.api.options import Options, page_ranges
 from pagefork.errors import OutputError
+from pagefork.formats.html import to_html
+from pagefork.formats.markdown import to_markdown
+from pagefork.formats.passages import passages
 from pagefork.page import BLOCKS
 from pagefork.reading.folders import FIGURES
 from pagefork.serving.batch.inputs import InputFile
@@ -106,7 +109,8 @@ class ResultFiles(Output):
         """Writes the result. One that lacks pages does not replace a complete result of the same file."""
         if not complete and self._source.get("complete") and self._source["sha256"] == self._sha256:
             return
-        texts = _texts(document, self._figures, furniture=self._settings.options.furniture)
+        read = passages(document.pages, _links(self._figures), furniture=self._settings.options.furniture)
+        texts = {".md": to_markdown(read).encode(), ".html": to_html(read).encode()}
         written = {suffix: hashlib.sha256(text).hexdigest() for suffix, text in texts.items()}
         source = {
             "location": self._item.tag,
@@ -139,7 +143,9 @@ class ResultFiles(Output):
             return True
         found = ((_FIGURE.fullmatch(PurePosixPath(name).name), name) for name in self._figure_files())
         figures = {(int(figure[1]), int(figure[2])): name for figure, name in found if figure}
-        return files.read(text) == _texts(Document.from_dict(self._stored), figures, furniture=False)[suffix]
+        # Only release 0.1.0 wrote such records, and it tied no footnotes and typeset no formulas.
+        read = passages(Document.from_dict(self._stored).pages, _links(figures), ties_notes=False)
+        return files.read(text) == (to_markdown(read) if suffix == ".md" else to_html(read, mathml=False)).encode()
 
     def _figure_files(self) -> list[str]:
         return [name for name in self.names_in(self._stem + FIGURES) if _FIGURE.fullmatch(PurePosixPath(name).name)]
@@ -161,10 +167,8 @@ class ResultFiles(Output):
         return None
 
 
-def _texts(document: Document, figures: Figures, *, furniture: bool) -> dict[str, bytes]:
-    links = {place: quote("/".join(PurePosixPath(name).parts[-2:])) for place, name in figures.items()}
-    markdown, html = document.to_markdown(links, furniture=furniture), document.to_html(links, furniture=furniture)
-    return {".md": markdown.encode(), ".html": html.encode()}
+def _links(figures: Figures) -> Figures:
+    return {place: quote("/".join(PurePosixPath(name).parts[-2:])) for place, name in figures.items()}
 
 
 def _hash_of_pages(pages: object) -> str:

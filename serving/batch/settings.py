@@ -16,6 +16,7 @@ class ParseSettings:
 
     def record(self) -> dict[str, Any]:
         record = {**asdict(self.options), "categories": list(self.options.categories)}
+        del record["password"]
         record |= {"disabled_repairs": list(self.options.disabled_repairs), "model": self.weights.fingerprint}
         return record | {"layout_model": self.layout_model}
 

@@ -16,6 +16,7 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import SecretStr
 
 from pagefork.api.document import Document
 from pagefork.api.options import Options
@@ -112,6 +113,7 @@ def build_api(
             bool, Form(description="keep headers, footers and page numbers in Markdown and HTML")
         ] = False,
         effort: Annotated[str, Form(description="the model reads nothing (fast), some (auto) or all (full)")] = "auto",
+        password: Annotated[SecretStr | None, Form(description="of a locked PDF; it is never stored")] = None,
     ) -> Response:
         """Parses a PDF or an image."""
         if stream and format != "json":
@@ -126,6 +128,7 @@ def build_api(
             no_text_layer,
             furniture,
             effort,
+            password.get_secret_value() if password else None,
         )
         events = await start(stack, file.file, _name_of(file), options)
         if stream:

@@ -100,5 +100,5 @@ class Answer:
                 if ended := passages.add(event.page):
                     yield gap + to_markdown(ended)
                     gap = "\n"
-        if passages.open:
-            yield gap + to_markdown(passages.open)
+        if rest := passages.open:
+            yield gap + to_markdown(rest)

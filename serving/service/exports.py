@@ -10,7 +10,8 @@ from typing import Any
 from pagefork.events import PageDone
 from pagefork.formats.html import to_html
 from pagefork.formats.markdown import to_markdown
-from pagefork.formats.passages import Figures, Passage, Passages
+from pagefork.formats.passage import Passage
+from pagefork.formats.passages import Figures, Passages
 from pagefork.page import Page
 from pagefork.viewer.preview import preview
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from pagefork.dataset.export.writer import Item, Writer, json_line
 from pagefork.formats.markdown import to_markdown
-from pagefork.formats.passages import Passage
+from pagefork.formats.passage import Passage
 
 PROMPT = "<image>Convert this page to Markdown."
 _INFO = "dataset_info.json"

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 from PIL import Image, UnidentifiedImageError
 
 from pagefork.dataset.export.folder import ExportFolder
-from pagefork.formats.passages import Passage, passages
+from pagefork.formats.passage import Passage
+from pagefork.formats.passages import passages
 from pagefork.page import WHOLE_PAGE, Page, Region
 
 
