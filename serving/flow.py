@@ -1,4 +1,4 @@
-"""Sets what depends on earlier pages: a heading's level, and whether a block continues a paragraph, a table or a note."""
+"""Sets what depends on earlier pages: a heading's level, and which blocks continue a paragraph, table or note."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 from pagefork.formats.footnotes import openings
+from pagefork.formats.long_tables import is_notice
 from pagefork.formats.paragraphs import ASIDES, PROSE, UNSPACED
 from pagefork.page import FURNITURE, MAX_LEVEL, Page, Region, Word
 from pagefork.serving.clues import NO_CLUES, Clues
@@ -36,7 +37,7 @@ class Flow:
                 changed[block.id] = replace(block, continues=True)
             if block.category == "title":
                 self._above = clues.levels.get(block.id, self._above)
-            if block.category in FURNITURE | ASIDES:
+            if block.category in FURNITURE | ASIDES or (block.category == "text" and is_notice(block.content or "")):
                 self._is_interrupted |= block.category in ASIDES
                 continue
             if block.category == "heading" and block.content:

@@ -9,13 +9,13 @@ from pagefork.formats.paragraphs import join
 from pagefork.formats.table import Cell, Rows, to_places
 
 _CONTINUED = (
-    r"(?:continued|continues|cont['’]?d\.?|cont\.|concluded|fortsetzung|suite|continuaci[oó]n|continua|续|続き)"
+    r"(?:continue[ds]|cont['’]?d\.?|cont\.|concluded|fortsetzung|suite|continuaci[oó]n|continua|续|続き)"
+    r"(?: (?:on|from) (?:the )?\w+ (?:page|column)| overleaf)?"
 )
+_TABLE = r"tab\w*\.? ?[\w.-]{1,8}"
 _NOTICE = re.compile(
-    rf"(?i).{{0,160}}[(\[（] ?{_CONTINUED}[^()]{{0,30}}[)\]）]\.?"
-    rf"|(?:tab\w*\.? ?(?:[\w.-]{{1,8}}(?:.{{0,160}}?[-–—,:.])? ?)?|\W*){_CONTINUED}"
-    r"(?: (?:on|from) (?:the )?\w+ (?:page|column)| overleaf)?\W*"
-    r"|tab\w*\.? ?[\w.-]{1,8}:? \(continued\).{0,160}"
+    rf"(?i)\W*{_CONTINUED}\W*|.*[(\[（] ?{_CONTINUED} ?[)\]）]\.?"
+    rf"|{_TABLE}(?:.*[-–—,:.])? ?{_CONTINUED}\W*|{_TABLE}:? \({_CONTINUED}\).*"
 )
 
 

@@ -1,4 +1,4 @@
-"""Applies a PDF's bookmarks and tags to a page's blocks. Tags count only on a page where they agree with what is seen."""
+"""Applies a PDF's bookmarks and tags to a page's blocks. Tags count only where they agree with what is seen."""
 
 import re
 import unicodedata
