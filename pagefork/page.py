@@ -91,9 +91,8 @@ class Span(NamedTuple):
     is_italic: bool = False
     link: str | None = None
     is_doubtful: bool = False  # Whether its font's glyphs do not look like the characters that the layer names.
-    is_misnamed: bool = (
-        False  # Whether it has a character that may stand for another digit, in a font in which one does.
-    )
+    is_misnamed: bool = False  # Whether it has a character that may stand for another digit.
+    is_struck: bool = False
 
 
 class Word(NamedTuple):
@@ -107,6 +106,7 @@ class Word(NamedTuple):
     turns: int = 0  # The quarter turns of the page, clockwise, that set the word upright.
     is_field: bool = False  # Whether it is part of the value of a form's field.
     furniture: str | None = None  # If it is proven to be furniture: its block's category, or `WATERMARK`.
+    is_vertical: bool = False  # Whether it is a column of upright characters, which is read as a turned line is.
 
     def turned(self, turns: int) -> "Word":
         if not turns:

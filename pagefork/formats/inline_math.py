@@ -13,10 +13,11 @@ from pagefork.formats.symbols import COMMANDS
 
 FUNCTIONS = {
     "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "exp", "log", "ln", "lim", "max", "min", "sup", "inf", "det",
+    "sec", "csc", "coth", "arcsin", "arccos", "arctan", "arg", "deg", "dim", "gcd", "ker", "Pr", "liminf", "limsup",
 }  # fmt: skip
-_TOKEN = re.compile(r"(\s*)(\\\$|[^\W\d_]+|\d+(?:[.,]\d+)*|\S)")
-_OPERATORS = set("=+−<>≤≥≠≈∼≡≃≪≫∝±∓×⋅·∈∉⊂⊆∪∩→↦⇒∘⊗")
-_SYMBOLS = _OPERATORS | set("()[]{}|/,'′-∗∞∂∇√∑∏∫∥‖⟨⟩…!")
+_TOKEN = re.compile(r"(\s*)(\\\$|[^\W\d_]+|\d+(?:[.,]\d+)*|_+|\S)")
+_OPERATORS = set("=+−<>≤≥≠≈∼≡≃≪≫∝±∓×⋅·∈∉⊂⊆∪∩→↦⇒∘⊗⊕∧∨⇔↔←≅⊃⊇∖⊥∣÷⟶⟹")
+_SYMBOLS = _OPERATORS | set("()[]{}|/,'′-∗∞∂∇√∑∏∫∥‖⟨⟩⌊⌋⌈⌉…!")
 _SPELLINGS = {char: command for char, command in COMMANDS.items() if not char.isascii()} | {
     "−": "-", "′": "'", "∗": "*", "⋅": r"\cdot", "…": r"\ldots", "√": r"\surd", "µ": r"\mu", "∆": r"\Delta",
     "ℏ": r"\hbar", "\u2126": r"\Omega", "∥": r"\|", "∣": r"\mid", "⊥": r"\perp", "⪯": r"\preceq", "⪰": r"\succeq",
@@ -94,16 +95,20 @@ def _spelling(char: str) -> str:
 
 
 def _is_script(piece: Piece) -> bool:
-    return piece.is_math and piece.text.startswith(("^", "_"))
+    return piece.is_math and piece.text.startswith(("^", "_", "'"))
 
 
 def _is_letter(piece: Piece) -> bool:
     return len(piece.text) == 1 and piece.text.isalpha() and piece.text < "\u2200" and not "Ѐ" <= piece.text < "℀"
 
 
+def _is_sign(text: str) -> bool:
+    return text in _SYMBOLS or (len(text) == 1 and unicodedata.category(text) == "Sm")
+
+
 def _may_be_math(piece: Piece) -> bool:
     text = piece.text
-    return piece.is_math or _is_letter(piece) or text[0].isdecimal() or text in _SYMBOLS or text in FUNCTIONS
+    return piece.is_math or _is_letter(piece) or text[0].isdecimal() or _is_sign(text) or text in FUNCTIONS
 
 
 def _end_of_run(pieces: Sequence[Piece], start: int) -> int:
@@ -150,6 +155,6 @@ def _is_formula(run: Sequence[Piece]) -> bool:
 def _joined(run: Sequence[Piece]) -> str:
     parts = [piece.text if piece.is_math else to_latex(piece.text) for piece in run]
     for index in range(1, len(run)):  # TeX refuses two superscripts in a row.
-        if _is_script(run[index]) and _is_script(run[index - 1]) and parts[index][0] == run[index - 1].text[0]:
+        if _is_script(run[index]) and _is_script(run[index - 1]) and parts[index][0] == run[index - 1].text[0] != "'":
             parts[index] = "{}" + parts[index]
     return concatenated(parts)

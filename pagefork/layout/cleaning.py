@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from PIL import Image
 
+from pagefork.formats.lexicon import is_a_word_apart
 from pagefork.layout.phrases import BULLET, Line, gap_across
 from pagefork.page import OCR_FONT, Box, Word
 
@@ -60,10 +61,11 @@ def with_drop_caps_joined(words: Sequence[Word]) -> list[Word]:
         beside = [word for word in joined if _is_beside(box, word.bbox)]
         first = min(beside, key=lambda word: (round(word.bbox.y1 / 3), word.bbox.x0), default=None)
         if first and cap in joined and max(word.bbox.y0 for word in beside) > first.bbox.y1 - 1:
-            span = first.spans[0]
-            span = span._replace(text=cap.text + span.text, bbox=span.bbox._replace(x0=box.x0))
+            span, is_spaced = first.spans[0], gap_across(box, first.bbox) > first.bbox.height / 4
+            initial = cap.text + " " * is_a_word_apart(cap.text, first.text, is_spaced=is_spaced)
+            span = span._replace(text=initial + span.text, bbox=span.bbox._replace(x0=box.x0))
             whole = first._replace(
-                text=cap.text + first.text, bbox=first.bbox | span.bbox, spans=(span, *first.spans[1:])
+                text=initial + first.text, bbox=first.bbox | span.bbox, spans=(span, *first.spans[1:])
             )
             joined[joined.index(first)] = whole
             joined.remove(cap)

@@ -28,7 +28,7 @@ def in_points(word: Word, width: float, height: float) -> Word:
     """The word in points, with the em box of its spans as its own."""
     spans = tuple([Span(span.text, span.bbox.scaled(width, height), *span[2:]) for span in word.spans])
     box = bounds([span.bbox for span in spans]) if spans[1:] else spans[0].bbox
-    return Word(word.text, box, word.height_pt, word.ends_line, spans, word.turns, word.is_field, word.furniture)
+    return Word(word.text, box, word.height_pt, word.ends_line, spans, *word[5:])
 
 
 @dataclass(frozen=True, eq=False)

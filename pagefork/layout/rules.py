@@ -10,6 +10,7 @@ from pagefork.page import Box, Word
 from pagefork.reading.masks import Mask, grown, long_runs, patch_boxes
 
 _CONTRAST = 7  # Of 255. A lightly shaded row differs from the paper by little more.
+_BAR_CONTRAST = 45  # A thin bar may be spread over two rows of pixels.
 _MIN_LENGTH_PT = 9
 _WHOLE = 0.85  # A rule runs along a border if it covers this share of it.
 _MAX_RULES = 1500  # A photograph has thousands of short edges, so only the longest are kept.
@@ -45,14 +46,16 @@ class Rules:
         window = self._vertical[self.window(Box(left.x1, max(a.y0, b.y0), right.x0, min(a.y1, b.y1)))]
         return bool(window.any() and window.mean(axis=0).max() > _WHOLE)
 
-    def bar_width(self, box: Box) -> float:
-        """The length of the longest dark line that begins at the box's left, such as a radical's or a fraction's."""
-        window = self._grey[self.window(box)]
-        if not window.size:
-            return 0
-        is_dark = window < int(window.max()) - 60
-        is_dark[:, : round(1.5 * self._px_a_pt)] = True
-        return float(np.cumprod(is_dark, axis=1).sum(axis=1).max()) / self._px_a_pt
+    def bars(self, box: Box) -> list[Box]:
+        """The dark horizontal lines that cross the middle of the box, such as a fraction's, with the widest first."""
+        (rows, columns), found = self.window(box), []
+        x, strip = min((columns.start + columns.stop) // 2, self._grey.shape[1] - 1), self._grey[rows]
+        is_light = strip >= int(strip.max(initial=0)) - _BAR_CONTRAST
+        for row in np.flatnonzero(~is_light[:, x]).tolist():
+            left, right = int(is_light[row, x::-1].argmax()), int(is_light[row, x:].argmax())
+            edges = x - left + 1, rows.start + row, x + right, rows.start + row + 1
+            found.append(Box(*(edge / self._px_a_pt for edge in edges)))
+        return sorted(found, key=lambda bar: -bar.width)
 
     def window(self, box: Box) -> tuple[slice, slice]:
         """The box's rows and columns in the page's image."""

@@ -5,7 +5,11 @@ from functools import lru_cache
 
 import pymupdf
 
-MATH_FONT = re.compile(r"math|cmmi|cmsy|cmex|msbm|eu[frs][mb]|rsfs|[tp]xmi|txsy|^r?mtmi|^mtsy", re.IGNORECASE)
+MATH_FONT = re.compile(
+    r"math|cmmi|cmsy|cmex|msbm|eu[frs][mb]|rsfs|[tp]xmi|txsy"
+    r"|^r?mtmi|^mtsy|^kp--m|^ntx(b?mi|sy)|^newp?t?xb?mi|^npxb?mi",
+    re.IGNORECASE,
+)
 MONOSPACED = re.compile(r"mono(?!type)|courier|consol|menlo|typewriter|^(cm|sf|ec|tx|t1x)i?tt|NimbusMon", re.IGNORECASE)
 _BOLD = re.compile(
     r"bold|black|heavy|demi|-medi$|-mediital|[-.](bd?i?|sb)$|^(cm|sf|ec)(ss)?bx?(ti|sl)?\d|^cm(mib|bsy)\d"

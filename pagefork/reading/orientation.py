@@ -44,7 +44,7 @@ def _turns_of_words(words: Sequence[Word]) -> int | None:
     letters = Counter[int]()
     for word in words:
         if word.spans[0].font != OCR_FONT:  # An OCR program may have read the scan the wrong way up.
-            letters[word.turns] += len(word.text)
+            letters[0 if word.is_vertical else word.turns] += len(word.text)
     if letters.total() < _MIN_LETTERS:
         return None
     turns, count = letters.most_common(1)[0]

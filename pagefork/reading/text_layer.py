@@ -13,10 +13,13 @@ import pymupdf
 from numpy.typing import NDArray
 
 from pagefork.page import Box, Word
+from pagefork.reading.big_signs import name_big_signs
 from pagefork.reading.characters import Characters, moved_boxes
 from pagefork.reading.fields import with_fields
 from pagefork.reading.glyphs import check_fonts
 from pagefork.reading.masks import Mask, long_runs
+from pagefork.reading.strikes import struck
+from pagefork.reading.vertical import with_columns
 from pagefork.reading.words import Categories, read_words
 
 _MAX_CHARACTERS = 150_000  # A page with more characters than this cannot be legible.
@@ -32,13 +35,16 @@ def shown_words(page: pymupdf.Page, pixels: np.ndarray, scale: float, furniture:
     seen = _Visibility(page, pixels, scale, characters := Characters(lines))
     shows = ~seen.hidden() & ~seen.is_space
     doubts = check_fonts(characters, shows, seen.grey, seen.to_pixels)
-    return tuple(with_fields(page, read_words(page, characters, shows, doubts, furniture)))
+    name_big_signs(page, characters)
+    words = read_words(page, characters, shows, struck(characters, seen.drawn, shows), doubts, furniture)
+    return tuple(with_fields(page, with_columns(words, page.rect.width / page.rect.height)))
 
 
 class _Visibility:
     def __init__(self, page: pymupdf.Page, pixels: np.ndarray, scale: float, characters: Characters) -> None:
         self._page, self._pixels, self._zoom, self._characters = page, pixels, pymupdf.Matrix(scale, scale), characters
         self.grey, self.to_pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), page.rotation_matrix * self._zoom
+        self.drawn = page.get_bboxlog()
         letters_N, self._is_unpainted = np.array(characters.letters), ~characters.is_painted_N
         self._is_letter: Mask = np.strings.isalnum(letters_N)
         self._cores_N4 = _cores(characters, self._is_letter)
@@ -137,7 +143,7 @@ class _Visibility:
     def _covers(self) -> Iterator[tuple[int, bool, tuple[float, ...]]]:
         """What is drawn after some text and is large enough to hide a letter, and whether it is a picture."""
         has_text = False
-        for order, (kind, box) in enumerate(self._page.get_bboxlog()):
+        for order, (kind, box) in enumerate(self.drawn):
             has_text |= "text" in kind
             if has_text and "text" not in kind and min(box[2] - box[0], box[3] - box[1]) > 3:
                 is_picture = kind == "fill-image"

@@ -14,11 +14,12 @@ from pagefork.formats.direction import is_right_to_left, typed_order, without_pr
 from pagefork.formats.symbols import ACCENTS
 from pagefork.page import ASCENT, OCR_FONT, Box, Span, Word
 from pagefork.reading import fonts
+from pagefork.reading.big_signs import BIG_FONTS
 from pagefork.reading.characters import Characters, moved_boxes
 from pagefork.reading.glyphs import Doubts
 from pagefork.reading.masks import Mask
 
-_TEX_SYMBOLS, _TEX_EXTENSION = re.compile("CMSY|MathSymbols"), re.compile("CMEX|MathExtension")
+_TEX_SYMBOLS = re.compile("CMSY|Math-?Symbols|txsy|pxsy|-Sy-")
 _PLAIN = re.compile("[ -_a-~]*")  # A word of these characters is already as it was typed.
 
 Categories = Mapping[Box, str]  # Those of some of MuPDF's lines, by their boxes.
@@ -26,13 +27,13 @@ _Glyph = tuple[int, str]  # A character's index, and its text with any that belo
 
 
 def read_words(
-    page: pymupdf.Page, characters: Characters, shows: Mask, doubts: Doubts, furniture: Categories
+    page: pymupdf.Page, characters: Characters, shows: Mask, is_struck: Mask, doubts: Doubts, furniture: Categories
 ) -> list[Word]:
     """`shows` says of each character whether it is visible. A word is a run of such characters on one line."""
     if not shows.any():
         return []
     urls, link_N = _links(page, characters)
-    runs = list(_runs(characters, shows, (characters.span_N * len(urls) + link_N).tolist()))
+    runs = list(_runs(characters, shows, (2 * (characters.span_N * len(urls) + link_N) + is_struck).tolist()))
     to_fractions = page.rotation_matrix * pymupdf.Matrix(1 / page.rect.width, 1 / page.rect.height)
     boxes_N4, em_boxes_N4 = (moved_boxes(each, to_fractions) for each in (characters.boxes_N4, _em_boxes(characters)))
     span_boxes = iter(_bounds(em_boxes_N4, [indexes for run in runs for indexes, _ in run]))
@@ -42,7 +43,8 @@ def read_words(
         font, flags = (own["font"], own["flags"]) if own["alpha"] else (OCR_FONT, 0)
         style = fonts.is_bold(font, flags), fonts.is_italic(font, flags), urls[link_N[indexes[0]]]
         is_misnamed = font in doubts.misnamed and not doubts.misnamed[font].isdisjoint(text)
-        return Span(text, next(span_boxes), font, *style, is_misnamed or font in doubts.fonts, is_misnamed)
+        is_doubtful = is_misnamed or font in doubts.fonts
+        return Span(text, next(span_boxes), font, *style, is_doubtful, is_misnamed, bool(is_struck[indexes[0]]))
 
     wholes = [[index for indexes, _ in run for index in indexes] for run in runs]
     lines = [characters.lines[number] for number in characters.line_N[[whole[0] for whole in wholes]].tolist()]
@@ -67,7 +69,7 @@ def _runs(characters: Characters, shows: Mask, styles: Sequence[int]) -> Iterato
     is_last = (np.diff(shown, append=-1) != 1) | (np.diff(characters.line_N[shown], append=-1) != 0)
     for first, last in zip(shown[np.roll(is_last, 1)].tolist(), shown[is_last].tolist(), strict=True):
         indexes, text = list(range(first, last + 1)), "".join(characters.letters[first : last + 1])
-        if styles[first] == styles[last] and _PLAIN.fullmatch(text):
+        if len(set(styles[first : last + 1])) == 1 and _PLAIN.fullmatch(text):
             yield [(indexes, text)]
         else:
             typed = _typed(indexes, characters, turns_of(characters.lines[characters.line_N[first]]["dir"]))
@@ -113,9 +115,11 @@ def _em_boxes(characters: Characters) -> np.ndarray:
     size = np.where(characters.sizes_N > 1.5, characters.sizes_N, np.where(is_horizontal, y1 - y0, x1 - x0))
     is_symbol, is_extension = (
         characters.by_span([bool(fonts.search(span["font"])) for span in characters.spans])
-        for fonts in (_TEX_SYMBOLS, _TEX_EXTENSION)
+        for fonts in (_TEX_SYMBOLS, BIG_FONTS)
     )
-    drop = ASCENT * size * (is_extension | (is_symbol & (np.array(characters.letters) == "√")))  # These hang down.
+    letters = np.array(characters.letters)
+    hangs = (is_extension & ~np.strings.isalnum(letters) & (letters != " ")) | (is_symbol & (letters == "√"))
+    drop = ASCENT * size * hangs
     top = y + across * drop - size * np.where(across > 0, ASCENT, 1 - ASCENT)
     left = x - down * drop - size * np.where(down < 0, ASCENT, 1 - ASCENT)
     return np.where(is_horizontal, [x0, top, x1, top + size], [left, y0, left + size, y1]).T
@@ -139,6 +143,11 @@ def _joined(glyphs: Sequence[_Glyph]) -> tuple[list[int], str]:
     return [index for index, _ in glyphs], unicodedata.normalize("NFC", without_presentation_forms(text))
 
 
+def _is_over(accent: Box, letter: Box, turns: int) -> bool:
+    accent, letter = accent.turned(turns), letter.turned(turns)
+    return (accent & letter).width > 0.3 * accent.width
+
+
 def _typed(indexes: Sequence[int], characters: Characters, turns: int) -> list[_Glyph]:
     """A word's glyphs in typed order, with each accent that is printed over a neighbouring letter on that letter."""
 
@@ -156,7 +165,7 @@ def _typed(indexes: Sequence[int], characters: Characters, turns: int) -> list[_
     for glyph in glyphs:
         last = joined[-1] if joined else (0, "")
         letter, accent = (glyph, last) if last[1] in ACCENTS else (last, glyph)
-        if accent[1] in ACCENTS and letter[1].isalpha() and box(accent).cover(box(letter)) > 0.3:
+        if accent[1] in ACCENTS and letter[1].isalpha() and _is_over(box(accent), box(letter), turns):
             joined[-1] = letter[0], letter[1].replace("ı", "i") + ACCENTS[accent[1]]
         elif not last[1] == glyph[1] > "\uffff" or characters.has_area_N[glyph[0]]:
             joined.append(glyph)  # Word names each mathematical letter twice, and the second has no width.

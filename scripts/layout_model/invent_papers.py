@@ -19,6 +19,7 @@ _FONTS = (
 )  # fmt: skip
 _LETTERS = [*"abcdfgijkmnpqrstuvxyzABCEFHLMNPRSTVX", *r"\alpha \beta \theta \lambda \mu \sigma \phi \Omega".split()]  # noqa: SIM905
 _RELATIONS = ("=", "=", "=", "=", r"\leq", r"\approx", r"\in", r"\to", r"\equiv", ">")
+_HEADINGS = ("section", "subsection", "section*", "paragraph")
 
 
 class Inventor(Random):
@@ -205,7 +206,7 @@ class Inventor(Random):
                         self.display().strip(),
                         self.table(6 if columns == "twocolumn" else 10),
                         rf"\begin{{{kind}}}{items}\end{{{kind}}}",
-                        rf"\{self.choice(['section', 'subsection', 'section*', 'paragraph'])}{{{self.name(6)}}} {prose}",
+                        rf"\{self.choice(_HEADINGS)}{{{self.name(6)}}} {prose}",
                         rf"{prose.strip()}\footnote{{{self.sentence(0.1)}}}" + "\n",
                     ],
                     [4, 4, 0.7, tables, 0.5, 1.2, 0.3],

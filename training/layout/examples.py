@@ -14,12 +14,12 @@ from pagefork.layout.graph import Graph
 from pagefork.layout.network import CATEGORIES
 from pagefork.layout.phrases import rows_of
 from pagefork.layout.pictures import find_pictures
-from pagefork.page import FURNITURE, Box, Page, Region, Word
+from pagefork.page import Box, Page, Region
 from pagefork.reading.render import Drawing
+from pagefork.training.layout.variation import varied
 
 UNKNOWN = -1  # A target that the labels do not give.
-# The shares of pages that are changed to look like other programs' PDFs. See `_varied`.
-_NO_FURNITURE, _NO_BOLD, _PICTURE_OF_TEXT, _OTHER_ORDER = 0.4, 0.15, 0.15, 0.25
+_BY_ROWS = 0.2  # The share of pages whose phrases are listed row by row, as some programs write them.
 
 
 class Example(NamedTuple):
@@ -32,12 +32,12 @@ class Example(NamedTuple):
 
 def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = None) -> Example | None:
     """With `chance`, the page is varied first. None for a page with no horizontal words."""
-    words, blocks = _varied(drawing.words, truth, chance) if chance else (drawing.words, truth.blocks)
-    page = Analysis.of(replace(truth, regions=()), drawing.image, words)
+    blocks, (image, _, words) = truth.blocks, varied(drawing, truth, chance) if chance else drawing
+    page = Analysis.of(replace(truth, regions=()), image, words)
     if page.is_scan or not page.phrases or not blocks:
         return None
     phrases = page.phrases
-    if chance and chance.random() < _OTHER_ORDER:
+    if chance and chance.random() < _BY_ROWS:
         phrases = [phrase for row in rows_of(phrases) for phrase in row]
     graph = Graph.of(phrases, find_pictures(page))
     boxes_N4, count = graph.boxes_N4 / np.tile(page.size, 2), len(phrases)
@@ -76,20 +76,6 @@ def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = Non
         links_NKL,
         weights_N.astype(np.float32),
     )
-
-
-def _varied(words: Sequence[Word], truth: Page, chance: random.Random) -> tuple[list[Word], list[Region]]:
-    """Furniture may be proven and taken out, a font's name may hide its weight, and a block may be only a picture."""
-    blocks, is_bare = truth.blocks, chance.random() < _NO_FURNITURE
-    furniture = [block.bbox for block in blocks if block.category in FURNITURE and is_bare]
-    words = [word._replace(furniture="header") if any(map(word.is_in, furniture)) else word for word in words]
-    if chance.random() < _NO_BOLD:
-        words = [word._replace(spans=tuple(span._replace(is_bold=False) for span in word.spans)) for word in words]
-    printed = [block for block in blocks if block.category not in ("graphic", "formula_number", *FURNITURE)]
-    if printed and chance.random() < _PICTURE_OF_TEXT:
-        (hidden,) = chance.choices(printed, [block.bbox.area**0.5 + 1e-6 for block in printed])
-        words = [word for word in words if not word.is_in(hidden.bbox)]
-    return words, blocks
 
 
 def _owners(boxes_N4: np.ndarray, regions: Sequence[Region]) -> np.ndarray:

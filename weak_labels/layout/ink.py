@@ -12,8 +12,8 @@ import pymupdf
 from pagefork.formats.direction import is_right_to_left
 from pagefork.page import Box
 from pagefork.reading import fonts
+from pagefork.reading.big_signs import BIG_FONTS, big_signs
 from pagefork.weak_labels.compiling.marks import Layer, Mark, Marks, is_framed
-from pagefork.weak_labels.layout.big_signs import BIG_FONTS, big_signs
 from pagefork.weak_labels.layout.raster import Raster
 
 BIG = "\u2b1c"  # This stands for a large operator or delimiter, since their fonts claim to hold ordinary letters.

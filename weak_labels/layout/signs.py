@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from pagefork.formats.paragraphs import BLANK
 from pagefork.page import Box, bounds
 from pagefork.weak_labels.compiling.marks import Mark, Step
 from pagefork.weak_labels.layout.ink import Glyph, Stroke
 from pagefork.weak_labels.layout.owners import first
 
 QED = "□"
-BLANK = "____"
 
 _SAME_AUTHOR = "———"  # In a bibliography, a long rule stands for the authors of the entry before.
 _LEADER_DOTS = 7

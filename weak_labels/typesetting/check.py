@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 
 from pagefork.formats.latex import INLINE_MATH
+from pagefork.formats.paragraphs import BLANK
 from pagefork.page import Page
-from pagefork.weak_labels.layout.signs import BLANK
 from pagefork.weak_labels.problems import in_block, in_cell
 
 NOT_AS_TYPED = "content is not as the document has it"

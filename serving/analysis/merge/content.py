@@ -8,6 +8,7 @@ from typing import Literal
 from rapidfuzz.distance import Indel
 
 from pagefork.formats.grid import grid_rows
+from pagefork.formats.paragraphs import PROSE
 from pagefork.hierarchy.cells import find_cells
 from pagefork.layout.analysis import Analysis
 from pagefork.layout.cells import find_grid
@@ -18,7 +19,8 @@ from pagefork.page import OCR_FONT, Box, bounds
 from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.merge.mending import mended
 from pagefork.serving.analysis.merge.prose import ProseWriter, write_code
-from pagefork.serving.analysis.merge.tables import table_rows, without_leaders
+from pagefork.serving.analysis.merge.tables import cell_text, table_rows, without_leaders
+from pagefork.serving.analysis.merge.text_lines import text_lines
 from pagefork.serving.analysis.merge.trust import Trust, folded
 from pagefork.serving.analysis.problems import Kind, Problem
 
@@ -105,7 +107,7 @@ class ContentWriter:
 
         def lines(parts: Iterable[Line]) -> list[Line]:
             final = (self._whole_ligatures(filled.get(part, part) if filled else part) for part in parts)
-            return as_lines(part for part in final if part.words)
+            return text_lines([part for part in final if part.words])
 
         words_from: Literal["both", "text_layer"] = "both" if filled else "text_layer"
         written = replace(block, bbox=box, content=None, cells=None, problem=None, words_from=words_from)
@@ -121,11 +123,14 @@ class ContentWriter:
                 bare = without_leaders(block.parts) or {part: part for part in block.parts}
 
                 def cell(parts: Sequence[Line]) -> str:
-                    return self._prose.write(lines(part if filled else bare[part] for part in parts)).content
+                    own = lines(part if filled else bare[part] for part in parts)
+                    return cell_text(*self._prose.write(own))
 
                 written.cells = table_rows(find_grid(list(bare), self._layout), cell)
             case "formula":
                 written.content, written.problem = self._prose.write_formula(block.lines), Problem(Kind.UNREAD_FORMULA)
             case _:
-                written.content, written.marks = self._prose.write(lines(block.parts))
+                written.content, written.marks = self._prose.write(
+                    lines(block.parts), marks_gaps=block.category in PROSE
+                )
         return written

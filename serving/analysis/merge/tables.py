@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pagefork.formats.table import Cell, Rows, from_places
 from pagefork.layout.cells import GridCell
 from pagefork.layout.phrases import Line, phrases
+from pagefork.page import Mark
 
 _LEADER = re.compile(r"[.·…_-]{4,}|[.·…]+")
 
@@ -20,6 +21,13 @@ def table_rows(grid: Sequence[GridCell], write: Callable[[Sequence[Line]], str])
     rows = from_places(places)
     # An empty cell among headers is a header too.
     return [[cell._replace(is_header=any(each.is_header for each in row)) for cell in row] for row in rows]
+
+
+def cell_text(content: str, marks: Sequence[Mark]) -> str:
+    """A cell has no marks. Struck words must not read as live ones, so they are written as Markdown has them."""
+    for mark in reversed([mark for mark in marks if mark.kind == "struck"]):
+        content = f"{content[: mark.start]}~~{content[mark.start : mark.end]}~~{content[mark.end :]}"
+    return content
 
 
 def without_leaders(parts: Sequence[Line]) -> dict[Line, Line]:

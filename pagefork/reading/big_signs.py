@@ -5,6 +5,9 @@ from functools import lru_cache
 
 import pymupdf
 
+from pagefork.page import Span
+from pagefork.reading.characters import Characters
+
 BIG_FONTS = re.compile(r"EX\d|Extension|exa?s?\d*$|esint|MathEx|LargeSym|MTEX|MT2EX", re.IGNORECASE)
 
 _SIGNS = {
@@ -14,6 +17,25 @@ _SIGNS = {
     "floorright": "⌋", "ceilingleft": "⌈", "ceilingright": "⌉",
 }  # fmt: skip
 _NAME = re.compile(rf"({'|'.join(_SIGNS)})(text|display|[bB]igg?|r|st)?")  # A piece of a sign has another ending.
+
+
+def is_big_sign(span: Span) -> bool:
+    """Such a glyph hangs from its origin, so its baseline is not that of its line."""
+    return bool(BIG_FONTS.search(span.font)) and not any(map(str.isalnum, span.text))
+
+
+def name_big_signs(page: pymupdf.Page, characters: Characters) -> None:
+    """Gives each of these glyphs that has no name its sign."""
+    fonts = characters.by_span([span["font"] for span in characters.spans])
+    unnamed = [i for i, char in enumerate(characters.letters) if char == "\ufffd" and BIG_FONTS.search(fonts[i])]
+    signs = big_signs(page) if unnamed else {}
+    traced = (span for span in page.get_texttrace() if span["font"] in signs) if signs else ()
+    at = {
+        (round(x), round(y)): signs[span["font"]].get(glyph) for span in traced for _, glyph, (x, y), _ in span["chars"]
+    }
+    for index in unnamed:
+        x, y = characters.origins_N2[index].tolist()
+        characters.letters[index] = at.get((round(x), round(y))) or "\ufffd"
 
 
 def big_signs(page: pymupdf.Page) -> dict[str, dict[int, str]]:
