@@ -9,7 +9,8 @@ from pagefork.formats import table
 from pagefork.formats.paragraphs import ASIDES, PROSE, join
 from pagefork.page import FURNITURE, MAX_LEVEL, Mark, Page, Region
 
-BULLET, NUMBER = re.compile(r"^[•◦▪·∙–*-]\s+"), re.compile(r"(\d{1,9})[.)] ")
+BULLET = re.compile(r"^(?![–-]\s+[.$€£]?\d)[•◦▪·∙–*-]\s+")  # A dash before a number may be a minus.
+NUMBER = re.compile(r"(\d{1,9})[.)] ")
 _WEB_LINK = re.compile(r"(https?|ftp)://|mailto:|tel:", re.IGNORECASE)  # Any other kind might run a script.
 _ICON = 0.07  # As a share of the page's longer side.
 _MAX_DEPTH = 9

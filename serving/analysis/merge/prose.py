@@ -122,13 +122,17 @@ def _spaced_spans(line: Line) -> Iterator[tuple[Span, bool]]:
     is_tight = len(gaps) > 1 and usual < 2 * _TOUCHING  # Then only the PDF's own spaces part the words.
     for index, word in enumerate(words):
         is_spaced = index > 0 and (gaps[index - 1] > narrowest or word.spans[0].font == OCR_FONT)
-        if index and word.text[0] in "([" and MATH_FONT.search(words[index - 1].spans[-1].font):
+        if index and word.text[0] in "([" and _is_variable(words[index - 1].spans[-1]):
             is_spaced = gaps[index - 1] > 0.8 * usual  # TeX leaves some room after a slanted letter.
         is_spaced |= index > 0 and is_tight and not is_letterspaced and not words[index - 1].ends_line
         if index and gaps[index - 1] < 0.5 and re.fullmatch(UNSPACED * 2, words[index - 1].text[-1] + word.text[0]):
             is_spaced = False  # Justified Chinese has gaps between its characters.
         yield word.spans[0], is_spaced
         yield from ((span, _follows_a_symbol(before, span, line)) for before, span in pairwise(word.spans))
+
+
+def _is_variable(span: Span) -> bool:
+    return bool(MATH_FONT.search(span.font)) or (span.is_italic and len(span.text) == 1)
 
 
 def _follows_a_symbol(symbol: Span, span: Span, line: Line) -> bool:
