@@ -13,6 +13,8 @@ from pagefork.page import ASCENT, Box, Span, Word, bounds
 BULLET = re.compile("[•◦▪▫■□●○◆◇♦❖➢➤►▶▸‣⁃·∙✓✔\uf000-\uf0ff]")
 MARKER = re.compile(rf"{BULLET.pattern}|[–*-]|\(?(\d{{1,3}}|[a-zA-Z]|[ivx]{{1,5}})[.)]|\[\d{{1,3}}\]")
 PHRASE_GAP = 0.55  # In ems. A gutter between columns is wider than this, and most spaces are narrower.
+_NUMBER_GAP = 0.36  # Columns of numbers may be hardly more than a space apart.
+_NUMBER = re.compile(r"[-−–+($€£¥.]*\d")
 
 
 def baseline(span: Span) -> float:
@@ -94,7 +96,8 @@ def _goes_on(group: Sequence[Word], box: Box, word: Word, max_gap: float) -> boo
         return False
     if word.bbox.x1 < group[-1].bbox.x0 - 3 * tall and not is_right_to_left(word.text):
         return False  # It is on the next line of closely set type.
-    return gap_across(box, word.bbox) < max_gap * short
+    are_numbers = max_gap == PHRASE_GAP and _NUMBER.match(word.text) and _NUMBER.match(group[-1].text)
+    return gap_across(box, word.bbox) < (_NUMBER_GAP if are_numbers else max_gap) * short
 
 
 def as_lines(parts: Iterable[Line]) -> list[Line]:
