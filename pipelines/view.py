@@ -79,7 +79,7 @@ def _results(source: str, args: argparse.Namespace) -> dict[str, Any]:
     for own, (sides, note) in rows.items():
         image = images.get(wanted[own])
         fitted = {title: sized(page, image.size) if image else page for title, page in sides.items()}
-        sheets.append(sheet(fitted, image, note=note))
+        sheets.append(sheet(fitted, image, note=note, with_markdown=True))
     return {"summary": summary, "sheets": sheets}
 
 

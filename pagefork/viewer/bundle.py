@@ -10,9 +10,9 @@ from base64 import b64encode
 from importlib.resources import files
 from typing import Any
 
-_SHARED = ("dom", "regions", "page", "tree", "timeline", "side", "marking", "zoom", "address", "pages", "keys")
+_SHARED = ("dom", "undo", "regions", "page", "tree", "timeline", "side", "marking", "zoom", "address", "pages", "keys")
 _OF_A_FILE = ("summary", "review", "file")
-_OF_THE_FRONT_PAGE = ("store", "upload", "result", "queue", "front")
+_OF_THE_FRONT_PAGE = ("store", "upload", "result", "queue", "keeping", "jobs", "front")
 _HTML = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

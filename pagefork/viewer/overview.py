@@ -31,23 +31,26 @@ def overview(dataset: Dataset, count: int) -> dict[str, Any]:
 
     chosen, sheets = choose(traits, count), []
     for group, same in groupby((places[index] for index in chosen), key=lambda place: place[0]):
-        papers = {row: entry.paper_id for _, row, entry in same}
-        for (page, file), paper in zip(dataset.read(group._replace(rows=list(papers))), papers.values(), strict=True):
-            sheets.append(sheet({"Labels": page}, Image.open(io.BytesIO(file)), paper))
+        by_row = {row: entry for _, row, entry in same}
+        for (page, file), entry in zip(dataset.read(group._replace(rows=list(by_row))), by_row.values(), strict=True):
+            note = "verified" if entry.verified else "not verified"
+            sheets.append(sheet({"Labels": page}, Image.open(io.BytesIO(file)), entry.paper_id, note))
 
     labelled, failed = outcomes.pop("", 0), outcomes.total()
     verified = sum(entry.verified for _, _, entry in places)
     where = f", in {len(read)} of {len(files):,} files" if len(read) < len(files) else ""
+    papers = f"{labelled:,} {_noun('paper', labelled)} labelled, {failed:,} failed"
+    page_count = dataset.page_count()
     facts = [
-        [f"{labelled / max(labelled + failed, 1):.1%}", f"yield: {labelled:,} papers labelled, {failed:,} failed"],
-        [f"{dataset.page_count():,}", "pages"],
-        [f"{verified / max(len(places), 1):.1%}", f"verified{where}"],
+        [f"{labelled / max(labelled + failed, 1):.1%}", f"yield: {papers}"],
+        [f"{page_count:,}", _noun("page", page_count)],
+        [f"{verified / max(len(places), 1):.1%}", f"verified: {verified:,} of {len(places):,}{where}"],
         _shown(traits, chosen),
     ]
     tables = [
-        {"title": "Failed papers", "rows": outcomes.most_common(ROWS_SHOWN)},
-        {"title": f"Pages with problems{where}", "filter": "problem", "rows": count_kinds(traits)},
-        {"title": f"Regions{where}", "filter": "category", "rows": categories.most_common(ROWS_SHOWN)},
+        _table("Failed papers", outcomes),
+        _table(f"Pages with problems{where}", count_kinds(traits), "problem"),
+        _table(f"Regions{where}", categories, "category"),
     ]
     summary = {"facts": facts, "tables": [table for table in tables if table["rows"]]}
     return {"summary": summary, "sheets": sorted(sheets, key=lambda each: (each["paper"], each["index"]))}
@@ -57,9 +60,19 @@ def summary_of_results(traits: Sequence[Traits], chosen: Sequence[int]) -> dict[
     """A result has a summary only if some page has a problem."""
     if not (kinds := count_kinds(traits)):
         return None
-    facts = [[f"{len(traits):,}", "pages"], _shown(traits, chosen)]
-    return {"facts": facts, "tables": [{"title": "Pages with problems", "filter": "problem", "rows": kinds}]}
+    facts = [[f"{len(traits):,}", _noun("page", len(traits))], _shown(traits, chosen)]
+    return {"facts": facts, "tables": [_table("Pages with problems", kinds, "problem")]}
 
 
 def _shown(traits: Sequence[Traits], chosen: Sequence[int]) -> list[str]:
-    return [f"{len(chosen):,}", f"shown, of which {sum(bool(traits[index].kinds) for index in chosen)} have problems"]
+    return [f"{len(chosen):,}", f"shown, {sum(bool(traits[index].kinds) for index in chosen):,} with problems"]
+
+
+def _table(title: str, counts: Counter[str], filter: str | None = None) -> dict[str, Any]:
+    if len(counts) > ROWS_SHOWN:
+        title += f": the commonest {ROWS_SHOWN} of {len(counts):,} kinds"
+    return {"title": title, "filter": filter, "rows": counts.most_common(ROWS_SHOWN)}
+
+
+def _noun(singular: str, count: int) -> str:
+    return singular if count == 1 else f"{singular}s"

@@ -21,9 +21,9 @@ class Traits(NamedTuple):
         return cls(frozenset(map(kind_of, problems)), frozenset(categories))
 
 
-def count_kinds(pages: Iterable[Traits]) -> list[tuple[str, int]]:
-    """The commonest kinds of problem, each with the number of pages that have it."""
-    return Counter(kind for page in pages for kind in sorted(page.kinds)).most_common(ROWS_SHOWN)
+def count_kinds(pages: Iterable[Traits]) -> Counter[str]:
+    """The number of pages that have each kind of problem."""
+    return Counter(kind for page in pages for kind in sorted(page.kinds))
 
 
 def choose(pages: Sequence[Traits], count: int) -> list[int]:
@@ -34,7 +34,8 @@ def choose(pages: Sequence[Traits], count: int) -> list[int]:
     """
     shuffled = random.Random(0).sample(range(len(pages)), len(pages))
     chosen: set[int] = set()
-    _cover(chosen, [kind for kind, _ in count_kinds(pages)], [page.kinds for page in pages], shuffled, len(pages))
+    kinds = [kind for kind, _ in count_kinds(pages).most_common(ROWS_SHOWN)]
+    _cover(chosen, kinds, [page.kinds for page in pages], shuffled, len(pages))
     categories = Counter(category for page in pages for category in sorted(page.categories))
     _cover(chosen, [name for name, _ in categories.most_common()], [page.categories for page in pages], shuffled, count)
     doubtful = [index for index in shuffled if pages[index].kinds and index not in chosen]

@@ -9,11 +9,13 @@ from typing import Any
 
 from PIL import Image
 
+from pagefork.api.document import Document
 from pagefork.formats import table
 from pagefork.hierarchy.outline import page_children
 from pagefork.page import PARTS, Page, Region
 from pagefork.reading.strips import sheet_px
 from pagefork.viewer.content import rendered
+from pagefork.viewer.preview import preview
 from pagefork.viewer.problems import located
 
 _IMAGE_PX = 1400  # The longer side of a page, or of each strip of a long one.
@@ -21,7 +23,9 @@ _WEBP_LIMIT_PX = 16_383
 _PLAIN_FIELDS = ("id", "category", "order", "parent", "level", "rows", "columns", "score", "words_from")
 
 
-def sheet(sides: dict[str, Page], image: Image.Image | None, paper: str = "", note: str = "") -> dict[str, Any]:
+def sheet(
+    sides: dict[str, Page], image: Image.Image | None, paper: str = "", note: str = "", *, with_markdown: bool = False
+) -> dict[str, Any]:
     """The data of one page. `sides` has its labels, its parse, or both, each under its title."""
     page = next(iter(sides.values()))
     width, height = image.size if image else next(((p.width, p.height) for p in sides.values() if p.width), (3, 4))
@@ -32,7 +36,7 @@ def sheet(sides: dict[str, Page], image: Image.Image | None, paper: str = "", no
         "note": note,
         "aspect": width / height,
         "image": image and data_url(image),
-        "sides": [side(title, own) for title, own in sides.items()],
+        "sides": [side(title, own) | (_markdown(own) if with_markdown else {}) for title, own in sides.items()],
     }
 
 
@@ -60,6 +64,11 @@ def data_url(image: Image.Image) -> str:
     small.thumbnail((side_px, side_px))
     small.save(file := io.BytesIO(), "WEBP", quality=55, method=0)
     return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
+
+
+def _markdown(page: Page) -> dict[str, Any]:
+    """Each page has its own, since a sample need not hold a page's neighbours."""
+    return {"markdown": preview(Document((page,)).to_markdown())}
 
 
 def _fields(region: Region) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from pagefork.api.options import Options
 from pagefork.errors import MachineError, PageforkError
 from pagefork.events import Event, RegionDone
 from pagefork.serving.reader import Readers
-from pagefork.serving.service.admission import MAX_BYTES
+from pagefork.serving.service.admission import MAX_BYTES, SLOWEST_BYTES_PER_S
 from pagefork.serving.service.exports import Exports
 from pagefork.viewer.bundle import front_html
 from pagefork.viewer.sheet import data_url, shown, side
@@ -39,7 +39,12 @@ Message = dict[str, Any]
 
 
 def front_page(model: str, *, needs_key: bool) -> str:
-    limits = {"max_pages": MAX_PAGES, "max_bytes": MAX_BYTES["/view"], "silence_s": SILENCE_S}
+    limits = {
+        "max_pages": MAX_PAGES,
+        "max_bytes": MAX_BYTES["/view"],
+        "silence_s": SILENCE_S,
+        "slowest_bytes_per_s": SLOWEST_BYTES_PER_S,
+    }
     return front_html({"title": f"pagefork: {model}", "needs_key": needs_key, **limits})
 
 

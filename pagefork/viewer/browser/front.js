@@ -1,6 +1,7 @@
 // Lays out the service's front page: the files on one side, and the chosen one's result on the other.
 
 let shownJob;
+let awaitedJobs = []; // The first of these that has something to show takes the screen.
 
 // Choosing files
 
@@ -19,14 +20,21 @@ const keyField = make("input", {
 const keyForm = make("form", { hidden: !data.needs_key, onsubmit: (event) => {
   event.preventDefault();
   keyField.blur();
-  queue.jobs.filter((job) => job.status === 401).forEach(enqueue);
+  start(queue.jobs.filter((job) => job.status === 401));
 } }, [keyField]);
 
-// The first of these files that the service takes is shown. The rest do not interrupt the reading of it.
 function addFiles(files) {
-  const batch = { is_shown: false };
   keyField.blur();
-  files.forEach((file) => addJob(file, { batch }));
+  const jobs = files.map((file) => newJob(file.name, file));
+  start(jobs);
+  jobs.forEach((job) => keep(job));
+  jobs.forEach(keepFile);
+}
+
+// A file that has to wait for others would take the screen at a moment that the user did not choose, so it does not.
+function start(jobs) {
+  if (!queue.jobs.some(isActive)) awaitedJobs = jobs;
+  jobs.forEach(enqueue);
 }
 
 addEventListener("dragover", (event) => {
@@ -40,56 +48,10 @@ addEventListener("drop", (event) => {
   addFiles([...event.dataTransfer.files]);
 });
 
-// The list of files
-
-const jobList = make("ul", { id: "jobs" });
-
-function drawRow(job) {
-  const row = {
-    name: button(job.name, () => showJob(job), { class: "name", title: job.name }),
-    progress: make("progress", { "aria-label": "pages read" }),
-    message: make("p"),
-    stop: button("Stop", () => stopJob(job), { class: "stop" }),
-    retry: button("Try again", () => retry(job), { class: "retry" }),
-    remove: button("✕", () => forget(job), { class: "remove", title: "Remove", "aria-label": `remove ${job.name}` }),
-  };
-  row.element = make("li", {}, [row.name, row.stop, row.retry, row.remove, row.progress, row.message]);
-  jobList.append(row.element);
-  return row;
-}
-
-function updateRow(job) {
-  const row = (job.row ??= drawRow(job));
-  const isNews = row.element.dataset.state !== job.state;
-  row.element.dataset.state = job.state;
-  row.element.ariaCurrent = job === shownJob;
-  row.message.role = job.state === "failed" ? "alert" : "status";
-  setText(row.message, job.message);
-  row.name.disabled = !job.has_result;
-  row.progress.hidden = job.state !== "running";
-  // A bar with no value is animated, which shows that work goes on before the first page is done.
-  if (job.result?.pages.length) row.progress.value = job.result.pages.length / job.result.sheets.length;
-  else row.progress.removeAttribute("value");
-  row.stop.hidden = !isActive(job);
-  row.remove.hidden = isActive(job);
-  row.retry.hidden = !job.file || !["failed", "cut"].includes(job.state);
-  if (isNews && job.state !== "waiting") reveal(row.element, jobList);
-}
-
-function retry(job) {
-  job.batch = { is_shown: false };
-  enqueue(job);
-}
-
-async function forget(job) {
-  await removeJob(job);
-  job.row.element.remove();
-  if (job === shownJob) showJob(queue.jobs.findLast((other) => other.has_result));
-}
-
 // The result
 
-const cutBanner = make("p", { id: "cut", role: "status" });
+const missingNotice = make("p", { class: "notice", role: "status" });
+const cutBanner = make("p", { id: "cut", class: "notice", role: "status" });
 const article = make("article");
 const markdownView = make("div", { id: "markdown", tabindex: 0 }, [article]);
 const main = make("main", {}, [sheetView]);
@@ -98,8 +60,8 @@ const pageTools = make("span", { class: "tools" }, [
   make("span", { class: "filters" }, [selects.category, selects.problem]), latexButton, zoomButtons, pager,
 ]);
 const tabs = {
-  pages: button("Pages", () => showTab("pages"), { id: "show-pages" }),
-  markdown: button("Markdown", () => showTab("markdown"), { id: "show-markdown" }),
+  pages: button("Pages", () => navigate({ ...readAddress(), view: "" }), { id: "show-pages" }),
+  markdown: button("Markdown", () => navigate({ ...readAddress(), view: "markdown" }), { id: "show-markdown" }),
 };
 const format = make("select", { id: "format", "aria-label": "format" },
   Object.keys(FORMATS).map((name) => new Option(`as ${name}`, name)));
@@ -122,14 +84,13 @@ async function copyShown() {
 function saveShown() {
   saveResult(shownJob.name, shownJob.result, format.value);
   shownJob.is_at_risk = false;
+  updateRow(shownJob);
 }
 
 function showTab(chosen) {
   Object.entries(tabs).forEach(([name, tab]) => (tab.ariaPressed = name === chosen));
   main.hidden = footer.hidden = pageTools.hidden = chosen !== "pages";
   markdownView.hidden = chosen !== "markdown";
-  writeAddress({ view: chosen === "markdown" && chosen });
-  updateResult();
   if (chosen === "markdown") markdownView.focus();
 }
 
@@ -155,58 +116,68 @@ function updateResult() {
   resultView.hidden = !result;
   if (!result) return;
   copyButton.disabled = saveButton.disabled = !result.pages.length;
-  setText(cutBanner, shownJob.state === "running" ? "" : cutNotice(result));
+  setText(cutBanner, result === shownJob.attempt ? "" : cutNotice(result));
+  article.classList.toggle("pending", isActive(shownJob));
   if (!markdownView.hidden) updateMarkdown(result);
   updatePager();
 }
 
-async function showJob(job, address = {}) {
-  // Another tab may have removed a stored result, and then there is nothing to show.
-  if (job && !job.result) job.result = await store.result(job.id);
+function showJob(job, isStep = true) {
+  return navigate({ file: job?.id, view: readAddress().view }, isStep);
+}
+
+function navigate(address, isStep = true) {
+  writeAddress(address, isStep);
+  return followAddress();
+}
+
+async function followAddress() {
+  const address = readAddress();
+  const job = queue.jobs.find((each) => each.id === address.file && each.has_result);
+  if (job !== shownJob) awaitedJobs = [];
+  if (job && !job.result) await load(job);
+  if (readAddress().file !== address.file) return; // The user went on while it was loading.
+  const isMissing = address.file && !queue.jobs.some((each) => each.id === address.file);
+  setText(missingNotice, isMissing ? "This browser does not have the result that the address names." : "");
+  const isOther = job !== shownJob;
+  if (isOther) article.replaceChildren();
   shownJob = job;
   pages.sheets = job?.result?.sheets ?? [];
-  article.replaceChildren();
-  writeAddress({ file: job?.id });
   queue.jobs.forEach(updateRow);
+  showTab(address.view === "markdown" ? "markdown" : "pages");
   updateResult();
   if (job) reveal(job.row.element, jobList);
-  goToAddress(address);
+  if (isOther || !isShown(address)) showAddress(address);
 }
 
 // Starting
 
 queue.key = () => keyField.value.trim();
-queue.onstart = (job) => {
-  if (!job.batch.is_shown || !shownJob || job === shownJob) showJob(job);
-  job.batch.is_shown = true;
-};
 queue.onchange = (job, changedSheets) => {
   updateRow(job);
   if (job.status === 401 && job.state === "failed") {
     keyForm.hidden = false;
     keyField.focus();
   }
-  if (job !== shownJob) return;
+  if (job !== shownJob) {
+    const isDue = job.result && job.state === "running" && (awaitedJobs.includes(job) || !shownJob);
+    if (isDue) showJob(job, Boolean(shownJob));
+    return;
+  }
+  awaitedJobs = awaitedJobs.includes(job) ? [] : awaitedJobs;
   updateResult();
-  if (!pages.sheet && passing().length) goTo(passing()[0]);
-  else if (changedSheets.includes(pages.sheet)) redrawSheet();
+  if (changedSheets.includes(pages.sheet)) redrawSheet();
+  else if (!pages.sheet) showAddress(readAddress());
 };
-
-async function followAddress() {
-  const address = readAddress();
-  const withResults = queue.jobs.filter((job) => job.has_result);
-  showTab(address.view === "markdown" ? "markdown" : "pages");
-  await showJob(withResults.find((job) => job.id === address.file) ?? withResults.at(-1), address);
-}
 
 document.title = data.title;
 document.body.classList.add("front");
 document.body.append(
-  make("aside", {}, [make("h1", { title: data.title }, [data.title]), keyForm, dropZone, jobList]),
+  make("aside", {}, [make("h1", { title: data.title }, [data.title]), keyForm, dropZone, missingNotice, jobList, undoButton]),
   resultView,
 );
 addEventListener("hashchange", followAddress);
 store.jobs().catch(() => []).then((stored) => {
   queue.jobs.unshift(...stored);
-  followAddress();
+  navigate({ file: stored.findLast((job) => job.has_result)?.id, ...readAddress() }, false);
 });

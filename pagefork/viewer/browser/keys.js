@@ -22,12 +22,15 @@ const KEYS = {
 
 function drawFooter(moreKeys = undefined) {
   const keys = joined("← → pages", "↑ ↓ blocks", "+ − zoom", moreKeys);
-  return make("footer", {}, [make("div", {}, [detail, cellContent]), make("span", { class: "hint" }, [keys])]);
+  return make("footer", {}, [
+    make("div", {}, [make("div", {}, [detail, cellContent]), make("span", { class: "hint" }, [keys])]),
+  ]);
 }
 
-// A filter that has the focus does not get the arrows. Space opens its list, which then has keys of its own.
+// A field or a list that has the focus keeps its keys. A list has no use for ← and →, so they leave it, as Escape does.
 addEventListener("keydown", (event) => {
-  if (event.target.type === "password" || !sheetView.checkVisibility()) return;
+  if (event.target.matches("select") && ["ArrowLeft", "ArrowRight", "Escape"].includes(event.key)) event.target.blur();
+  if (document.activeElement.matches("select, [type=password]") || !sheetView.checkVisibility()) return;
   const action = KEYS[event.key.length === 1 ? event.key.toLowerCase() : event.key];
   const isSelecting = event.shiftKey && event.key.startsWith("Arrow");
   if (!action || isSelecting || event.altKey || event.metaKey || event.ctrlKey) return;

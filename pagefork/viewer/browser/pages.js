@@ -1,6 +1,6 @@
 // Chooses the page that is shown: the filters, and moving between the pages that pass them.
 
-const pages = { sheets: [], sheet: undefined, sides: [] };
+const pages = { sheets: [], sheet: undefined, sides: [], remedy: "" };
 const sheetView = make("div", { id: "sheet" });
 const place = make("span", { id: "place" });
 
@@ -15,6 +15,7 @@ const FILTERS = {
     ...(sheet.is_wrong ? ["marked as wrong"] : []),
   ],
 };
+const UNFILTERED = { paper: "all papers", category: "all categories", problem: "all pages" };
 const LISTED_FIRST = ["any problem", "no problem", "marked as wrong"];
 const selects = Object.fromEntries(Object.keys(FILTERS).map((name) => [
   name,
@@ -35,8 +36,7 @@ function listChoices(name, chosen = selects[name].value) {
   const found = new Set([...pages.sheets.flatMap(FILTERS[name]), chosen].filter(Boolean));
   const values = [...new Set(["", ...LISTED_FIRST.filter((value) => found.has(value)), ...[...found].sort()])];
   if (values.join("\n") !== [...select.options].map((option) => option.value).join("\n") || !select.length) {
-    const every = `every ${name === "problem" ? "page" : name}`;
-    select.replaceChildren(...values.map((value) => new Option(value || every, value)));
+    select.replaceChildren(...values.map((value) => new Option(value || UNFILTERED[name], value)));
   }
   select.value = chosen;
 }
@@ -51,18 +51,20 @@ function neighbour(step) {
 function updatePager() {
   Object.keys(selects).forEach((name) => listChoices(name));
   const sheets = passing();
+  // The place is as wide as its longest text, so that the buttons beside it stay where they are.
+  place.style.setProperty("min-width", `${2 * String(pages.sheets.length).length + 4}ch`);
   setText(place, `${sheets.indexOf(pages.sheet) + 1 || "–"} of ${sheets.length}`);
   previousPage.disabled = !neighbour(-1);
   nextPage.disabled = !neighbour(1);
 }
 
-function showSheet(sheet) {
+function showSheet(sheet, whyNone) {
   mark(null);
   pages.sheet = sheet;
   pages.sides = sheet?.sides.map((_, index) => new Side(sheet, index)) ?? [];
   sheetView.classList.toggle("paired", pages.sides.length > 1);
   sheetView.replaceChildren(...pages.sides.map((side) => side.element));
-  if (!sheet && pages.sheets.length) sheetView.append(make("p", { class: "quiet" }, ["No page passes these filters."]));
+  if (!sheet) sheetView.append(make("p", { class: "notice", role: "status" }, [whyNone]));
   pages.sides.forEach((side) => side.draw(selects.category.value));
   sheetView.parentElement.scrollTop = 0;
   updatePager();
@@ -75,11 +77,16 @@ function redrawSheet() {
   mark(before?.side.target(before.region.id));
 }
 
-// Shows a page that the user asked for, at the first thing on it that the filters name.
-function goTo(sheet) {
-  showSheet(sheet);
-  const filters = Object.entries(selects).map(([name, select]) => [name, select.value]);
-  writeAddress({ page: sheet?.key, ...Object.fromEntries(filters) });
+// Shows the page that an address names, even if it does not pass the filters, at the first thing on it that they name.
+function showAddress(address) {
+  Object.keys(selects).forEach((name) => listChoices(name, address[name] ?? ""));
+  if (address.page) {
+    const sheet = pages.sheets.find((each) => each.key === address.page);
+    const held = counted(pages.sheets.length, "page");
+    showSheet(sheet, `Page ${address.page} is not among the ${held} here. ${pages.remedy}`);
+  } else {
+    showSheet(passing()[0], "No page passes these filters.");
+  }
   dispatchEvent(new Event("pageturn"));
   const { problem: { value: kind }, category: { value: category } } = selects;
   const isNamed = (problem) => [problem.kind, "any problem"].includes(kind);
@@ -90,18 +97,27 @@ function goTo(sheet) {
   if (target) choose(target);
 }
 
+const chosenFilters = () => Object.fromEntries(Object.entries(selects).map(([name, select]) => [name, select.value]));
+
+function isShown(address) {
+  const isFiltered = Object.entries(chosenFilters()).every(([name, value]) => value === (address[name] ?? ""));
+  return isFiltered && pages.sheet && pages.sheet.key === (address.page ?? passing()[0]?.key);
+}
+
+function goTo(sheet) {
+  const address = { ...readAddress(), summary: "", page: sheet?.key, ...chosenFilters() };
+  writeAddress(address);
+  showAddress(address);
+}
+
 function turnPage(step) {
   const sheet = neighbour(step);
   if (sheet) goTo(sheet);
 }
 
 // Sets the filters that are given, and stays on the page if it passes them.
-function filterBy(values, wanted = pages.sheet) {
+function filterBy(values) {
   Object.entries(values).forEach(([name, value]) => listChoices(name, value));
   const sheets = passing();
-  goTo(sheets.includes(wanted) ? wanted : sheets[0]);
-}
-
-function goToAddress({ page, paper = "", category = "", problem = "" }) {
-  filterBy({ paper, category, problem }, pages.sheets.find((sheet) => sheet.key === page) ?? null);
+  goTo(sheets.includes(pages.sheet) ? pages.sheet : sheets[0]);
 }

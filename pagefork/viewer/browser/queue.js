@@ -1,13 +1,13 @@
 // Parses the chosen files one after another. Each is a job, whose state is waiting, running, done, cut or failed.
-// The queue draws nothing. It tells the page of each change through `queue.onstart` and `queue.onchange`.
+// The queue draws nothing. It tells the page of each change through `queue.onchange`.
 
 const MAX_WAIT_S = 15; // While the service's queue is full, the wait between tries doubles up to this.
+const STOPPED = { state: "failed", message: "You stopped it.", can_retry: true };
 
 const queue = {
   jobs: [],
   key: () => "",
   onchange: (job, changedSheets) => {},
-  onstart: (job) => {},
 };
 const isActive = (job) => ["waiting", "running"].includes(job.state);
 
@@ -16,12 +16,11 @@ function setState(job, state, message) {
   queue.onchange(job, []);
 }
 
-function addJob(file, fields) {
+function newJob(name, file) {
   // Ids sort by time, which is the order in which stored jobs come back.
-  const id = `${Date.now().toString(36)}-${String(queue.jobs.length).padStart(4, "0")}`;
-  const job = { id, name: file.name, file, ...fields };
+  const job = { id: `${Date.now().toString(36)}-${String(queue.jobs.length).padStart(4, "0")}`, name, file };
   queue.jobs.push(job);
-  enqueue(job);
+  return job;
 }
 
 function enqueue(job) {
@@ -36,34 +35,35 @@ function runNext() {
 }
 
 function stopJob(job) {
-  if (job.state === "running") job.controller.abort();
-  else setState(job, "failed", "You stopped it.");
+  if (job.state === "running") return job.controller.abort();
+  Object.assign(job, STOPPED);
+  keep(job);
+  queue.onchange(job, []);
 }
 
-function removeJob(job) {
-  queue.jobs.splice(queue.jobs.indexOf(job), 1);
-  return store.remove(job.id).catch(() => {}); // Where the browser has no store, nothing was kept.
-}
-
+// Each run fills an `attempt` of its own, so a run that ends early takes nothing from an earlier one's `result`.
 async function run(job) {
   const { signal } = (job.controller = new AbortController());
+  job.began_ms = performance.now();
   setState(job, "running", "Sending…");
-  let failure = "";
+  let failure;
   try {
+    await load(job);
     for await (const messages of messagesOf(await sendWhenThereIsRoom(job, signal))) take(job, messages);
   } catch (error) {
     job.status = error.status;
-    failure = error instanceof Failure ? error.message : `The answer could not be read (${error.message}). Try again.`;
-    if (signal.aborted) failure = "You stopped it.";
+    failure = error instanceof Failure ? error : { message: `The answer could not be read (${error.message}). Try again.` };
+    if (signal.aborted) failure = STOPPED;
   }
   job.controller.abort();
   await finish(job, failure);
 }
 
 async function sendWhenThereIsRoom(job, signal) {
+  const onslow = () => setState(job, "running", "No answer yet. The file is still on its way, or the service is stuck.");
   for (let tries = 0; ; tries++) {
     try {
-      return await send(job.file, queue.key(), signal);
+      return await send(job.file, queue.key(), signal, onslow);
     } catch (error) {
       if (error.status !== 429) throw error;
       setState(job, "running", "The service's queue is full. The file will be sent as soon as there is room.");
@@ -78,44 +78,55 @@ async function sendWhenThereIsRoom(job, signal) {
 function take(job, messages) {
   const changed = [];
   for (const message of messages) {
-    if (message.type !== "start") {
-      changed.push(receive(job.result, message));
-      continue;
-    }
-    Object.assign(job, { result: newResult(job.name, message), has_result: true });
-    queue.onstart(job);
+    if (message.type === "start") job.attempt = newResult(job.name, message);
+    else changed.push(receive(job.attempt, message));
   }
-  if (!job.result) return;
-  job.message = `${job.result.pages.length} of ${counted(job.result.sheets.length, "page")} read`;
+  const { attempt, result } = job;
+  if (!attempt) return;
+  if (attempt !== result && hasContent(attempt) && covers(attempt, result)) {
+    // The sheets stay the same objects, so that the page that is being read stays on the screen.
+    attempt.sheets = attempt.sheets.map((sheet, index) => Object.assign(result?.sheets[index] ?? {}, sheet));
+    Object.assign(job, { result: attempt, has_result: true });
+    changed.push(...attempt.sheets);
+  }
+  if (job.result === attempt && messages.some((message) => message.type === "page")) keepSoon(job);
+  job.message = `${attempt.pages.length} of ${counted(attempt.sheets.length, "page")} read`;
   queue.onchange(job, changed);
 }
 
 function outcome(result, failure) {
-  if (!result) return { state: "failed", message: failure };
-  const cut = cutNotice(result);
-  if (failure && cut) return { state: "failed", message: failure };
+  const cut = !result || cutNotice(result);
+  if (failure && cut) return { state: "failed", message: failure.message, can_retry: !failure.isFinal };
+  const can_retry = pagesRead(result).length < result.sheets.length;
   if (result.sheets.length < result.page_count) {
-    return { state: "cut", message: `This page reads the first ${result.sheets.length} pages. For all, run: ${COMMAND}` };
+    const message = `This page reads the first ${counted(result.sheets.length, "page")}. For all, run: ${COMMAND}`;
+    return { state: "cut", message, can_retry };
   }
-  if (cut) return { state: "cut", message: "Some pages could not be read. See their problems, or try again." };
+  if (cut) return { state: "cut", message: "Some pages could not be read. See their problems, or try again.", can_retry };
   const doubtful = result.sheets.filter((sheet) => kindsOf(sheet).length).length;
   const message = joined(`Done: ${counted(result.page_count, "page")}`, doubtful && `${doubtful} with problems`);
-  return { state: "done", message };
+  return { state: "done", message, can_retry };
 }
 
 // A job is said to have ended only once its result is stored, so that a reload at that moment loses nothing.
 async function finish(job, failure) {
-  const { id, name, result } = job;
-  const ended = outcome(result, failure);
-  if (result) {
-    markUnfinishedPages(result);
-    job.is_at_risk = await store.put({ id, name, has_result: true, ...ended }, result).then(() => false, () => true);
-    if (job.is_at_risk) ended.message += " · The browser could not keep it, so save it before you leave.";
+  const { attempt, result } = job;
+  job.attempt = undefined;
+  if (attempt && !covers(result, attempt)) {
+    // Each of the two runs has read a page that the other lacks, so both are kept.
+    const twin = Object.assign(newJob(job.name, job.file), { result: attempt, has_result: true });
+    keepFile(twin);
+    await finish(twin, failure);
   }
+  const ended = outcome(result, result ? failure : (failure ?? whyUnread(attempt)));
+  if (result) markUnfinishedPages(result);
+  await keep(job, ended);
   Object.assign(job, ended);
   queue.onchange(job, result?.sheets.slice(result.pages.length) ?? []);
 }
 
-addEventListener("beforeunload", (event) => {
-  if (queue.jobs.some((job) => isActive(job) || job.is_at_risk)) event.preventDefault();
-});
+// The service has gone through the file, and could neither draw nor read any of it.
+function whyUnread({ sheets }) {
+  const cause = sheets[0]?.sides[0].problems[0]?.text ?? "no page could be read";
+  return new Failure(`${sentence(cause)} Check the file, and try again.`);
+}

@@ -27,12 +27,14 @@ function label(region) {
   ].filter(Boolean).join(", ");
 }
 
+const confidenceOf = ({ score }) => score !== undefined && `confidence ${score.toFixed(2)}`;
+
 function describe(region) {
-  const { source, score, timing } = region;
+  const { source, timing } = region;
   return joined(
     label(region),
     source && `${source.file}:${source.line}`,
-    score !== undefined && `score ${score.toFixed(2)}`,
+    confidenceOf(region),
     timing && `${counted(timing.tokens, "token")} in ${(timing.end_s - timing.start_s).toFixed(2)} s`,
     WORDS_FROM[region.words_from],
   );

@@ -36,6 +36,12 @@ function receive(result, message) {
   return sheet;
 }
 
+const pagesRead = (result) =>
+  result?.pages.map((page) => page.page_index + 1).filter((number) => !result.lost.includes(number)) ?? [];
+const covers = (result, other) => new Set(pagesRead(other)).isSubsetOf(new Set(pagesRead(result)));
+const hasContent = (result) =>
+  pagesRead(result).length > 0 || result.sheets.some((sheet) => sheet.image || sheet.sides[0].regions.length);
+
 function markUnfinishedPages(result) {
   const text = "the parse stopped before this page was finished";
   for (const sheet of result.sheets.filter((sheet) => sheet.is_pending)) {

@@ -7,7 +7,7 @@ let isListAtRisk = false; // It is when the browser refuses to keep it, until it
 const wrongButton = button("Wrong", toggleWrong, { id: "wrong", title: "Mark this page as wrong (X)" });
 const saveWrongButton = button("", saveWrong, { id: "save-wrong", title: "Save the names of the marked pages" });
 const clearWrongButton = button("Clear", clearWrong, { id: "clear-wrong", title: "Forget every mark" });
-const reviewButtons = make("span", { class: "group" }, [wrongButton, saveWrongButton, clearWrongButton]);
+const reviewButtons = make("span", { class: "group" }, [wrongButton, saveWrongButton, clearWrongButton, undoButton]);
 
 function loadWrong() {
   try {
@@ -33,20 +33,26 @@ function showWrong() {
   wrongButton.ariaPressed = Boolean(pages.sheet?.is_wrong);
   sheetView.classList.toggle("wrong", Boolean(pages.sheet?.is_wrong));
   saveWrongButton.textContent = `Save list (${wrongNames.size})`;
-  saveWrongButton.disabled = clearWrongButton.hidden = !wrongNames.size;
+  saveWrongButton.disabled = clearWrongButton.disabled = !wrongNames.size;
   updatePager();
+}
+
+function setWrong(names, isWrong) {
+  names.forEach((name) => (isWrong ? wrongNames.add(name) : wrongNames.delete(name)));
+  storeWrong();
 }
 
 function toggleWrong() {
   if (!pages.sheet) return;
-  if (!wrongNames.delete(pages.sheet.name)) wrongNames.add(pages.sheet.name);
-  storeWrong();
+  const { name, is_wrong } = pages.sheet;
+  setWrong([name], !is_wrong);
+  offerUndo(`${is_wrong ? "unmarking" : "marking"} ${name}`, () => setWrong([name], is_wrong));
 }
 
 function clearWrong() {
-  if (!confirm(`Forget the marks on ${counted(wrongNames.size, "page")}?`)) return;
-  wrongNames.clear();
-  storeWrong();
+  const names = [...wrongNames];
+  setWrong(names, false);
+  offerUndo(`clearing ${counted(names.length, "mark")}`, () => setWrong(names, true));
 }
 
 function saveWrong() {

@@ -11,12 +11,22 @@ class Side {
     Object.assign(this, { sheet, place });
     this.title = make("h2");
     this.problems = make("ul", { class: "problems" });
+    this.count = button("", () => (this.count.ariaExpanded = this.problems.classList.toggle("long")), {
+      class: "count", "aria-expanded": "false",
+    });
+    new ResizeObserver(() => {
+      const { classList, scrollHeight, clientHeight } = this.problems;
+      this.count.disabled = scrollHeight <= clientHeight && !classList.contains("long");
+    }).observe(this.problems);
     this.image = make("img", { alt: "" });
     this.overlay = make("div");
     this.page = make("div", { class: "page" }, [this.image, this.overlay]);
     this.viewport = make("div", { class: "viewport" }, [this.page]);
     this.pane = make("div", { class: "content" });
-    this.frame = make("div", { class: "frame" }, [this.title, this.problems, this.viewport, this.pane]);
+    const { markdown } = this.reading;
+    this.markdown = markdown && make("article", {}, markdown.map((node) => build(node)));
+    const heading = make("div", { class: "heading" }, [this.title, this.count]);
+    this.frame = make("div", { class: "frame" }, [heading, this.problems, this.viewport, this.pane, this.markdown]);
     this.timeline = make("div");
     this.element = make("section", { class: "side" }, [this.frame, this.timeline]);
   }
@@ -75,6 +85,7 @@ class Side {
       this.pane.replaceChildren(...(regions.length ? drawTree(this, regions) : [make("p", { class: "quiet" }, [empty])])),
     );
     this.timeline.replaceChildren(...drawTimeline(this, regions));
+    setText(this.count, problems.length ? counted(problems.length, "problem") : "");
     this.problems.replaceChildren(...problems.map((problem, index) => this.#drawProblem(problem, `problem ${index}`)));
   }
 

@@ -1,5 +1,5 @@
-// Keeps results in the browser's IndexedDB, so that they outlive a reload.
-// A result is stored apart from its job, since it is large and is read only when it is shown.
+// Keeps jobs in the browser's IndexedDB, so that they outlive a reload.
+// A job's result and its file are stored apart from it, since they are large and are read only when needed.
 
 let database;
 
@@ -22,15 +22,25 @@ async function transact(mode, act) {
   });
 }
 
+const fileKey = (id) => `file of ${id}`;
+
 const store = {
   jobs: () => transact("readonly", (jobs) => jobs.getAll()),
   result: (id) => transact("readonly", (_, results) => results.get(id)),
+  file: (id) => transact("readonly", (_, results) => results.get(fileKey(id))),
+  putFile: (id, file) => transact("readwrite", (_, results) => results.put(file, fileKey(id))),
   put: (job, result) => transact("readwrite", (jobs, results) => {
-    results.put(result, job.id);
-    return jobs.put(job, job.id);
+    const request = jobs.get(job.id);
+    request.onsuccess = () => {
+      if (request.result?.pages_read > job.pages_read) return; // Another tab has got further with this file.
+      if (result) results.put(result, job.id);
+      if (!job.can_retry) results.delete(fileKey(job.id));
+      jobs.put(job, job.id);
+    };
+    return request;
   }),
   remove: (id) => transact("readwrite", (jobs, results) => {
-    results.delete(id);
+    [id, fileKey(id)].forEach((key) => results.delete(key));
     return jobs.delete(id);
   }),
 };

@@ -9,6 +9,9 @@ function drawTree(side, regions) {
     style: tint(region),
   }, [
     make("small", {}, [label(region)]),
+    confidenceOf(region) && make("span", { class: "confidence", style: { "--score": percent(region.score) } }, [
+      confidenceOf(region),
+    ]),
     ...side.target(region.id).problems.map((problem) => make("small", { class: "note" }, [problem.text])),
     region.nodes && side.body(region),
     ...(children.get(region.id) ?? []).map(entry),

@@ -3,9 +3,11 @@
 const COMMAND = `pagefork parse FILE -o DIR --server ${new URL(".", location.href).href.replace(/\/$/, "")}`;
 const LOST = "The connection to the service was lost. Check that it is still running, and try again.";
 
+// A failure is final if sending the same file again cannot help.
 class Failure extends Error {
-  constructor(message, response = undefined) {
+  constructor(message, { response, isFinal = [400, 403, 413].includes(response?.status) } = {}) {
     super(message);
+    this.isFinal = isFinal;
     this.status = response?.status;
     this.retryAfterS = Number(response?.headers.get("Retry-After")) || 1;
   }
@@ -24,25 +26,40 @@ async function refusal(response, key) {
     408: `${cause} Check your connection, and try again.`,
     413: `${cause} Send a smaller file.`,
   }[response.status];
-  return new Failure(message ?? `${cause} Try again; if it fails again, see the service's log.`, response);
+  return new Failure(message ?? `${cause} Try again; if it fails again, see the service's log.`, { response });
 }
 
-async function send(file, key, signal) {
+async function send(file, key, signal, onslow) {
+  if (!file) throw new Failure("The browser has not kept the file. Choose it again.", { isFinal: true });
   if (file.size > data.max_bytes) {
-    throw new Failure(`The file is over the limit of ${data.max_bytes / 2 ** 20} MiB. Split it, and send the parts.`);
+    const message = `The file is over the limit of ${data.max_bytes / 2 ** 20} MiB. Split it, and send the parts.`;
+    throw new Failure(message, { isFinal: true });
   }
   await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Failure("It cannot be read. It may be a folder, or have changed since it was chosen. Choose the file again.");
+    const message = "It cannot be read. It may be a folder, or have changed since it was chosen. Choose the file again.";
+    throw new Failure(message, { isFinal: true });
   });
   const body = new FormData();
   body.append("file", file);
   // A header is bytes, and the service reads those of a key as UTF-8.
   const headers = key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
-  const response = await fetch("view", { method: "POST", body, headers, signal }).catch(() => {
-    throw new Failure("The service cannot be reached. Check that it is running, and try again.");
-  });
-  if (!response.ok) throw await refusal(response, key);
-  return response;
+  // `fetch` does not tell how far an upload has got, so it is allowed as long as the slowest that the service accepts.
+  const deadline = new AbortController();
+  const timers = [
+    setTimeout(onslow, 1000 * data.silence_s),
+    setTimeout(() => deadline.abort(), 1000 * (data.silence_s + file.size / data.slowest_bytes_per_s)),
+  ];
+  try {
+    const request = { method: "POST", body, headers, signal: AbortSignal.any([signal, deadline.signal]) };
+    const response = await fetch("view", request).catch(() => {
+      const cause = deadline.signal.aborted ? "did not answer" : "cannot be reached";
+      throw new Failure(`The service ${cause}. Check that it is running, and try again.`);
+    });
+    if (!response.ok) throw await refusal(response, key);
+    return response;
+  } finally {
+    timers.forEach(clearTimeout);
+  }
 }
 
 // Yields the messages that have come, in batches. It ends without a failure only if the service says that it is done.

@@ -1,6 +1,6 @@
 """What the tests do in a browser, as a user would."""
 
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from tests.support.samples import wait_until
@@ -63,6 +63,22 @@ class Browser:
     def click(self, selector, text=""):
         script = "return [...document.querySelectorAll(arguments[0])].find(e => e.textContent.includes(arguments[1]))"
         self.run(script, selector, text).click()
+
+    def centre(self, selector):
+        box = self.one(selector).rect
+        return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+
+    def click_at(self, place, count=1):
+        """Clicks whatever is there now. With a `count` of 2, it is the second click of a double click."""
+        for type in ("mousePressed", "mouseReleased"):
+            event = {"type": type, "button": "left", "clickCount": count, **place}
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+
+    def focus(self, selector):
+        self.run("document.querySelector(arguments[0]).focus()", selector)
+
+    def press_undo(self):
+        ActionChains(self.driver).key_down(Keys.CONTROL).send_keys("z").key_up(Keys.CONTROL).perform()
 
     def point_at(self, element):
         ActionChains(self.driver, duration=0).move_to_element(element).perform()

@@ -1,5 +1,7 @@
 """The service's front page, in headless Chromium, against the HTTP API over a real engine."""
 
+import asyncio
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,12 +10,13 @@ import pytest
 from selenium.webdriver import Keys
 
 from pagefork import Document
+from pagefork.errors import PageforkError
 from pagefork.events import PageDone, RegionDone
 from pagefork.page import Box, Mark, Region
 from pagefork.serving.reader import Readers
 from pagefork.serving.service import front
 from tests.pagefork.viewer.browser import PHONE_PX, SCRIPT
-from tests.support.samples import WORDS, strip_pdf, wait_until, words_of
+from tests.support.samples import WORDS, noise, strip_pdf, wait_until, words_of
 from tests.support.service import KEY, QUEUE, serving
 
 pytestmark = pytest.mark.long
@@ -86,6 +89,20 @@ def as_page(regions):
     return rewrite
 
 
+def stored(browser):
+    """How many pages of each file the browser's storage has."""
+    jobs = browser.driver.execute_async_script("store.jobs().then(arguments[0])")
+    return [job["pages_read"] for job in jobs]
+
+
+def holding_from(index):
+    return lambda event: page_of(event) >= index
+
+
+def losing(index):
+    return lambda event: [event._replace(failed=page_of(event) == index) if isinstance(event, PageDone) else event]
+
+
 def open_requests(service):
     return float(service.http.get("/metrics").text.partition("\npagefork_open_requests ")[2].split()[0])
 
@@ -156,7 +173,7 @@ def test_every_image_comes_before_the_model_answers_and_each_region_as_it_ends(b
     browser.wait_for(".entry", "graphic")
     browser.wait_for("#jobs p", "1 of 9 pages read")
     assert browser.one("progress").get_property("value") == pytest.approx(1 / 9)
-    assert browser.texts(".entry") == ["graphic"], "a block has no number until its page is final"
+    assert browser.texts(".entry small") == ["graphic"], "a block has no number until its page is final"
     service.holds = lambda event: False
     wait_for_states(browser, "done")
     assert browser.texts(".entry.block small") == ["1 text", "2 graphic"] and browser.text(".body") == "Neap"
@@ -205,9 +222,12 @@ def test_a_result_outlives_a_refused_file_and_a_reload_until_it_is_removed(brows
     browser.wait_for(".body", "Flood")
     assert browser.one(".page img").get_property("naturalWidth") == 400
     assert save(browser, "Markdown", "tides.md") == "Ebb\n\nFlood\n\nNeap\n"
-    browser.click(".remove")
-    wait_for_states(browser)
-    assert not browser.texts("#result") and browser.driver.execute_async_script("store.jobs().then(arguments[0])") == []
+    assert not browser.texts(".retry"), "the same file would be refused again"
+    for states in (["failed"], []):
+        browser.click(".remove")
+        wait_for_states(browser, *states)
+    wait_until(lambda: stored(browser) == [])
+    assert not browser.texts("#result")
 
 
 def test_several_files_queue_and_the_same_file_can_be_chosen_again(browser, service, files):
@@ -295,6 +315,7 @@ def test_a_silent_connection_is_given_up_and_stopping_frees_the_service(browser,
     wait_until(lambda: open_requests(service) == 0)
 
     monkeypatch.setattr(front, "SILENCE_S", 0.3)
+    monkeypatch.setattr(front, "SLOWEST_BYTES_PER_S", 1)  # The answer may then be slow to begin.
     visit(browser, service)
     send(browser, files / "ebb.pdf")
     browser.wait_for("[role=alert]", "The connection to the service was lost")
@@ -314,15 +335,142 @@ def test_a_service_that_has_crashed_or_is_gone_says_what_to_do(browser, reader_m
 
 def test_a_result_past_the_limit_or_with_a_failed_page_is_marked_as_cut(browser, service, files, monkeypatch):
     monkeypatch.setattr(front, "MAX_PAGES", 2)
-    service.rewrite = lambda event: [
-        event._replace(failed=page_of(event) == 1) if isinstance(event, PageDone) else event
-    ]
+    service.rewrite = losing(1)
     visit(browser, service)
     send(browser, files / "tides.pdf")
     wait_for_states(browser, "cut")
     browser.driver.refresh()
     browser.wait_for("#cut", "This result is cut: it has 2 of the file's 3 pages, and page 2 could not be read.")
     assert browser.text("#jobs p").endswith(f"pagefork parse FILE -o DIR --server {service.url}")
+    service.rewrite = lambda event: [event]
+    browser.one("#key").send_keys(KEY)
+    browser.click(".retry")
+    browser.wait_for("#cut", "This result is cut: it has 2 of the file's 3 pages.")
+    wait_for_states(browser, "cut")
+    assert not browser.texts(".retry"), "another try would stop at the same limit"
+
+
+def test_trying_again_never_takes_away_a_page_that_was_read(browser, service, files):
+    service.holds = holding_from(2)
+    visit(browser, service)
+    send(browser, files / "tides.pdf")
+    browser.wait_for("#jobs p", "2 of 3")
+    service.hang_up()
+    for pages_read, end in ((0, lambda: browser.click(".stop")), (1, service.hang_up)):
+        wait_for_states(browser, "failed")
+        service.holds = holding_from(pages_read)
+        browser.click(".retry")
+        browser.wait_for("#jobs p", f"{pages_read} of 3")
+        assert browser.text(".body") == "Ebb"
+        end()
+    wait_for_states(browser, "failed")
+    browser.driver.refresh()
+    browser.wait_for("#cut", "it has 2 of the file's 3 pages")
+    assert save(browser, "Markdown", "tides.cut.md").startswith("Ebb\n\nFlood\n")
+
+    # This run has the third page and lacks the first, so neither result can replace the other.
+    service.holds, service.rewrite = lambda event: False, losing(0)
+    browser.one("#key").send_keys(KEY)
+    browser.click(".retry")
+    wait_for_states(browser, "cut", "cut")
+    assert stored(browser) == [2, 2]
+
+
+def test_a_double_click_presses_one_button_and_a_removal_can_be_undone(browser, service, files):
+    visit(browser, service)
+    send(browser, files / "ebb.pdf")
+    wait_for_states(browser, "done")
+    service.holds = holding_from(1)
+    send(browser, files / "tides.pdf")
+    browser.wait_for("#jobs p", "1 of 3")
+    for selector, states in (("li + li .stop", ["done", "failed"]), (".remove", ["failed"])):
+        place = browser.centre(selector)
+        browser.click_at(place)
+        wait_for_states(browser, *states)
+        browser.click_at(place, 2)
+        wait_for_states(browser, *states)
+
+    browser.driver.refresh()
+    wait_for_states(browser, "failed")
+    browser.click(".remove")
+    wait_until(lambda: stored(browser) == [])
+    browser.click("#undo")
+    browser.wait_for(".body", "Ebb")
+    wait_until(lambda: stored(browser) == [1])
+    service.holds = lambda event: False
+    browser.one("#key").send_keys(KEY)
+    browser.click(".retry")
+    wait_for_states(browser, "done")
+
+
+def test_the_list_of_formats_gets_its_keys_and_back_retraces_each_step(browser, service, files):
+    visit(browser, service)
+    send(browser, files / "tides.pdf", files / "ebb.pdf")
+    wait_for_states(browser, "done", "done")
+    browser.focus("#format")
+    browser.press(Keys.DOWN, Keys.RIGHT)
+    assert browser.one("#format").get_property("value") == "JSON"
+    browser.click("#jobs .name", "ebb.pdf")
+    browser.click("#show-markdown")
+    browser.wait_for("article", "Ebb")
+    for place in ("1 of 1", "2 of 3", "1 of 3"):
+        browser.driver.back()
+        browser.wait_for("#place", place)
+    browser.open(f"{service.url}/#file=gone")
+    browser.wait_for(".notice", "This browser does not have the result")
+    assert not browser.texts("#result")
+
+
+def test_a_file_with_nothing_to_show_leaves_the_screen_as_it_is(browser, service, files):
+    noise(200, 200).save(png := io.BytesIO(), "PNG")
+    (files / "cut.png").write_bytes(png.getvalue()[:2000])
+    visit(browser, service)
+    send(browser, files / "tides.pdf")
+    wait_for_states(browser, "done")
+    browser.press(Keys.RIGHT)
+    send(browser, files / "cut.png")
+    wait_for_states(browser, "done", "failed")
+    assert browser.text(".body") == "Flood" and "truncated" in browser.text("[role=alert]")
+
+
+def test_a_reload_keeps_the_running_and_the_waiting_files(browser, service, files):
+    service.holds = holding_from(1)
+    visit(browser, service)
+    send(browser, files / "tides.pdf", files / "ebb.pdf")
+    wait_until(lambda: stored(browser) == [1, 0])
+    browser.driver.refresh()
+    (files / "ebb.pdf").unlink()  # The browser has its own copy.
+    browser.wait_for("#cut", "it has 1 of the file's 3 pages")
+    assert browser.text(".body") == "Ebb" and all("reloaded" in text for text in browser.texts("#jobs p"))
+    service.holds = lambda event: False
+    browser.one("#key").send_keys(KEY)
+    for retry in browser.all(".retry"):
+        retry.click()
+    wait_for_states(browser, "done", "done")
+
+
+def test_a_wait_shows_its_time_and_a_service_that_never_answers_is_given_up(browser, service, files, monkeypatch):
+    service.gate.clear()
+    visit(browser, service)
+    send(browser, files / "ebb.pdf")
+    browser.wait_for(".page img")
+    browser.click("#show-markdown")
+    wait_until(lambda: browser.text("time") > "0:00")
+    placeholder = "return getComputedStyle(document.querySelector('#markdown article'), '::before').content"
+    assert "still being read" in browser.run(placeholder)
+    browser.click(".stop")
+    wait_for_states(browser, "failed")
+
+    async def describe(*_):
+        while not service.gate.is_set():
+            await asyncio.sleep(0.01)
+        raise PageforkError("it is too late")
+
+    monkeypatch.setattr(Readers, "describe", describe)
+    monkeypatch.setattr(front, "SILENCE_S", 0.3)
+    visit(browser, service)
+    send(browser, files / "ebb.pdf")
+    browser.wait_for("[role=alert]", "The service did not answer")
 
 
 def test_it_works_on_a_phone(browser, service, tmp_path):

@@ -12,7 +12,7 @@ from selenium.webdriver import Keys
 from pagefork import Document
 from pagefork.dataset import Dataset
 from pagefork.dataset.writer import LabelledPaper, PaperOutcome
-from pagefork.page import Box, Mark, Page, Region, Timing
+from pagefork.page import Box, Mark, Page, Region, Source, Timing
 from pagefork.pipelines.cli import main
 from pagefork.weak_labels.problems import at, in_block, in_cell
 from tests.pagefork.viewer.browser import PHONE_PX, SCRIPT
@@ -38,7 +38,7 @@ CELLS = [
     Region(3, "table_cell", Box(0.6, 0.88, 0.8, 0.91), None, "Tide", 1, rows=(0, 0), columns=(1, 1)),
     Region(4, "table_cell", Box(0.6, 0.93, 0.8, 0.96), None, "high $h_0$", 1, rows=(1, 1), columns=(1, 1)),
 ]
-CELLS[2] = replace(CELLS[2], marks=(Mark(0, 4, "bold"),))
+CELLS[2] = replace(CELLS[2], marks=(Mark(0, 4, "bold"),), source=Source("sections/the_tables_of_tides.tex", 417))
 PROBLEMS = (
     in_block("a box is not tight", BLOCKS[30]),
     in_block("two blocks overlap", BLOCKS[3], BLOCKS[4]),
@@ -75,6 +75,12 @@ def labels(tmp_path_factory):
         "árvíz": paper("árvíz", ()),
     }
     return written(folder, samples.write_dataset(folder / LONG_NAME, papers))
+
+
+def result(folder, *pages):
+    """The address of a view of a parse result."""
+    (folder / "a.json").write_text(Document(pages).to_json())
+    return written(folder, folder / "a.json")
 
 
 def marked_numbers(browser):
@@ -131,8 +137,7 @@ def test_a_problem_marks_its_place_and_choosing_it_goes_there(browser, labels):
 def test_a_results_block_has_one_number_everywhere(browser, tmp_path, route, named):
     blocks = tuple(replace(block, timing=Timing(0, 1, 1)) for block in BLOCKS[:4])
     problems = (f"block {named} looped, and is incomplete", "ink at (0.10, 0.52, 0.31, 0.60) is in no block")
-    (tmp_path / "a.json").write_text(Document((Page("a", 0, 600, 800, blocks, problems, route),)).to_json())
-    browser.open(written(tmp_path, tmp_path / "a.json"))
+    browser.open(result(tmp_path, Page("a", 0, 600, 800, blocks, problems, route)))
     browser.click(".counts button", "looped")
     assert browser.text(".problems .marked") == "block 3 looped, and is incomplete" and marked_numbers(browser) == ["3"]
     assert browser.text(".track.marked span") == browser.text(".entry.marked small:first-child") == "3 text"
@@ -155,7 +160,7 @@ def test_a_cell_shows_its_content_and_is_marked_on_both_sides(browser, labels):
     browser.open(f"{labels}#page=tides_0")
     low_cell = next(box for box in browser.all(".box.part") if "top: 93%" in box.get_attribute("style"))
     browser.point_at(low_cell)
-    assert browser.text("#detail") == "37 tabular · table_cell, row 2, column 2"
+    assert browser.text("#detail") == "37 tabular · table_cell, row 2, column 2 · sections/the_tables_of_tides.tex:417"
     assert browser.text("#cell b") == "high" and browser.text("#cell .latex") == "h_0"
     assert browser.text(".content .marked").startswith("high") and browser.is_on_screen("td.marked")
     browser.point_at(browser.all("th")[1])
@@ -165,13 +170,12 @@ def test_a_cell_shows_its_content_and_is_marked_on_both_sides(browser, labels):
 
 
 def test_a_cell_with_no_box_of_its_own_marks_its_tables(browser, tmp_path):
-    (tmp_path / "a.json").write_text(Document((Page("a", 0, 600, 800, (TABULAR,)),)).to_json())
-    browser.open(written(tmp_path, tmp_path / "a.json"))
+    browser.open(result(tmp_path, Page("a", 0, 600, 800, (TABULAR,))))
     browser.point_at(browser.one("th"))
     assert browser.text("#cell") == browser.text(".content .marked") == "Port" and marked_numbers(browser) == ["37"]
 
 
-def test_the_keys_move_by_one_wherever_the_pointer_and_the_focus_are(browser, labels):
+def test_the_keys_move_by_one_wherever_the_pointer_is(browser, labels):
     browser.open(f"{labels}#page=tides_0")
     browser.point_at(browser.all(".entry")[5])
     for number in range(7, 25):  # The pane scrolls under the pointer on the way.
@@ -179,12 +183,20 @@ def test_the_keys_move_by_one_wherever_the_pointer_and_the_focus_are(browser, la
         assert marked_numbers(browser) == [str(number)]
     assert browser.is_on_screen(".entry.marked") and browser.one(".content").get_property("scrollTop") > 0
 
-    browser.choose("#paper", "tides")
-    browser.run("document.querySelector('#paper').focus()")
-    browser.press(Keys.DOWN, Keys.DOWN, Keys.DOWN, Keys.UP)
-    assert marked_numbers(browser) == ["2"]
-    browser.press(Keys.RIGHT)
-    assert browser.one("#paper").get_property("value") == "tides" and browser.text("#place") == "2 of 3"
+
+def test_a_focused_filter_keeps_its_keys_until_it_is_left(browser, labels):
+    browser.open(f"{labels}#page=tides_0")
+    browser.focus("#category")
+    browser.press("text")
+    assert browser.one("#category").get_property("value") == "text" and browser.text("#save-wrong") == "Save list (0)"
+    browser.focus("#paper")
+    browser.press(Keys.DOWN, Keys.DOWN)
+    assert browser.one("#paper").get_property("value") == "tides" and browser.text("#place") == "1 of 3"
+    browser.press(Keys.RIGHT, Keys.DOWN)
+    assert browser.text("#place") == "2 of 3" and marked_numbers(browser) == ["2"]
+    browser.focus("#paper")
+    browser.press(Keys.ESCAPE, Keys.DOWN)
+    assert browser.text("#place") == "2 of 3" and marked_numbers(browser) == ["3"]
 
 
 def test_a_formula_has_its_latex_and_its_alphabets_and_prose_has_its_marks(browser, labels):
@@ -215,7 +227,7 @@ def test_a_new_page_starts_afresh_and_the_address_brings_it_back(browser, labels
     browser.driver.refresh()
     filters = [select.get_property("value") for select in browser.all("select")]
     assert filters == ["tides", "formula", "a box is not tight"]
-    assert browser.text(".side h2") == "Labels · tides_2" and browser.text("#place") == "2 of 2"
+    assert browser.text(".side h2") == "Labels · tides_2 · not verified" and browser.text("#place") == "2 of 2"
     browser.open(f"{labels}#page=árvíz_0")
     browser.wait_for(".side h2", "árvíz_0")
     assert browser.text("#place") == "5 of 5"
@@ -245,9 +257,111 @@ def test_pages_that_are_marked_as_wrong_outlive_a_reload_and_are_saved_as_a_list
     browser.choose("#problem", "marked as wrong")
     assert browser.text("#place") == "2 of 2"
     browser.click("#clear-wrong")
-    browser.driver.switch_to.alert.accept()
     browser.driver.refresh()
     assert browser.text("#save-wrong") == "Save list (0)"
+
+
+@pytest.mark.parametrize("width", [1280, PHONE_PX])
+def test_no_button_moves_under_the_pointer_and_marks_can_be_undone(browser, tmp_path, width):
+    browser.resize(width, 720)
+    browser.open(result(tmp_path, *(Page(f"a_{index}", index, 600, 800) for index in range(11))))
+    places = "return [...document.querySelectorAll('header button')].map(each => each.getBoundingClientRect().toJSON())"
+    before, wrong = browser.run(places), browser.centre("#wrong")
+    for _ in range(2):
+        browser.click_at(wrong)
+        browser.press(Keys.RIGHT)
+    browser.press(*["x", Keys.RIGHT] * 8)
+    assert browser.text("#save-wrong") == "Save list (10)" and browser.run(places) == before
+
+    browser.click("#clear-wrong")
+    browser.press("x")
+    browser.click("#undo")
+    assert browser.text("#save-wrong") == "Save list (0)"
+    browser.press_undo()
+    browser.driver.refresh()
+    assert browser.text("#save-wrong") == "Save list (10)"
+
+
+def test_a_result_shows_its_markdown_and_each_blocks_confidence(browser, tmp_path):
+    blocks = (
+        replace(BLOCKS[0], score=0.984),
+        replace(BLOCKS[2], category="heading", content="1 Tides", score=0.0),
+        replace(BLOCKS[3], content=SCRIPT),
+        replace(BLOCKS[4], category="page_number", content="Page 7"),
+        TABULAR,
+    )
+    browser.open(result(tmp_path, Page("a_0", 0, 600, 800, blocks), Page("a_1", 1, 600, 800, (BLOCKS[5],))))
+    assert browser.texts(".confidence") == ["confidence 0.98", "confidence 0.00"] and not browser.texts("article")
+    browser.press(Keys.DOWN)
+    assert browser.text("#detail") == "1 text · confidence 0.98"
+
+    browser.click("#show-markdown")
+    assert [browser.text(f"article {tag}") for tag in ("strong", "h2")] == ["Bold", "1 Tides"]
+    assert SCRIPT in browser.text("article") and "Page 7" not in browser.text("article")
+    assert browser.is_on_screen("article table") and not browser.all("article :is(img, script, a)")
+    browser.press(Keys.RIGHT)
+    browser.driver.refresh()
+    assert browser.text("article").startswith("Paragraph 6") and not browser.texts(".entry")
+    browser.press("m")
+    assert browser.texts(".entry") and not browser.texts("article")
+
+
+def test_a_link_shows_its_own_page_or_says_why_not_and_back_retraces_each_step(browser, labels):
+    browser.open(labels)
+    browser.choose("#paper", "tides")
+    browser.press(Keys.RIGHT)
+    browser.open(f"{labels}#page=tides_9")
+    browser.wait_for(".notice", "Page tides_9 is not among the 5 pages here")
+    assert not browser.all(".side") and not browser.one("#wrong").is_enabled()
+    for name in ("tides_1", "tides_0", LONG_NAME):
+        browser.driver.back()
+        browser.wait_for(".side h2", name)
+    assert browser.is_on_screen("#summary") and browser.one("#paper").get_property("value") == ""
+    browser.open(f"{labels}#page=tides_0&problem=any+problem")
+    browser.wait_for(".side h2", "tides_0")
+
+
+def test_many_problems_are_counted_and_a_wide_formula_is_not_squeezed(browser, tmp_path):
+    row = " + ".join(["a_i b_i"] * 20)
+    wide = replace(BLOCKS[1], content=rf"\begin{{aligned}} x &= {row} & y &= {row} \\ z &= 1 \end{{aligned}}")
+    problems = tuple(f"block 2 has fault {number}" for number in range(34))
+    browser.open(result(tmp_path, Page("a", 0, 600, 800, (wide,), problems, "model")) + "#page=a")
+    assert browser.text(".count") == "34 problems" and not browser.is_on_screen(".problems li:nth-child(12)")
+    browser.click(".count")
+    assert browser.is_on_screen(".problems li:nth-child(12)")
+
+    spills = """return [...document.querySelectorAll('mtd > *')].filter((each) => each.checkVisibility()
+        && each.getBoundingClientRect().right > each.parentElement.getBoundingClientRect().right + 1).length"""
+    assert browser.run(spills) == 0
+    browser.press("m")
+    assert browser.texts("article mtd") and browser.run(spills) == 0
+
+
+def test_the_summary_counts_verified_pages_and_each_page_says_whether_it_is(browser, labels, tmp_path):
+    browser.open(labels)
+    assert "40.0%\nverified: 2 of 5" in browser.texts(".facts .card")
+    for name, verdict in (("tides_0", "verified"), ("tides_1", "not verified")):
+        browser.open(f"{labels}#page={name}")
+        browser.wait_for(".side h2", f"{name} · {verdict}")
+    browser.open(written(tmp_path, samples.write_dataset(tmp_path / "d", {"a": paper("a", PROBLEMS)})))
+    assert browser.texts(".facts .card") == [
+        "100.0%\nyield: 1 paper labelled, 0 failed",
+        "1\npage",
+        "0.0%\nverified: 0 of 1",
+        "1\nshown, 1 with problems",
+    ]
+
+
+def test_a_phone_cuts_nothing_off_a_problem_or_a_cell(browser, labels):
+    is_whole = """const { top, right, bottom } = document.querySelector('#detail').getBoundingClientRect();
+        const frame = document.querySelector('footer > div').getBoundingClientRect();
+        return top >= frame.top && right <= frame.right && bottom <= Math.min(frame.bottom, innerHeight)"""
+    browser.resize(PHONE_PX, 720)
+    browser.open(f"{labels}#page=tides_1")
+    browser.click(".problems button", "row 2, column 2")
+    assert browser.text("#detail").endswith("row 2, column 2") and browser.run(is_whole)
+    browser.click("td")
+    assert browser.text("#detail").endswith(".tex:417") and browser.run(is_whole) and browser.is_on_screen("#cell")
 
 
 def test_it_works_on_a_phone(browser, labels):
@@ -300,6 +414,6 @@ def test_a_result_has_a_timeline_with_an_axis_and_the_worst_page_comes_first(bro
     assert browser.one(".page img").get_property("naturalWidth") == 400
 
     browser.open(written(tmp_path, tmp_path / "parsed.json", "--truth", tmp_path / "truth.json"))
-    titles = [browser.text(".frame > h2") + (browser.press(Keys.RIGHT) or "") for _ in truth]
+    titles = [browser.text(".heading h2") + (browser.press(Keys.RIGHT) or "") for _ in truth]
     assert [title.split()[2] for title in titles] == ["a_1", "a_2", "a_0"] and "|Parsed" in titles[0]
     assert "PageIoU 1.00, text similarity 1.00" in titles[2]
