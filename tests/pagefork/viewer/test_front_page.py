@@ -390,6 +390,7 @@ def test_a_double_click_presses_one_button_and_a_removal_can_be_undone(browser, 
         browser.click_at(place, 2)
         wait_for_states(browser, *states)
 
+    wait_until(lambda: stored(browser) == [1])
     browser.driver.refresh()
     wait_for_states(browser, "failed")
     browser.click(".remove")

@@ -322,7 +322,7 @@ def test_a_link_shows_its_own_page_or_says_why_not_and_back_retraces_each_step(b
 
 
 def test_many_problems_are_counted_and_a_wide_formula_is_not_squeezed(browser, tmp_path):
-    row = " + ".join(["a_i b_i"] * 20)
+    row = " + ".join([r"a_i \text{ for every } b_i"] * 8)
     wide = replace(BLOCKS[1], content=rf"\begin{{aligned}} x &= {row} & y &= {row} \\ z &= 1 \end{{aligned}}")
     problems = tuple(f"block 2 has fault {number}" for number in range(34))
     browser.open(result(tmp_path, Page("a", 0, 600, 800, (wide,), problems, "model")) + "#page=a")
@@ -330,8 +330,7 @@ def test_many_problems_are_counted_and_a_wide_formula_is_not_squeezed(browser, t
     browser.click(".count")
     assert browser.is_on_screen(".problems li:nth-child(12)")
 
-    spills = """return [...document.querySelectorAll('mtd > *')].filter((each) => each.checkVisibility()
-        && each.getBoundingClientRect().right > each.parentElement.getBoundingClientRect().right + 1).length"""
+    spills = "return [...document.querySelectorAll('mtd')].filter(cell => cell.scrollWidth > cell.clientWidth).length"
     assert browser.run(spills) == 0
     browser.press("m")
     assert browser.texts("article mtd") and browser.run(spills) == 0
