@@ -70,10 +70,11 @@ def scores_of(name: str, truth_at: Path, pdfs: Sequence[Path], output: Path) -> 
             shutil.copy(output / f"{pdf.stem}.md", texts)
         reader = markdown.read_texts if name == "dpbench" else read
         truth, predicted = reader(str(truth_at), is_truth=True), reader(texts, is_truth=False)
-    if name == "icdar":
+    if name not in ("dpbench", "papers"):  # Their truth is named by page, and Markdown by file.
         truth, predicted = pairs.as_documents(truth, predicted)
     stems = {key(pdf.stem) for pdf in pdfs}
-    truth = replace(truth, by_key={k: page for k, page in truth.by_key.items() if tables.first_truth(k) in stems})
+    wanted = {own: page for own, page in truth.by_key.items() if key(tables.first_truth(page.name)) in stems}
+    truth = replace(truth, by_key=wanted)
     paired = pairs.pair(truth, predicted)
     if name in ("dpbench", "icdar"):
         scores = (markdown.score_markdown if name == "dpbench" else tables.score_tables)(paired)

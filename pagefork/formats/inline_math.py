@@ -142,14 +142,17 @@ def _trimmed(pieces: Sequence[Piece], start: int, end: int) -> tuple[int, int]:
 
 
 def _is_formula(run: Sequence[Piece]) -> bool:
-    """A script alone makes no formula, since it may be a footnote's mark. It must be on a letter, or in a sum."""
+    """A script alone makes no formula, since it may be a footnote's mark. It must be on a letter, in a sum,
+    lowered or signed.
+    """
     if _is_script(run[0]):
         return False
     if any((piece.is_math and not _is_script(piece)) or piece.text in "√∑∏∫" for piece in run):
         return True
     has_script = any(map(_is_script, run))
     is_on_letter = _is_letter(run[0]) and _is_script(run[1])
-    return has_script and (is_on_letter or any(piece.text in _OPERATORS for piece in run))
+    is_no_mark = any(piece.text.startswith(("_", r"^{\pm", "^{-", "^{+")) for piece in run if piece.is_math)
+    return has_script and (is_on_letter or is_no_mark or any(piece.text in _OPERATORS for piece in run))
 
 
 def _joined(run: Sequence[Piece]) -> str:

@@ -17,6 +17,8 @@ from pagefork.page import Box, Word, bounds
 
 _GRAPHIC, _DECORATION = CATEGORIES.index("graphic"), CATEGORIES.index("decoration")
 _HOLDERS = ("tabular", "formula", "graphic")
+_SPECIAL = ("affiliation", "date", "keywords", "code", "reference")
+SURE = 0.7  # The model is in doubt of a block with a lower score.
 _MAX_LOGIT = 6  # No edge is trusted more than this, so that a few can outvote one.
 
 
@@ -52,7 +54,7 @@ class Prediction:
                 for own in (holder, *held):
                     del groups[own]
                 groups[tuple(nodes)] = self._group(np.sort(nodes), category)
-        return [self._with_picture_or_as_text(np.array(own), group) for own, group in groups.items()]
+        return [self._or_as_text(np.array(own), group) for own, group in groups.items()]
 
     def edges(self, phrases: Sequence[Line], link: str) -> Edges:
         """Those among these phrases, by their indexes in that list."""
@@ -103,9 +105,13 @@ class Prediction:
         box = bounds([*(phrase.bbox for phrase in phrases), *(picture.bbox for picture in pictures)])
         return Group(category, box, phrases, pictures, float(np.exp(own_NC[:, CATEGORIES.index(category)]).mean()))
 
-    def _with_picture_or_as_text(self, nodes: np.ndarray, group: Group) -> Group:
-        """A graphic's words are not part of the text, so words alone are never taken for one."""
-        return self._group(nodes, "text") if group.category == "graphic" and not group.pictures else group
+    def _or_as_text(self, nodes: np.ndarray, group: Group) -> Group:
+        """Words alone are never a graphic, whose words are not part of the text. Nor are they a special kind of text
+        unless the model is sure."""
+        is_unfounded = (group.category == "graphic" and not group.pictures) or (
+            group.category in _SPECIAL and group.score < SURE
+        )
+        return self._group(nodes, "text") if is_unfounded else group
 
 
 def _holds(holder: Group, group: Group) -> bool:

@@ -11,8 +11,6 @@ from pagefork.page import Box, Mark, Word
 from pagefork.serving.analysis.problems import Kind, Problem
 from pagefork.serving.handover import DecodedBlock
 
-SURE = 0.7  # The layout model is in doubt of a block with a lower score.
-
 
 @dataclass(eq=False)
 class Block:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from pagefork.layout.analysis import Analysis
 from pagefork.layout.cleaning import is_certain
+from pagefork.layout.prediction import SURE
 from pagefork.page import FURNITURE, Box, Route
 from pagefork.reading.paragraphs import paragraphs
-from pagefork.serving.analysis.block import SURE, Block
+from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.problems import Kind, Problem
 
 _MAX_PICTURED = 0.25  # A page with more of its area in pictures of text is a scan with some words added.

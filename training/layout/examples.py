@@ -13,13 +13,14 @@ from pagefork.layout.features import Features, features
 from pagefork.layout.graph import Graph
 from pagefork.layout.network import CATEGORIES
 from pagefork.layout.phrases import rows_of
-from pagefork.layout.pictures import find_pictures
+from pagefork.layout.pictures import Picture, find_pictures
 from pagefork.page import Box, Page, Region
 from pagefork.reading.render import Drawing
 from pagefork.training.layout.variation import varied
 
 UNKNOWN = -1  # A target that the labels do not give.
 _BY_ROWS = 0.2  # The share of pages whose phrases are listed row by row, as some programs write them.
+_PICTURE_WEIGHT = 2  # Pictures are few, and one of text that is taken for a graphic loses all its words.
 
 
 class Example(NamedTuple):
@@ -43,14 +44,12 @@ def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = Non
     boxes_N4, count = graph.boxes_N4 / np.tile(page.size, 2), len(phrases)
     block_N = _owners(boxes_N4, blocks)
     categories_N = np.array([*(CATEGORIES.index(block.category) for block in blocks), UNKNOWN])[block_N]
+    unworded = [
+        index for index, block in enumerate(blocks) if block.category == "graphic" or index not in block_N[:count]
+    ]
     for index, picture in enumerate(graph.pictures, count):
-        owner = blocks[block_N[index]] if block_N[index] >= 0 else None
-        box = page.in_fractions(picture.bbox)
-        held = [block for block in blocks if block.category == "graphic" and block.bbox.cover(box) > 0.5]
-        if not owner and held and sum(block.bbox.area for block in held) > box.area / 3:
-            block_N[index], categories_N[index] = blocks.index(held[0]), CATEGORIES.index("graphic")
-        elif not owner or (owner.category != "graphic" and not picture.has_print):
-            block_N[index], categories_N[index] = UNKNOWN, CATEGORIES.index("decoration")
+        block_N[index] = owner = _block_shown(picture, page.in_fractions(picture.bbox), blocks, unworded)
+        categories_N[index] = CATEGORIES.index("decoration" if owner == UNKNOWN else blocks[owner].category)
 
     cells = [region for region in truth.regions if region.rows and region.columns and region.content]
     cell_N = _owners(boxes_N4, cells)
@@ -68,6 +67,7 @@ def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = Non
     links_NKL[~(same_block_NK & (cell_N[others_NK] >= 0) & (cell_N[:, None] >= 0)), 1:] = UNKNOWN
     links_NKL[~graph.has_edge_NK | (categories_N[others_NK] < 0) | (categories_N[:, None] < 0)] = UNKNOWN
     weights_N = np.where(block_N >= 0, np.bincount(block_N + 1)[block_N + 1], 1) ** -0.5
+    weights_N[count:] = _PICTURE_WEIGHT
     found = features(page, graph)
     return Example(
         found._replace(nodes_NF=found.nodes_NF.astype(np.float16), edges_NKE=found.edges_NKE.astype(np.float16)),
@@ -76,6 +76,18 @@ def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = Non
         links_NKL,
         weights_N.astype(np.float32),
     )
+
+
+def _block_shown(picture: Picture, box: Box, blocks: Sequence[Region], unworded: Sequence[int]) -> int:
+    """The index of the graphic that a picture is part of, or of the largest block that it is a picture of."""
+
+    def is_shown(block: Region) -> bool:
+        if block.category == "graphic":  # A frame around a small graphic and much text is still only a frame.
+            return box.cover(block.bbox) > 1 / 3 or (block.bbox.cover(box) > 0.5 and picture.has_print)
+        return picture.has_print and max(box.cover(block.bbox), block.bbox.cover(box)) > 0.5
+
+    shown = [index for index in unworded if is_shown(blocks[index])]
+    return max(shown, key=lambda index: (box & blocks[index].bbox).area, default=UNKNOWN)
 
 
 def _owners(boxes_N4: np.ndarray, regions: Sequence[Region]) -> np.ndarray:

@@ -9,7 +9,13 @@ from pagefork.reading.render import Drawing
 
 
 def varied(drawing: Drawing, truth: Page, chance: Random) -> Drawing:
-    for share, change in ((0.4, _proven_furniture), (0.15, _unnamed_weights), (0.2, _picture_of_text), (0.12, _gaps)):
+    for share, change in (
+        (0.4, _proven_furniture),
+        (0.15, _unnamed_weights),
+        (0.3, _picture_of_text),
+        (0.12, _gaps),
+        (0.08, _few_blocks),
+    ):
         if chance.random() < share:
             drawing = drawing._replace(words=tuple(change(drawing, truth, chance)))
     return drawing
@@ -21,17 +27,29 @@ def _proven_furniture(drawing: Drawing, truth: Page, chance: Random) -> list[Wor
     return [word._replace(furniture="header") if any(map(word.is_in, boxes)) else word for word in drawing.words]
 
 
+def _few_blocks(drawing: Drawing, truth: Page, chance: Random) -> list[Word]:
+    """A page may end early. This paints on the drawing's image."""
+    body = [block for block in truth.blocks if block.category not in FURNITURE]
+    kept = [block.bbox for block in body[: chance.randint(1, 4)]]
+    bottom = max((box.y1 for box in kept), default=1) + 0.004
+    if any(block.bbox.y0 < bottom < block.bbox.y1 for block in body):
+        return list(drawing.words)
+    ImageDraw.Draw(drawing.image).rectangle((0, min(bottom, 1) * drawing.image.height, *drawing.image.size), "white")
+    return [word for word in drawing.words if word.bbox.y0 + word.bbox.y1 < 2 * bottom]
+
+
 def _unnamed_weights(drawing: Drawing, truth: Page, chance: Random) -> list[Word]:
     """A font's name may not say that it is bold."""
     return [word._replace(spans=tuple(span._replace(is_bold=False) for span in word.spans)) for word in drawing.words]
 
 
 def _picture_of_text(drawing: Drawing, truth: Page, chance: Random) -> list[Word]:
-    """A block, or a run of them, may be only a picture."""
-    blocks = [block for block in truth.blocks if block.category not in ("graphic", "formula_number", *FURNITURE)]
-    (first,) = chance.choices(range(len(blocks)), [block.bbox.area**0.5 + 1e-6 for block in blocks]) if blocks else (0,)
-    boxes = [block.bbox for block in blocks[first : first + chance.choice([1, 1, 1, 3])]]
-    return [word for word in drawing.words if not any(map(word.is_in, boxes))]
+    """A block, a run of them, or all but the first may be only a picture."""
+    blocks = [block for block in truth.blocks if block.category not in ("formula_number", *FURNITURE)]
+    odds = [block.bbox.area**0.5 + 0.3 * (block.category == "formula") + 0.05 for block in blocks]
+    first = chance.choices(range(len(blocks)), odds)[0] if blocks else 0
+    (hidden,) = chance.choices([blocks[first : first + 1], blocks[first : first + 3], blocks[1:]], [6, 2, 1])
+    return [word for word in drawing.words if not any(word.is_in(block.bbox) for block in hidden)]
 
 
 def _gaps(drawing: Drawing, truth: Page, chance: Random) -> list[Word]:

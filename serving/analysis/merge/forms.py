@@ -11,9 +11,9 @@ _TICKS = "☐☒"
 def with_fields_labelled(blocks: list[Block]) -> list[Block]:
     """A table that is more than labels and their fields keeps its cells."""
     parts = [part for block in blocks if _is_open(block) for part in block.parts]
-    fields = [part for part in parts if _is_field(part)]
+    fields = sorted(filter(_is_field, parts), key=lambda part: part.baseline)
     labelled: dict[Line, list[Line]] = {}
-    for field in fields:
+    for before, field in zip([None, *fields], fields, strict=False):
         beside = [other for other in parts if not other.words[0].is_field and _is_beside(field, other)]
         is_one_of_several = any(
             each is not field and each.text in _TICKS and _is_beside(field, each) for each in fields
@@ -23,6 +23,8 @@ def with_fields_labelled(blocks: list[Block]) -> list[Block]:
         label = min(beside, key=lambda other: gap_across(field.bbox, other.bbox), default=None)
         if label and gap_across(field.bbox, label.bbox) < _REACH * label.size:
             labelled.setdefault(label, [label]).append(field)
+        elif before and gap_across(field.bbox, before.bbox) < 0 < field.baseline - before.baseline < 2 * field.size:
+            next((own for own in labelled.values() if before in own), []).append(field)  # It is a value's next line.
     moved = {part for own in labelled.values() for part in own}
     return [
         piece for block in blocks for piece in (_pieces(block, labelled, moved) if moved & {*block.parts} else [block])

@@ -30,7 +30,8 @@ def merge(page: Analysis, weights: Weights, blocks: Sequence[Block] = ()) -> lis
     horizontal = [block for block in blocks if not turns_of[block]]
     merged = _merge_horizontal(page, weights, horizontal, with_pictures=not blocks)
     tables = [block.bbox for block in merged if block.category == "tabular"]
-    if tables and (words := list(_with_horizontal_headings(page, tables))) != list(page.words):
+    is_mixed = tables and any(word.turns for word in words)
+    if is_mixed and (words := list(_with_horizontal_headings(page, tables))) != list(page.words):
         merged = _merge_horizontal(page := replace(page, words=words), weights, horizontal, with_pictures=not blocks)
     graphics = [block for block in merged if block.category == "graphic"]
     for turns in {word.turns for word in words} - {0}:

@@ -8,7 +8,7 @@ from pagefork.layout.phrases import Line
 from pagefork.layout.prediction import Group
 from pagefork.page import Box
 from pagefork.reading.fonts import MATH_FONT
-from pagefork.serving.analysis.block import SURE, Block
+from pagefork.serving.analysis.block import Block
 
 _SLACK_PT = 2  # A model's box may be this much too small.
 
@@ -40,10 +40,10 @@ def leaves_out_prose(reading: str, parts: Sequence[Line]) -> bool:
 
 
 def _may_take(block: Block, group: Group) -> bool:
-    """A formula and a graphic do not give their words as text, so they take none that are surely something else."""
+    """A formula and a graphic do not give their words as text, so they take none that the layout model calls text."""
     if block.category == "formula":
         return not FORMULA_NUMBER.fullmatch(" ".join(part.text for part in group.phrases))
-    return block.category != "graphic" or group.category == "graphic" or group.score < SURE
+    return block.category != "graphic" or group.category == "graphic"
 
 
 def _owner(part: Line, blocks: Sequence[Block]) -> Block | None:

@@ -59,7 +59,9 @@ def test_bullets_underlines_and_rules_are_no_drawings(tmp_path):
 
 def test_a_word_that_a_step_loses_is_named(tmp_path, monkeypatch):
     write = ProseWriter.write
-    monkeypatch.setattr(ProseWriter, "write", lambda *given: Prose(write(*given).content.replace("hose ", "")))
+    monkeypatch.setattr(
+        ProseWriter, "write", lambda *given, **how: Prose(write(*given, **how).content.replace("hose ", ""))
+    )
     assert problems(page_of(PROSE), tmp_path) == ("words of the text layer are in no block's text: 'hose'",)
 
 

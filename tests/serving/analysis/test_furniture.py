@@ -75,7 +75,7 @@ def test_every_word_of_the_body_is_there_once_and_no_running_head_is(tmp_path, p
     blocks = list(getattr(Body(chance), kind)())
     pdf = printer(tmp_path, blocks, chance.choice([8, 10, 15, 25, 32]), chance.randint(1, 2), heads=seed % 4 > 0)
     document = parsed(pdf, tmp_path, effort="auto")
-    found = re.sub(r"<[^<>]*>|[#*\\]", " ", document.to_markdown())
+    found = re.sub(r"(?m)<[^<>]*>|[#*\\]|^ *- ", " ", document.to_markdown())
     assert len(document.pages) > 2
     assert Counter(found.split()) == Counter(" ".join(text for _, text in blocks).split())
 

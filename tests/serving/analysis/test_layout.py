@@ -53,7 +53,7 @@ def test_no_boxes_lose_a_word_or_give_it_twice(tmp_path_factory, boxes):
 def test_lists_keep_their_numbers_and_their_nesting(tmp_path):
     inner = "<ul><li>close the seacocks</li><li>return the key</li></ul>"
     html = f"<ol><li>Moor</li><li>Before leaving{inner}</li><li>Pay</li></ol>"
-    document = parsed(page_of(html), tmp_path, [block("text", (50, 70, 550, 300), "Moor")])
+    document = parsed(page_of(html), tmp_path, effort="auto")
     assert document.to_markdown().split("\n\n") == [
         "1. Moor",
         "2. Before leaving",
@@ -103,11 +103,11 @@ def test_an_equation_keeps_its_number_whether_or_not_its_box_took_it_in(tmp_path
     assert "$$\n\n(1)\n\nas we know." in document.to_markdown()
 
 
-def test_a_heading_is_parted_from_its_text_and_a_sentence_is_no_heading(tmp_path):
-    page = page_of(f"<p><b>Water</b><br>{CREWS} {CRANE}</p>")
-    page.insert_htmlbox((60, 200, 540, 220), "Ask at the gate.", css="* { font-family: sans-serif; font-size: 10px }")
-    reading = [block("text", (50, 70, 550, 150), CREWS), block("heading", (50, 195, 550, 220), "Ask at the gate.")]
-    assert [kind for kind, _ in contents(parsed(page, tmp_path, reading))] == ["heading", "text", "text"]
+def test_the_categories_of_a_trunk_are_kept_and_the_layout_models_have_a_confidence(tmp_path):
+    reading = [block("code", (55, 85, 280, 105), "Water"), block("heading", (55, 115, 285, 170), CREWS)]
+    blocks = parsed(columns(), tmp_path, reading).pages[0].blocks
+    assert [(each.category, each.score) for each in blocks[1:3]] == [("code", None), ("heading", None)]
+    assert all(0 < each.score <= 1 for each in blocks[3:6])
 
 
 def test_framed_text_is_no_graphic_and_a_charts_labels_are_no_text(tmp_path):

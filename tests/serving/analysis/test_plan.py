@@ -8,6 +8,7 @@ from PIL import Image
 
 from pagefork import Document, Options, PageforkError
 from tests.support.layered import CRANE, CREWS, block, contents, page_of, parsed, remap, scan
+from tests.support.samples import latex_pdf
 
 PROSE = f"<h1>Harbour rules</h1><p>{CREWS} {CRANE}</p><p>{CRANE} {CREWS}</p>"
 ROWS = [("Berth", "Length", "Draught"), ("North", "42", "3.5"), ("South", "18", "2.1"), ("East", "25", "2.8")]
@@ -48,14 +49,6 @@ def with_picture_of_text(fill=(1, 1, 1), colour=(0, 0, 0)):
     return page
 
 
-def with_drawing():
-    page = page_of(PROSE)
-    for step in range(30):
-        page.draw_circle((110 + 9 * step, 450 + 3 * step), 3)
-    page.draw_rect(LOWER)
-    return page
-
-
 def with_text(text, **font):
     (page := page_of(PROSE)).insert_text((200, 400), text, **font)
     return page
@@ -87,13 +80,11 @@ def test_nor_does_a_ruled_table_or_a_photograph(tmp_path):
         (lambda: scan(CREWS, ""), ("model", "a scan")),
         (lambda: with_text("y = 3x + 2"), ("model", "mathematics")),
         (with_picture_of_text, ("model", "a picture of text")),
-        (lambda: with_table(is_ruled=False), ("glance", "a table without rules")),
-        (with_drawing, ("glance", "a drawing")),
-        (lambda: with_text("for berth in quay:\n    print(berth)", fontname="cour"), ("glance", "code")),
-        (lambda: page_of(f"<p>{CREWS}</p><p>Night work</p><p>{CRANE}</p>"), ("glance", "a heading in doubt")),
+        (lambda: with_table(is_ruled=False), ("text_layer", None)),
+        (lambda: with_text("for berth in quay:\n    print(berth)", fontname="cour"), ("text_layer", None)),
     ],
 )
-def test_what_the_layer_cannot_give_goes_to_the_model(tmp_path, make, expected):
+def test_only_what_the_layer_cannot_give_goes_to_the_model(tmp_path, make, expected):
     assert route(make(), tmp_path) == expected
 
 
@@ -126,11 +117,17 @@ def test_a_symbol_that_is_named_as_a_letter_is_in_doubt(tmp_path, symbol):
     assert route(page, tmp_path) == ("model", "a font in doubt")
 
 
-def test_a_glance_that_finds_print_to_read_is_followed_by_a_reading(tmp_path):
-    glance, reading = [block("formula", LOWER)], [block("formula", LOWER, "x ^ 2")]
-    (page,) = parsed(with_drawing(), tmp_path, glance, reading, effort="auto").pages
-    assert (page.route, page.blocks[-1].content) == ("model", "x ^ 2")
-    assert route(with_drawing(), tmp_path, [block("graphic", LOWER)], refuse)[0] == "glance"
+def test_the_default_model_reads_given_boxes_and_a_trained_one_finds_its_own(tmp_path):
+    pdf = latex_pdf(tmp_path, rf"{CREWS} \[ E = mc^2 + \frac{{a}}{{b}} \] {CRANE}", r"\pagestyle{empty}")
+    reading = [block("code", (100, 100, 500, 260), "E = m c ^ 2")]
+    given = parsed(pdf, tmp_path, reading, effort="auto")
+    assert contents(given) == [("text", CREWS), ("formula", "E = m c ^ 2"), ("text", CRANE)]
+    assert [kind for kind, _ in contents(parsed(pdf, tmp_path, reading, effort="auto", is_published=False))] == ["code"]
+    assert route(pdf, tmp_path, refuse, categories="text")[0] == "text_layer"
+
+
+def test_one_unpainted_word_makes_no_scan(tmp_path):
+    assert route(with_text("Logo", render_mode=3), tmp_path, refuse)[0] == "text_layer"
 
 
 @pytest.mark.parametrize("options", [{"effort": " Full"}, {"sequential": True}, {"no_text_layer": True}])

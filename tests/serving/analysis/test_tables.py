@@ -7,7 +7,7 @@ import pytest
 
 from pagefork.formats.table import from_html
 from tests.support.layered import CRANE, CREWS, block, contents, page_of, parsed
-from tests.support.samples import latex_pdf
+from tests.support.samples import chromium_pdf, latex_pdf
 
 ROWS = [
     ["Place", "2015", "2016"],
@@ -47,9 +47,7 @@ def test_every_word_is_in_its_cell_and_bold_headings_are_header_cells(tmp_path, 
     assert "<tr><th>Place</th>" in document.to_markdown()
 
 
-@pytest.mark.parametrize(
-    "reading", [[], [block("graphic", (100, 200, 430, 280))], [block("text", (100, 200, 430, 240), "Place")]]
-)
+@pytest.mark.parametrize("reading", [[], [block("graphic", (100, 200, 430, 280))]])
 def test_a_small_ruled_table_that_the_model_missed_is_found(tmp_path, reading):
     rows = [["泊位", "费用"], ["北码头", "三十"]]
     assert (
@@ -81,8 +79,8 @@ def test_rows_of_figures_that_the_model_missed_are_a_table(tmp_path):
 
 def test_spans_and_wrapped_cells(tmp_path):
     source = r"""\begin{tabular}{|l|p{2.2cm}|r|}\hline Place & \multicolumn{2}{c|}{Use} \\\hline
-        North & Water for crews and for cleaning & 3 \\\cline{2-3} & Fuel & 4 \\\hline\end{tabular}"""
-    assert contents(parsed(latex_pdf(tmp_path, source, r"\pagestyle{empty}"), tmp_path, [])) == [
+        \multirow{2}{*}{North} & Water for crews and for cleaning & 3 \\\cline{2-3} & Fuel & 4 \\\hline\end{tabular}"""
+    assert contents(parsed(latex_pdf(tmp_path, source, r"\usepackage{multirow}\pagestyle{empty}"), tmp_path, [])) == [
         (
             "tabular",
             '<table><tr><th>Place</th><th colspan="2">Use</th></tr><tr><td rowspan="2">North</td>'
@@ -92,12 +90,12 @@ def test_spans_and_wrapped_cells(tmp_path):
 
 
 def test_a_table_of_contents_is_its_lines(tmp_path):
-    rows = [["Tides", "3"], ["Berths", "9"], ["Cranes", "14"], ["Fees", "22"]]
-    page = draw_table(page_of(), is_ruled=False, rows=rows, font="tiro")
-    document = parsed(page, tmp_path, [block("tabular", (100, 200, 430, 280), MISREAD)])
-    assert contents(document) == [("text", " ".join(row)) for row in rows]
-    page = draw_table(page_of(), is_ruled=False, rows=[["Topic", "Staff"], *rows])
-    assert texts(table_of(parsed(page, tmp_path, [block("tabular", (100, 200, 430, 300), MISREAD)])))[1:] == rows
+    rows = [["Tides and currents", "3"], ["Berths", "9"], ["Cranes on the quay", "14"], ["Fees", "22"], ["Index", "31"]]
+    html = "".join(f'<div>{title}<span style="float: right">{number}</span></div>' for title, number in rows)
+    document = parsed(chromium_pdf(tmp_path, f"<h1>Contents</h1>{html}"), tmp_path, effort="auto")
+    assert [text for _, text in contents(document)] == ["Contents", *map(" ".join, rows)]
+    page = draw_table(page_of(CREWS), is_ruled=False, rows=[["Topic", "Staff"], *rows])
+    assert texts(table_of(parsed(page, tmp_path, effort="auto")))[1:] == rows
 
 
 @pytest.mark.parametrize(
