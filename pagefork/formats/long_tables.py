@@ -40,7 +40,7 @@ def without_notices(rows: Rows) -> Rows:
 
 def repeated_rows(first: Rows, later: Rows) -> int:
     """How many rows at the top of a later piece repeat the header of the first."""
-    count = len(list(takewhile(lambda rows: _letters(rows[0]) == _letters(rows[1]), zip(first, later, strict=False))))
+    count = len(list(takewhile(bool, map(_is_same_row, first, later))))
     # Beyond the first row, equal rows are a header only if the table says so. Data may be equal too.
     return min(count, max(header_rows(first), header_rows(later), uncut(later, 1)))
 
@@ -72,9 +72,13 @@ def joined(pieces: Sequence[Rows]) -> tuple[Rows, list[int]]:
     return rows, starts
 
 
-def _letters(row: Sequence[Cell]) -> str:
+def _is_same_row(row: Sequence[Cell], other: Sequence[Cell]) -> bool:
+    return list(map(_letters, row)) == list(map(_letters, other))
+
+
+def _letters(cell: Cell) -> str:
     """A repeated header may be broken into lines in another way, and may lack its footnotes' marks."""
-    text = REFERENCE.sub("", " ".join(cell.text for cell in row))
+    text = REFERENCE.sub("", cell.text)
     for sign in reversed(list(signs_in(text))):
         text = text[: sign.start] + text[sign.end :]
     return "".join(filter(str.isalnum, text))

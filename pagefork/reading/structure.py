@@ -30,6 +30,7 @@ class Structure(NamedTuple):
     bookmarks: Sequence[Bookmark] = ()
     earlier: Sequence[Bookmark] = ()  # The last of the page before, which may point just ahead of a page break.
     lines: Sequence[TaggedLine] = ()  # In the order of the tags.
+    title: str = ""  # The one in the file's properties. Only the first page has it.
 
 
 class StructureReader:
@@ -41,7 +42,8 @@ class StructureReader:
         with suppress(*_DAMAGE):
             if self._pdf.xref_get_key(self._pdf.pdf_catalog(), "StructTreeRoot")[0] != "null":
                 lines = _tagged_lines(self._pdf[index])
-        return Structure(self._bookmarks.get(index, ()), self._bookmarks.get(index - 1, [])[-1:], lines)
+        title = "" if index else (self._pdf.metadata or {}).get("title") or ""
+        return Structure(self._bookmarks.get(index, ()), self._bookmarks.get(index - 1, [])[-1:], lines, title)
 
     @cached_property
     def _bookmarks(self) -> dict[int, list[Bookmark]]:

@@ -25,7 +25,7 @@ def _read_mathematics(state: StateInline, silent: bool) -> bool:
     return False
 
 
-_MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
+_MARKDOWN = MarkdownIt("commonmark").enable("strikethrough").disable("reference")  # A footnote would pass for a link.
 _MARKDOWN.inline.ruler.before("escape", "math", _read_mathematics)
 
 

@@ -29,10 +29,13 @@ def with_structure(
 ) -> tuple[list[Block], dict[Block, int]]:
     """The blocks in order, and the levels that the PDF states. What it states to be a heading becomes one."""
     stated: dict[Block, int | None] = {}
+    bookmarked = dict(_bookmarked(blocks, structure))
+    if title := _title(blocks, structure.title, bookmarked):
+        title.category = "title"
     if tagged := _sound_tags(blocks, structure.lines, page, turns):
         blocks = _in_tagged_order(blocks, tagged)
         stated |= _tagged_headings(tagged)
-    for block, bookmark in _bookmarked(blocks, structure):
+    for block, bookmark in bookmarked.items():
         stated[block] = bookmark.level or stated.get(block)
     for block in stated:
         if block.category not in _HEADINGS:
@@ -58,6 +61,16 @@ def _bookmarked(blocks: Sequence[Block], structure: Structure) -> Iterator[tuple
             yield best, bookmark
 
 
+def _title(blocks: Sequence[Block], title: str, bookmarked: Mapping[Block, Bookmark]) -> Block | None:
+    """The block whose whole text is the file's title. Some programs take that from the first section's heading."""
+    if not title or any(block.category == "title" for block in blocks):
+        return None
+    prose = [block for block in blocks if block.category in _MAY_BE_HEADINGS and block.parts]
+    found = next((block for block in prose if _keys(block.text)[:1] == _keys(title)[:1] != []), None)
+    is_largest = found and all(_size(block) < _size(found) or block is found for block in prose)
+    return found if is_largest and found not in bookmarked else None
+
+
 def _keys(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).strip()
     keys = ("".join(filter(str.isalnum, own.casefold())) for own in (text, _NUMBER.sub("", text)))
@@ -80,7 +93,8 @@ def _sound_tags(blocks: Sequence[Block], lines: Sequence[TaggedLine], page: Anal
     owned = [(body[inside_B.argmax()], line) for inside_B, line in zip(inside_NB, lines, strict=True) if inside_B.any()]
     runs = [(block, [line for _, line in own]) for block, own in groupby(owned, lambda pair: pair[0])]
     tagged, prose = dict(runs), [block for block in body if block.category != "graphic"]
-    is_interleaved = len(tagged) < len(runs)  # As are tags that go line by line across two columns.
+    # Poor tags may go line by line across two columns. A table's repeated header may be tagged apart from its rows.
+    is_interleaved = any(n > 1 and block.category != "tabular" for block, n in Counter(b for b, _ in runs).items())
     is_partial = sum(len(b.words) for b in prose if b in tagged) < _MIN_TAGGED * sum(len(b.words) for b in prose)
     # Tags that follow the order of drawing may go up within a column.
     goes_up = any(b.bbox.y1 <= a.bbox.y0 and (a.bbox & b.bbox).width for a, b in combinations(tagged, 2))

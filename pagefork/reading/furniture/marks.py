@@ -19,6 +19,8 @@ def artifacts(source: pymupdf.Page, page: Margins) -> Iterator[tuple[Line, str]]
     pdf, height, has_any = source.parent, source.cropbox.height, False
     for xref in source.get_contents():  # MuPDF reports the layer that text is in, and not its tag.
         if b"/Artifact" in (stream := pdf.xref_stream(xref) or b""):
+            # LibreOffice tags the page's clipping path so, and MuPDF would keep that layer open over all the text.
+            stream = re.sub(rb"/Artifact(?=\s*BMC\s+q [-\d.\s]+re\s+W\*? n\s+EMC)", b"/Span", stream)
             stream = re.sub(rb"/Artifact\s*(BMC|/\w+\s+BDC)", _AS_LAYER + b">>BDC", stream)
             pdf.update_stream(xref, stream := re.sub(rb"/Artifact\s*<<", _AS_LAYER, stream), compress=False)
         has_any |= _AS_LAYER in stream

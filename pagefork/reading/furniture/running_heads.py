@@ -50,7 +50,8 @@ def running_heads(row: Row, page: Margins, nearby: Iterable[Margins], page_count
     is_outside = numbers or row.depth < MARGIN or all(line.size < 0.9 * page.body_size for line in row.lines)
     if is_repeated() and is_outside and not any(AMOUNT.search(line.text) for line in row.lines):
         return list(row.lines)
-    return list(filter(is_small, numbers))
+    # A browser prints its page numbers at one size, however small the body is. At the foot they head nothing.
+    return [line for line in numbers if is_small(line) or (row.category == "footer" and seen[1:])]
 
 
 def _forms(row: Row, page: Margins) -> Iterator[tuple[Line, str]]:

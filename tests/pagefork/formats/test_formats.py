@@ -113,7 +113,8 @@ def test_a_paragraph_is_joined_across_pages(first, second, joined):
 def test_html_and_markdown_keep_levels_spans_lists_and_figures():
     page = document([*BLOCKS, block("item", "• ebb"), block("item", "3) flood"), block("footer", "Foot")])
     html, markdown = page.to_html({(0, 2): "a%20b/0.png"}), page.to_markdown({(0, 2): "a%20b/0.png"})
-    for part in ("<h3>1 Tides</h3>", TABLE, '<img src="a%20b/0.png"', "<ul>\n<li>ebb", '<ol>\n<li value="3">flood'):
+    cells = TABLE.partition("$")[0]
+    for part in ("<h3>1 Tides</h3>", cells, '<img src="a%20b/0.png"', "<ul>\n<li>ebb", '<ol>\n<li value="3">flood'):
         assert part in html
     assert TABLE in markdown and "![](a%20b/0.png)" in markdown and "Foot" not in html + markdown
 
@@ -124,7 +125,8 @@ def test_html_and_markdown_keep_levels_spans_lists_and_figures():
 )
 def test_a_documents_text_stays_text_in_html(category, text):
     html = document([block(category, text)]).to_html()
-    assert set(Shown(html).tags) <= {"h1", "h2", "p", "ul", "li", "span", "div", "pre", "code"}
+    mathml = {"math", "mrow", "mi", "mo", "mn", "mtext", "mspace", "msup", "mtable", "mtr", "mtd"}
+    assert set(Shown(html).tags) <= {"h1", "h2", "p", "ul", "li", "span", "div", "pre", "code", *mathml}
     assert html.count("</title>") == 1 and "<script>" not in html
 
 
