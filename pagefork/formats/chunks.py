@@ -73,7 +73,8 @@ def _with_notes_at_their_marks(passages: Sequence[Passage]) -> Iterator[Passage]
     """A note is printed at the foot of its page, which may be in a later section than its mark."""
     notes = {passage.label: passage for passage in passages if passage.label}
     for passage in passages:
-        if not passage.label or notes.pop(passage.label, None):
+        if not passage.label or passage.label in notes:
+            notes.pop(passage.label, None)
             yield passage
             yield from (notes.pop(label) for label in REFERENCE.findall(passage.content) if label in notes)
 

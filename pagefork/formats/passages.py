@@ -49,11 +49,14 @@ class Passages:
             if piece.continues and category in PROSE and self._has_paragraph:
                 self._open[0].append(piece)
             elif not (piece.continues and category == "tabular" and self._join_table(piece)):
-                if self._ends_what_is_open(piece.passage):
+                is_aside = self._is_aside(piece.passage)
+                if not is_aside or (category == "tabular" and not self._has_paragraph):
                     ended += self._end()
                 self._open.append([piece])
                 self._last[category] = self._open[-1]
                 self._caption = previous if category == "tabular" else self._caption
+                if not is_aside and category not in PROSE:
+                    ended += self._end()
             self._after_table = len(self._open) if category == "tabular" else self._after_table
             previous = piece.passage.content if category == "table_caption" else ""
         may_go_on &= "tabular" in self._last or "footnote" in self._last
@@ -76,11 +79,9 @@ class Passages:
     def _has_paragraph(self) -> bool:
         return bool(self._open) and self._open[0][0].passage.category in PROSE
 
-    def _ends_what_is_open(self, passage: Passage) -> bool:
-        if passage.category == "tabular":
-            return not self._has_paragraph
-        is_aside = passage.category in ASIDES | FURNITURE
-        return not is_aside and not ("tabular" in self._last and long_tables.is_notice(passage.content))
+    def _is_aside(self, passage: Passage) -> bool:
+        is_notice = "tabular" in self._last and long_tables.is_notice(passage.content)
+        return is_notice or passage.category in ASIDES | FURNITURE
 
     def _end(self) -> list[Passage]:
         ended = self.open

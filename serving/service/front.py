@@ -57,7 +57,7 @@ async def stream(
 ) -> AsyncGenerator[str, None]:
     wanted = min(page_count, MAX_PAGES)
     yield _line({"type": "start", "page_count": page_count, "wanted": wanted, "format_version": FORMAT_VERSION})
-    async with aclosing(_merged(_images(readers, path, wanted), _results(events))) as messages:
+    async with aclosing(_merged(_images(readers, path, wanted), _results(events, wanted))) as messages:
         try:
             async for message in messages:
                 yield _line(message)
@@ -81,14 +81,14 @@ async def _images(readers: Readers, path: Path, count: int) -> AsyncGenerator[Me
         yield {"type": "image", "index": index, "image": url, "aspect": image.width / image.height}
 
 
-async def _results(events: AsyncGenerator[Event, None]) -> AsyncGenerator[Message, None]:
+async def _results(events: AsyncGenerator[Event, None], count: int) -> AsyncGenerator[Message, None]:
     exports = Exports()
     async with aclosing(events):
         async for event in events:
-            yield await asyncio.to_thread(_message, event, exports)
+            yield await asyncio.to_thread(_message, event, exports, count)
 
 
-def _message(event: Event, exports: Exports) -> Message:
+def _message(event: Event, exports: Exports, count: int) -> Message:
     if isinstance(event, RegionDone):
         return {"type": "region", "index": event.page_index, "region": shown(event.region)}
     page = event.page
@@ -99,7 +99,7 @@ def _message(event: Event, exports: Exports) -> Message:
         "route": page.route,
         "is_lost": event.failed or not page.width,
         "json": page.to_dict(),
-        **exports.add(event),
+        **exports.add(event, is_last=page.page_index == count - 1),
     }
 
 

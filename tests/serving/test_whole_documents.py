@@ -8,10 +8,12 @@ import pymupdf
 import pytest
 
 from pagefork import Document
+from pagefork.events import PageDone
 from pagefork.formats import table
-from pagefork.page import Box, Page, Region
+from pagefork.page import FURNITURE, Box, Page, Region
 from pagefork.serving.clues import Clues
 from pagefork.serving.flow import Flow
+from pagefork.serving.service.exports import Exports
 from tests.support.layered import CRANE, CREWS, page_of, parsed
 
 HEAD = r"\hline Place & Spring & Autumn \\ \hline"
@@ -95,6 +97,35 @@ def test_a_long_table_has_its_notes_at_its_end_and_takes_linear_time():
         return time.process_time() - began
 
     assert seconds(2000) < 25 * seconds(200)
+
+
+def test_the_front_page_has_every_row_so_far_and_the_whole_table_at_the_end():
+    document = flowed(*([(tabular("Port Tons", f"p{n}x 1"), Box(0.1, 0.1, 0.9, 0.9))] for n in range(12)))
+    exports, text = Exports(), ""
+    for page in document.pages:
+        message = exports.add(PageDone(page), is_last=page.page_index == 11)
+        text = text * message["adds_to_open"] + message["markdown"]["open"]
+        assert all(text.count(f"p{n}x") == 1 for n in range(page.page_index + 1))
+        assert page.page_index == 11 or message["markdown"]["open"].count("<tr>") <= 5
+    assert text == document.to_markdown()
+
+
+def test_the_title_in_a_files_properties_names_its_title(tmp_path):
+    page = page_of(f"<p style='font-size: 13px'>Harbour rules</p><p>{CREWS}</p>")
+    page.parent.set_metadata({"title": "Harbour Rules"})
+    assert parsed(page, tmp_path, effort="fast").to_markdown().startswith("# Harbour rules")
+
+
+def test_a_page_number_in_large_type_and_a_tagged_clipping_path_mislead_nobody(tmp_path):
+    pdf = pymupdf.open()
+    for number, words in enumerate(("Ebb", "Flood", "Neap"), 1):
+        page = pdf.new_page(width=600, height=800)
+        for place, text, size in (((60, 90), words, 10), ((60, 300), CREWS, 10), ((300, 770), str(number), 15)):
+            page.insert_text(place, text, fontsize=size)
+        clip, stream = b"/Artifact BMC\nq 0 0 600 800 re\nW* n\nEMC\n", page.get_contents()[0]
+        pdf.update_stream(stream, clip + pdf.xref_stream(stream))
+    blocks = parsed(pdf[0], tmp_path, effort="fast").pages[1].blocks
+    assert [block.content for block in blocks if block.category in FURNITURE] == ["2"]
 
 
 def headings(document):

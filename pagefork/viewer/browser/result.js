@@ -30,7 +30,8 @@ function receive(result, message) {
     if (message.is_lost) result.lost.push(message.index + 1);
     for (const format of ["markdown", "html", "preview"]) {
       result[format].settled.push(message[format].settled);
-      result[format].open = message[format].open;
+      const { open } = message[format];
+      result[format].open = message.adds_to_open ? result[format].open.concat(open) : open;
     }
   }
   return sheet;
