@@ -19,7 +19,7 @@ from pagefork.page import Page
 from pagefork.viewer.preview import preview
 
 _END_OF_HEAD = "</title>\n"
-_MAX_REWRITES = 4
+_MAX_REWRITES = 8
 
 
 class Exports:

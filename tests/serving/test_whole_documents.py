@@ -106,7 +106,7 @@ def test_the_front_page_has_every_row_so_far_and_the_whole_table_at_the_end():
         message = exports.add(PageDone(page), is_last=page.page_index == 11)
         text = text * message["adds_to_open"] + message["markdown"]["open"]
         assert all(text.count(f"p{n}x") == 1 for n in range(page.page_index + 1))
-        assert page.page_index == 11 or message["markdown"]["open"].count("<tr>") <= 5
+        assert page.page_index == 11 or message["markdown"]["open"].count("<tr>") <= 9
     assert text == document.to_markdown()
 
 
