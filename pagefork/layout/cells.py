@@ -46,6 +46,14 @@ class _Axis(NamedTuple):
         band_N[single] = found
         return cls(extents_N2, spans_N, band_N, extents_B2, edges)
 
+    def support_N(self) -> np.ndarray:
+        starts_E, ends_E, logits_E = self.edges
+        is_joined_E = self.band_N[starts_E] == self.band_N[ends_E]
+        is_free_E = self.spans_N[starts_E] | self.spans_N[ends_E]
+        odds_E = np.where(is_free_E, abs(logits_E), np.where(is_joined_E, logits_E, -logits_E))
+        np.minimum.at(support_N := np.ones(len(self.band_N)), starts_E, 1 / (1 + np.exp(-odds_E)))
+        return support_N
+
     def span(self, nodes: Sequence[int], at: int, free: range) -> range:
         """The free bands around `at` that the phrases stand in the middle of, or else at the start of."""
         start, end = self.extents_N2[nodes, 0].min(), self.extents_N2[nodes, 1].max()
@@ -64,8 +72,12 @@ class _Axis(NamedTuple):
         return min((range(a, b + 1) for a in range(free.start, at + 1) for b in range(at, free.stop)), key=cost)
 
 
-def find_grid(phrases: Sequence[Line], layout: Prediction) -> list[GridCell]:
-    """The cells that have phrases. Each phrase is in one, and no two cells overlap."""
+class Grid(NamedTuple):
+    cells: list[GridCell]  # Those that have phrases. Each phrase is in one, and no two overlap.
+    score: float  # The mean, over the phrases, of the lowest probability of a choice made on one of its edges.
+
+
+def find_grid(phrases: Sequence[Line], layout: Prediction) -> Grid:
     boxes_N4 = np.array([phrase.bbox for phrase in phrases])
     rows, columns = axes = [
         _Axis.of(boxes_N4[:, edges], layout.flag_logits(phrases, f"spans {name}s") > 0, layout.edges(phrases, name))
@@ -101,7 +113,7 @@ def find_grid(phrases: Sequence[Line], layout: Prediction) -> list[GridCell]:
     header_rows = int(np.argmax(np.append(votes_B[:-1], 0) <= 0))
     for cell in cells.values():
         cell.is_header = cell.rows.start < header_rows
-    return list(cells.values())
+    return Grid(list(cells.values()), float(np.minimum(rows.support_N(), columns.support_N()).mean()))
 
 
 def _free(taken_B: np.ndarray, at: int) -> range:

@@ -13,7 +13,7 @@ from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.problems import Kind, Problem
 
 _MAX_PICTURED = 0.25  # A page with more of its area in pictures of text is a scan with some words added.
-_FORMULA, _PICTURE, _FONT = "mathematics", "a picture of text", "a font in doubt"
+_NEEDS = _FORMULA, _PICTURE, _FONT, _TABLE = "mathematics", "a picture of text", "a font in doubt", "a table in doubt"
 
 
 class Plan(NamedTuple):
@@ -57,12 +57,14 @@ def need_of(block: Block) -> str | None:
         return _FORMULA
     if block.has_picture_of_text:
         return _PICTURE
-    return None if all(map(is_certain, block.words)) else _FONT
+    if not all(map(is_certain, block.words)):
+        return _FONT
+    return _TABLE if block.category == "tabular" and (block.score or 0) < SURE else None
 
 
 def _first_need(blocks: Sequence[Block]) -> str | None:
     needs = set(map(need_of, blocks))
-    return next((need for need in (_FORMULA, _PICTURE, _FONT) if need in needs), None)
+    return next((need for need in _NEEDS if need in needs), None)
 
 
 def _is_picture_in_doubt(block: Block) -> bool:

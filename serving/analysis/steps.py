@@ -21,7 +21,8 @@ from pagefork.serving.analysis.audit import audit
 from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.categories import order_captions, refine_categories
 from pagefork.serving.analysis.hints import given_layout, known_words
-from pagefork.serving.analysis.merge.page import merge, with_readings
+from pagefork.serving.analysis.merge.page import merge
+from pagefork.serving.analysis.merge.readings import with_readings
 from pagefork.serving.analysis.plan import Plan, plan_page, plan_without_model
 from pagefork.serving.analysis.result import result
 from pagefork.serving.handover import ModelAnswer, ModelTask

@@ -126,7 +126,8 @@ class ContentWriter:
                     own = lines(part if filled else bare[part] for part in parts)
                     return cell_text(*self._prose.write(own))
 
-                written.cells = table_rows(find_grid(list(bare), self._layout), cell)
+                grid = find_grid(list(bare), self._layout)
+                written.cells, written.score = table_rows(grid.cells, cell), min(grid.score, block.score or 1)
             case "formula":
                 written.content, written.problem = self._prose.write_formula(block.lines), Problem(Kind.UNREAD_FORMULA)
             case _:

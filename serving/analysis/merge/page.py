@@ -14,8 +14,7 @@ from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.merge.content import ContentWriter
 from pagefork.serving.analysis.merge.forms import with_fields_labelled
 from pagefork.serving.analysis.merge.order import in_reading_order, insert
-from pagefork.serving.analysis.merge.sharing import leaves_out_prose, share_out
-from pagefork.serving.handover import DecodedBlock
+from pagefork.serving.analysis.merge.sharing import share_out
 
 _FURNITURE_GAP = 2  # In ems. The parts of a running head that are further apart are blocks of their own.
 
@@ -51,24 +50,6 @@ def merge(page: Analysis, weights: Weights, blocks: Sequence[Block] = ()) -> lis
             found = _merge_horizontal(sideways, weights, unread, with_pictures=False)
             insert(merged, [replace(b, bbox=_turned(b.bbox, -turns, sideways), is_sideways=True) for b in found], page)
     return merged
-
-
-def with_readings(
-    page: Analysis, weights: Weights, blocks: Sequence[Block], readings: Sequence[DecodedBlock]
-) -> list[Block]:
-    """The layout model's blocks, of which the large model has read some. A reading's id is its block's index."""
-    read = {
-        (own := blocks[each.region.id]): replace(Block.of(each, page.size), parts=own.parts, score=own.score)
-        for each in readings
-    }
-    writer = ContentWriter(page, list(read.values()), Prediction(page, weights))
-    # A reading that leaves out the prose in a formula's box would lose it.
-    kept = {
-        own: new
-        for own, new in read.items()
-        if own.category != "formula" or not leaves_out_prose(new.reading, own.parts)
-    }
-    return [writer.write(kept[block]) if block in kept else block for block in blocks]
 
 
 def _merge_horizontal(page: Analysis, weights: Weights, given: list[Block], *, with_pictures: bool) -> list[Block]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pymupdf
 import pytest
 
-from pagefork.formats.table import from_html
+from pagefork.formats.table import Cell, from_html, to_html
+from pagefork.serving.analysis import plan
 from tests.support.layered import CRANE, CREWS, block, contents, page_of, parsed
 from tests.support.samples import chromium_pdf, latex_pdf
 
@@ -87,6 +88,17 @@ def test_spans_and_wrapped_cells(tmp_path):
             "<td>Water for crews and for cleaning</td><td>3</td></tr><tr><td>Fuel</td><td>4</td></tr></table>",
         )
     ]
+
+
+@pytest.mark.parametrize(("fee", "is_taken"), [("-596", True), ("-586", False), ("596", False)])
+def test_a_table_in_doubt_takes_the_models_cells_only_if_no_character_differs(tmp_path, monkeypatch, fee, is_taken):
+    monkeypatch.setattr(plan, "SURE", 2)
+    read = [[" ".join(row).replace("-596", fee)] for row in ROWS]
+    html = to_html([Cell(text) for text in row] for row in read)
+    page = draw_table(page_of(CREWS), is_ruled=False)
+    document = parsed(page, tmp_path, [block("tabular", (100, 200, 430, 280), html)], effort="auto")
+    assert document.pages[0].route_reason == "a table in doubt"
+    assert texts(table_of(document)) == (read if is_taken else ROWS)
 
 
 def test_a_table_of_contents_is_its_lines(tmp_path):
