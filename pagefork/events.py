@@ -2,11 +2,13 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from pagefork.page import Page, Region
+
+OnRegion = Callable[[Region], None]  # It gets each block as its branch ends.
 
 
 class RegionDone(NamedTuple):

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError
-from pagefork.events import PageDone
-from pagefork.page import Region, Word
+from pagefork.events import OnRegion, PageDone
+from pagefork.page import Word
 from pagefork.serving.reader import Readers
 
 if TYPE_CHECKING:  # A process that only passes plain pages on never loads what analyses them.
     from pagefork.serving.handover import ModelAnswer, ModelTask
 
-OnRegion = Callable[[Region], None]
 AskModel = Callable[["ModelTask", Options, OnRegion], Awaitable["ModelAnswer"]]
 
 

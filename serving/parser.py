@@ -11,11 +11,11 @@ from pathlib import Path, PurePath
 
 from pagefork.api.options import Options, select_pages
 from pagefork.errors import ReaderLostError, TooLargeError, UnreadableError
-from pagefork.events import Event, PageDone, RegionDone
+from pagefork.events import Event, OnRegion, PageDone, RegionDone
 from pagefork.hierarchy.tree import Hierarchy
 from pagefork.page import Page
 from pagefork.serving.flow import Flow
-from pagefork.serving.page_parser import OnRegion, PageSource, ParsedPage
+from pagefork.serving.page_parser import PageSource, ParsedPage
 from pagefork.serving.reader import Readers
 
 ParsePage = Callable[[PageSource, Options, OnRegion], Awaitable[ParsedPage]]

@@ -106,7 +106,7 @@ def find_grid(phrases: Sequence[Line], layout: Prediction) -> Grid:
             if index:
                 cell.columns = columns.span(nodes, c, _free(taken[r], c))
             else:
-                cell.rows = rows.span(nodes, r, _free(taken[:, cell.columns].any(axis=1), r))
+                cell.rows = rows.span(nodes, r, _free(np.any(taken[:, cell.columns], axis=1), r))
             taken[np.ix_(cell.rows, cell.columns)] = True
     # The headers are the first rows, for as long as most of a row says so.
     votes_B = np.bincount(rows.band_N, np.tanh(layout.flag_logits(phrases, "is a header")))

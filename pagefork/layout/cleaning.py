@@ -90,7 +90,7 @@ def ligature_mender(words: Sequence[Word], reading: str) -> Callable[[Line], Lin
         return word._replace(text=mended(word.text), spans=spans)
 
     # One such word may be a misprint, or the model's mistake. A font's map fails every time.
-    short = sum(mended(word.text) != word.text for word in words) if whole else 0
-    if not short or 4 * short < sum(bool(_LIGATURE.search(word.text)) for word in words):
+    count = sum(mended(word.text) != word.text for word in words) if whole else 0
+    if not count or 4 * count < sum(bool(_LIGATURE.search(word.text)) for word in words):
         return lambda line: line
     return lambda line: Line(tuple(map(mended_word, line.words)))

@@ -35,7 +35,7 @@ def find_pictures(page: Analysis) -> list[Picture]:
             return True
         # The rules of a sideways table are left for the reading of the turned page.
         inside = turns_N[words_in(box, page.boxes_N4)]
-        return _is_large(box) and 2 * np.count_nonzero(inside) <= len(inside)
+        return _is_large(box) and 2 * int(np.count_nonzero(inside)) <= len(inside)
 
     largest = sorted(_marks(small, page.boxes_N4), key=lambda box: -box.area)[:_MAX_PICTURES]
     return [_measured(box, page, small) for box in largest if is_wanted(box)]
@@ -90,4 +90,4 @@ def _measured(box: Box, page: Analysis, small: np.ndarray) -> Picture:
         np.median(on_baselines_G) if len(heights_G) else 0,
         np.count_nonzero(np.diff(mask.mean(axis=1) > 0.6)),
     )
-    return Picture(box.scaled(*page.size), page.unlisted.is_much_loose(box), (*shares, *np.log1p(counts) / 3))
+    return Picture(box.scaled(*page.size), page.unlisted.is_much_loose(box), (*shares, *np.log1p(np.array(counts)) / 3))

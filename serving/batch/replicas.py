@@ -8,9 +8,9 @@ from typing import Any
 import ray
 
 from pagefork.api.options import Options
+from pagefork.events import OnRegion
 from pagefork.serving.handover import LOST, TRIES, ModelAnswer, ModelTask
 from pagefork.serving.local_model import LocalModel
-from pagefork.serving.page_parser import OnRegion
 from pagefork.storage.hub import Weights
 
 

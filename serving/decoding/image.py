@@ -13,7 +13,7 @@ from typing import Self
 from PIL import Image
 
 from pagefork.api.options import Options
-from pagefork.events import RepairCount, Usage
+from pagefork.events import OnRegion, RepairCount, Usage
 from pagefork.page import WHOLE_PAGE, Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import Strip, strips
@@ -23,7 +23,6 @@ from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.handover import DecodedBlock, Hint, KnownWords
-from pagefork.serving.page_parser import OnRegion
 
 
 class ImageDecoder:

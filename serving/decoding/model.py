@@ -9,6 +9,7 @@ import torch
 from transformers.utils.logging import disable_progress_bar
 
 from pagefork.api.options import Options
+from pagefork.events import OnRegion
 from pagefork.model.card import Detectors
 from pagefork.model.driver import require_usable_driver
 from pagefork.page import Region
@@ -19,7 +20,6 @@ from pagefork.serving.decoding.upright import decode_upright, with_tables_uprigh
 from pagefork.serving.engines.detector import DetectorEngine
 from pagefork.serving.engines.interface import Engine, choose_engine
 from pagefork.serving.handover import ModelAnswer, ModelTask
-from pagefork.serving.page_parser import OnRegion
 
 
 def load_engine(name: str | None, folder: Path) -> Engine | DetectorEngine:

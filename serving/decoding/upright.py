@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageOps
 
+from pagefork.events import OnRegion
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.page import Box, Region
 from pagefork.reading.ink import CORNERS_A_CHARACTER, Ink, words_in
@@ -16,7 +17,6 @@ from pagefork.reading.strips import Strip
 from pagefork.serving.decoding.image import ImageDecoder
 from pagefork.serving.decoding.scheduler import DecodedPage
 from pagefork.serving.handover import DecodedBlock, KnownWords
-from pagefork.serving.page_parser import OnRegion
 
 _POOR, _BETTER = 0.5, 0.25  # Shares of the page's ink.
 

@@ -109,7 +109,7 @@ class VllmEngine:
         """Whether a resumed request gives the tokens of plain ones. A GPU has a runner and a scheduler of its own."""
 
         async def turns(*, resumes: bool) -> list[Answer]:
-            async with aclosing(await self._page(Image.radial_gradient("L"), "close", resumes=resumes)) as page:
+            async with aclosing(await self._page(Image.radial_gradient("L"), resumes=resumes)) as page:
                 return await forced_turns(page)
 
         expected = await turns(resumes=False)

@@ -14,9 +14,9 @@ from ray.serve.context import _get_global_client
 
 from pagefork.api.options import Options
 from pagefork.errors import PageforkError
-from pagefork.events import Event, PageDone
+from pagefork.events import Event, OnRegion, PageDone
 from pagefork.page import Page
-from pagefork.serving.page_parser import Models, OnRegion, PageSource, ParsedPage
+from pagefork.serving.page_parser import Models, PageSource, ParsedPage
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.serving.service import tiers

@@ -15,9 +15,10 @@ from ray.serve._private import replica
 from ray.serve.exceptions import RayServeException
 
 from pagefork.api.options import Options
+from pagefork.events import OnRegion
 from pagefork.page import Region
 from pagefork.serving.handover import LOST, TRIES, ModelAnswer, ModelTask
-from pagefork.serving.page_parser import Models, OnRegion, PageParser, PageSource
+from pagefork.serving.page_parser import Models, PageParser, PageSource
 from pagefork.serving.reader import Readers
 from pagefork.storage.hub import find_model
 

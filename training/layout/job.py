@@ -73,7 +73,7 @@ def train_layout(run: LayoutRun, output: str) -> dict[str, Any]:
         settings = {"epochs": run.epochs, "learning_rate": run.learning_rate, "start": run.start and _digest(run.start)}
         job, earlier = _digest(repr((settings, names)).encode()), folder.record()
         start = network.load(run.start) if run.start else new_weights(training[0].features)
-        record = {_MARK: job, **settings, "pages": counts, "epochs_done": 0}
+        record: dict[str, Any] = {_MARK: job, **settings, "pages": counts, "epochs_done": 0}
         record["before"] = scores(start, validation) if run.start and validation else {}
         if earlier.get(_MARK) == job and Path(output, MODEL).exists():
             record, start = earlier, network.load(Path(output, MODEL).read_bytes())
@@ -92,7 +92,7 @@ def _examples(run: LayoutRun, folder: LayoutFolder) -> tuple[Counter[str], list[
     counts, names, sides = Counter[str](), list[str](), (list[Example](), list[Example]())
     for dataset in map(Dataset, run.datasets):
         papers = _usable_pages(dataset, run.excluded, counts)
-        if sum(map(len, [*papers.values(), *sides])) > MAX_PAGES:
+        if sum(map(len, papers.values())) + sum(map(len, sides)) > MAX_PAGES:
             raise TooLargeError(f"the layout model trains on at most {MAX_PAGES:,} pages")
         share = share_that_holds_out_one(map(lot_of, papers), run.validation_share)
         is_varied = {paper: not is_held_out(paper, share) for paper in papers}

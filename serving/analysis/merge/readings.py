@@ -1,4 +1,4 @@
-"""Takes the large model's readings of some of the layout model's blocks, wherever they lose none of the layer's text."""
+"""Takes the large model's readings of some of the layout model's blocks, where they lose none of the layer's text."""
 
 import re
 from collections.abc import Sequence
