@@ -1,0 +1,1 @@
+"""Labels the pages of a tagged PDF from its own structure tree."""

@@ -1,0 +1,141 @@
+"""Gathers a page's strokes into blocks, by the owners that their tags give them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+import pymupdf
+
+from pagefork.formats.grid import Slot
+from pagefork.page import CAPTIONS, Box, bounds
+from pagefork.weak_labels.layout.furniture import furniture
+from pagefork.weak_labels.layout.ink import UNKNOWN, Glyph, Stroke, bounds_of, far_apart
+from pagefork.weak_labels.tagged.owners import Owner, Owners, Place
+from pagefork.weak_labels.tagged.strokes import content_of
+
+_MARGIN = 0.15  # The share of a page's height in which a running head or foot may lie.
+_PADDING_PT = 24  # How far a table's frame may be from its words and its inner rules.
+
+
+@dataclass(eq=False)
+class Block:
+    category: str
+    box: Box  # In points on the unrotated page.
+    glyphs: Sequence[Glyph] = ()
+    owner: Owner | None = None
+    cells: dict[Slot, list[Stroke]] = field(default_factory=dict)
+
+
+def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -> list[Block]:
+    """The page's blocks, in reading order. Untagged words that are not in a margin are in none."""
+    owned, loose = defaultdict[Owner, list[tuple[Stroke, Place]]](list), list[Stroke]()
+    for stroke in strokes:
+        if (content := content_of(stroke)) and (place := owners.places.get(content)):
+            owned[place.owner].append((stroke, place))
+        else:
+            loose.append(stroke)
+    blocks = [block for owner in owners.all for block in _blocks_of(owner, owned.get(owner, []), page)]
+    drawings = [stroke.box for stroke in strokes if stroke.kind == "path"]
+    for table in (block for block in blocks if block.category == "tabular"):
+        table.box = _with_rules(table.box, drawings, [block.box for block in blocks if block is not table])
+    for index, (a, b) in enumerate(pairwise(list(blocks))):
+        # The tag of a caption may be within that of its table or figure, and so after it, wherever it is printed.
+        if (
+            a.category in CAPTIONS
+            and "caption" in b.category
+            and b.box.y1 <= a.box.y0
+            and (b.box & a.box._replace(y0=0)).area
+        ):
+            blocks[index : index + 2] = b, a
+    margins = list(_furniture(loose, blocks, page))
+    tops = [block for block in margins if block.box.y0 < page.cropbox.height / 2]
+    return [*tops, *blocks, *(block for block in margins if block not in tops)]
+
+
+def glyphs_of(strokes: Sequence[Stroke]) -> list[Glyph]:
+    return [glyph for stroke in strokes for glyph in stroke.glyphs]
+
+
+def _blocks_of(owner: Owner, own: list[tuple[Stroke, Place]], page: pymupdf.Page) -> Iterator[Block]:
+    if owner.category in ("graphic", "formula"):
+        if own:
+            strokes = [stroke for stroke, _ in own]
+            yield Block(owner.category, bounds(stroke.box for stroke in strokes), glyphs_of(strokes), owner)
+        elif owner.element.bbox and owner.element.page == page.xref and not owner.element.children:
+            # LibreOffice may draw a picture outside its tag, which then only says where it is.
+            yield Block(owner.category, Box(*pymupdf.Rect(owner.element.bbox) * page.transformation_matrix), (), owner)
+        return
+    for piece in _columns(list(_written(own)), is_table=owner.category == "tabular"):
+        strokes, cells = [stroke for stroke, _ in piece], defaultdict(list)
+        for stroke, place in piece:
+            if place.slot:
+                cells[place.slot].append(stroke)
+        yield Block(owner.category, bounds(stroke.box for stroke in strokes), glyphs_of(strokes), owner, cells)
+
+
+def _written(own: list[tuple[Stroke, Place]]) -> Iterator[tuple[Stroke, Place]]:
+    """The strokes of text. A bullet that is drawn, or is a private sign of a symbol font, becomes a glyph."""
+    words = [stroke for stroke, _ in own if stroke.glyphs]
+    for stroke, place in own if words else ():
+        is_first = stroke is words[0] and place.owner.category == "item"
+        if stroke.glyphs and stroke.glyphs[0].char == UNKNOWN and (place.is_label or is_first):
+            yield stroke._replace(glyphs=[stroke.glyphs[0]._replace(char="•"), *stroke.glyphs[1:]]), place
+        elif stroke.glyphs:
+            yield stroke, place
+        elif place.is_label:
+            beside = next((word for word in words if word.glyphs[0].order > stroke.order), words[0]).glyphs[0]
+            bullet = beside._replace(char="•", start=stroke.box.x0, end=stroke.box.x1, box=stroke.box, emphasis=0)
+            yield stroke._replace(glyphs=[bullet]), place
+
+
+def _columns(own: list[tuple[Stroke, Place]], *, is_table: bool) -> list[list[tuple[Stroke, Place]]]:
+    """Cuts text where it goes on in another column. A table is cut only where a later row starts above all before."""
+    pieces: list[list[tuple[Stroke, Place]]] = []
+    units = groupby(own, key=lambda each: each[1].slot and each[1].slot.rows.start) if is_table else None
+    for unit in [list(row) for _, row in units] if units else [[each] for each in own]:
+        if pieces and is_table:
+            before, after = (bounds(stroke.box for stroke, _ in each) for each in (pieces[-1], unit))
+            is_cut = after.x0 > before.x1 and after.y1 < before.y1 and len({p.slot for _, p in unit}) > 1
+        else:
+            is_cut = not pieces or far_apart(pieces[-1][-1][0].glyphs[-1], unit[0][0].glyphs[0])
+        if is_cut:
+            pieces.append([])
+        pieces[-1] += unit
+    return pieces
+
+
+def _with_rules(words: Box, drawings: Sequence[Box], others: Sequence[Box]) -> Box:
+    """A table's box with its rules and its shading, which most producers leave out of its tags."""
+    top, bottom, box = words.y0 - 2 * _PADDING_PT, words.y1 + 2 * _PADDING_PT, words
+    near = [each for each in drawings if top < each.y0 and each.y1 < bottom]
+    for each in sorted(near, key=lambda each: max(words.y0 - each.y1, each.y0 - words.y1, 0)):
+        gap = max(box.y0 - each.y1, each.y0 - box.y1)
+        # A rule above or below the table must be about as wide as its words, unless it touches what is found so far.
+        is_own = gap < 1 or (gap < _PADDING_PT / 2 and min(each.width, each.height) < 4)
+        is_beside = max(box.x0 - each.x1, each.x0 - box.x1) > _PADDING_PT / 2
+        if is_own and not is_beside and all(other.cover(box | each) <= other.cover(words) + 0.02 for other in others):
+            box |= each
+    return box
+
+
+def _furniture(loose: Sequence[Stroke], blocks: Sequence[Block], page: pymupdf.Page) -> Iterator[Block]:
+    height = page.cropbox.height
+    for is_top in (True, False):
+        own = [s for s in loose if (s.box.y1 < _MARGIN * height if is_top else s.box.y0 > (1 - _MARGIN) * height)]
+        # Words that lie further in than some tagged text are not in the margin.
+        own = [
+            stroke
+            for stroke in own
+            if not any(b.box.y1 < stroke.box.y0 if is_top else b.box.y0 > stroke.box.y1 for b in blocks if b.glyphs)
+        ]
+        if glyphs := glyphs_of(own):
+            found = furniture(glyphs, (), height, page.number)
+            boxes = [(category, _inked(phrase, own), phrase) for category, phrase in found]
+            yield from (Block(*each) for each in sorted(boxes, key=lambda each: each[1].x0))
+
+
+def _inked(phrase: Sequence[Glyph], strokes: Sequence[Stroke]) -> Box:
+    """The phrase's box without the rule above or below it, which its font's box may reach."""
+    orders = {glyph.order for glyph in phrase}
+    return bounds_of(phrase) & bounds(s.box for s in strokes if s.glyphs and s.glyphs[0].order in orders)

@@ -1,0 +1,143 @@
+"""Decides which block, and which cell, each piece of marked content belongs to."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pagefork.formats.grid import Slot
+from pagefork.weak_labels.tagged.tree import Content, Element
+
+_TAGS = {
+    **dict.fromkeys(("H", "H1", "H2", "H3", "H4", "H5", "H6"), "heading"),
+    **dict.fromkeys(("LI", "TOCI"), "item"),
+    **dict.fromkeys(("Note", "FENote"), "footnote"),
+    "Title": "title", "P": "text", "Table": "tabular", "Figure": "graphic", "Caption": "caption", "Code": "code",
+    "BibEntry": "reference", "Formula": "formula",
+}  # fmt: skip
+# The names of Word's, LibreOffice's and pandoc's paragraph styles, without their numbers, and those of categories.
+_STYLES = {
+    **{name: name for name in ("title", "author", "affiliation", "date", "keywords", "item", "footnote", "code")},
+    **{name: name for name in ("text", "reference", "header", "footer", "caption")},
+    **dict.fromkeys(("preformatted text", "source code", "html preformatted"), "code"),
+    **dict.fromkeys(("contents heading", "toc heading", "bibliography heading", "heading"), "heading"),
+    **dict.fromkeys(("footnote text", "endnote", "endnote text"), "footnote"),
+    **dict.fromkeys(("contents", "toc"), "item"),
+    **dict.fromkeys(("figure caption", "image caption"), "figure_caption"),
+    "table caption": "table_caption", "page number": "page_number", "subtitle": "title", "bibliography": "reference",
+}  # fmt: skip
+# Any other tag that has no category only groups blocks.
+_INLINE = {"Span", "Link", "NonStruct", "Em", "Strong", "Sub", "Quote", "Reference", "Annot", "Lbl", "LBody", "Code"}
+_INLINE |= {"Ruby", "RB", "RT", "RP", "Form", "BibEntry"}
+
+
+@dataclass(eq=False)
+class Owner:
+    """A paragraph, a table or a figure of the document. It is one block in each column and on each page."""
+
+    category: str
+    element: Element
+    rank: int  # Its place in reading order.
+    has_content: bool = False
+    doubts: list[str] = field(default_factory=list)
+    slots: list[Slot] = field(default_factory=list)
+
+
+class Place(NamedTuple):
+    owner: Owner
+    slot: Slot | None = None
+    is_label: bool = False  # Whether it is the bullet or the number of a list's item.
+
+
+class Owners:
+    def __init__(self, tree: Element) -> None:
+        self.all: list[Owner] = []
+        self.places: dict[Content, Place] = {}
+        self._visit(tree, None)
+
+    def _visit(self, element: Element, place: Place | None) -> None:
+        if element.tag == "Artifact":
+            return
+        place = self._place_of(element, place)
+        cells = dict(_cells(element)) if place and place.owner.element is element and element.tag == "Table" else {}
+        for child in element.children:
+            if isinstance(child, Element):
+                if not cells or child.tag == "Caption":
+                    self._visit(child, None if cells else place)
+            elif place:
+                self.places[child] = place
+                place.owner.has_content |= not place.is_label
+        if place and cells:
+            place.owner.slots = list(cells.values())
+            for cell, slot in cells.items():
+                self._visit(cell, Place(place.owner, slot))
+
+    def _place_of(self, element: Element, outer: Place | None) -> Place | None:
+        """The place of the element's own content, given that of its parent's."""
+        category, held = _category(element), outer.owner.category if outer else None
+        if outer and element.tag == "Lbl":
+            return outer._replace(is_label=True)
+        if outer and outer.slot:
+            if category in ("tabular", "graphic", "formula"):
+                outer.owner.doubts.append(f"a cell holds a {category}, as in a table that lays out a page")
+            return outer
+        if outer and held == "graphic":
+            is_apart = category in ("tabular", "graphic", "code") or "caption" in (category or "")
+            return self._new(category, element) if category and is_apart else outer
+        if outer and element.tag in _INLINE:
+            if held == "text" and category and element.tag == "NonStruct":
+                return self._new(category, element)
+            return outer
+        if outer and held and category == "text":
+            # An item's first paragraph goes with its label. Each paragraph of a note or a caption is one too.
+            if not outer.owner.has_content and held in ("item", "footnote", "heading"):
+                return outer
+            return self._new("text" if held in ("item", "formula", "tabular") else held, element)
+        if outer and category and category == held != "item" and not outer.owner.has_content:
+            return outer
+        if outer and held == "item" and category and not outer.owner.has_content and element.tag[0] in "PH":
+            outer.owner.category, outer.owner.element = category, element  # A numbered heading is in a list.
+            return outer
+        if category or _holds_text(element):
+            return self._new(category or "text", element)
+        return outer if held not in (None, "text") else None
+
+    def _new(self, category: str, element: Element) -> Place:
+        self.all.append(Owner(category, element, len(self.all)))
+        return Place(self.all[-1])
+
+
+def _category(element: Element) -> str | None:
+    by_tag = _TAGS.get(element.tag)
+    if by_tag in ("tabular", "graphic") or element.style == element.tag.lower() not in ("title",):
+        return by_tag
+    if element.tag == "Span":
+        return None
+    # LibreOffice adds `Caption` to the name of a caption's style.
+    name = re.sub(r"\s*\d+$|(?<=caption)caption$", "", element.style.replace("-", " "))
+    return _STYLES.get(name, by_tag)
+
+
+def _holds_text(element: Element) -> bool:
+    """Whether it has text of its own. Chromium wraps each run of text in a `NonStruct`, and tags a `div` so too."""
+    if element.tag in ("Document", ""):
+        return False
+    runs = [element, *(child for child in element.elements if child.tag == "NonStruct" and not child.elements)]
+    return any(isinstance(child, Content) for run in runs for child in run.children)
+
+
+def _cells(table: Element) -> Iterator[tuple[Element, Slot]]:
+    free_from: dict[int, int] = {}  # For each column, the first row that no cell above reaches.
+    for row_index, row in enumerate(_found(table, ("TR",))):
+        column = 0
+        for cell in _found(row, ("TH", "TD")):
+            while free_from.get(column, 0) > row_index:
+                column += 1
+            rows, columns = range(row_index, row_index + cell.rowspan), range(column, column + cell.colspan)
+            free_from |= dict.fromkeys(columns, rows.stop)
+            yield cell, Slot(rows, columns, is_header=cell.tag == "TH")
+
+
+def _found(element: Element, tags: tuple[str, ...]) -> Iterator[Element]:
+    for child in element.elements:
+        yield from [child] if child.tag in tags else _found(child, tags)

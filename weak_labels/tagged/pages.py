@@ -1,0 +1,118 @@
+"""Labels the pages of one tagged PDF."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pymupdf
+
+from pagefork.errors import PageforkError
+from pagefork.formats.grid import Slot, filled, grid_html, table_parts
+from pagefork.hierarchy.tree import Hierarchy
+from pagefork.page import CAPTIONS, FURNITURE, MAX_LEVEL, Box, Page, Region, Word, bounds
+from pagefork.reading.furniture import Furniture
+from pagefork.reading.render import render_page
+from pagefork.reading.text_layer import shown_words
+from pagefork.weak_labels.layout.raster import Raster
+from pagefork.weak_labels.problems import in_block
+from pagefork.weak_labels.tagged.blocks import Block, find_blocks, glyphs_of
+from pagefork.weak_labels.tagged.owners import Owner, Owners
+from pagefork.weak_labels.tagged.strokes import read_strokes, shown
+from pagefork.weak_labels.tagged.text import code_of, prose_of, vocabulary_of
+from pagefork.weak_labels.tagged.tree import read_tree
+from pagefork.weak_labels.verifying.page import verify
+from pagefork.weak_labels.verifying.structure import structure_problems
+
+
+def label_tagged(pdf: bytes) -> list[tuple[Page, bytes]]:
+    """Each page with its PNG. The pages have no names yet."""
+    try:
+        with pymupdf.open(stream=pdf, filetype="pdf") as document, pymupdf.open(stream=pdf, filetype="pdf") as copy:
+            if document.needs_pass:
+                raise PageforkError("the PDF is locked with a password")
+            labeller = _Labeller(document, Furniture(copy))
+            return [labeller.label(printed) for printed in document]
+    except (pymupdf.FileDataError, pymupdf.mupdf.FzErrorBase) as error:
+        raise PageforkError(f"the PDF is damaged or cut off: {error}") from error
+
+
+class _Labeller:
+    """Labels pages in order, and keeps the state that runs from one to the next."""
+
+    def __init__(self, pdf: pymupdf.Document, furniture: Furniture) -> None:
+        self._owners, self._furniture = Owners(read_tree(pdf)), furniture
+        self._vocabulary = vocabulary_of("\n".join(page.get_text() for page in pdf))
+        self._levels = sorted({_depth(owner) for owner in self._owners.all if owner.category == "heading"})
+        self._hierarchy, self._begun = Hierarchy(), set[Owner]()
+
+    def label(self, printed: pymupdf.Page) -> tuple[Page, bytes]:
+        raster = Raster(printed)
+        pixels = np.asarray(render_page(printed))
+        words = shown_words(printed, pixels, pixels.shape[1] / printed.rect.width, self._furniture.of(printed.number))
+        strokes = read_strokes(printed, raster)
+        found = find_blocks(list(shown(strokes, words, printed)), self._owners, printed)
+        tight = {block: raster.tight(block.box, is_text=block.category not in CAPTIONS) for block in found}
+        boxes = {block: bbox for block, bbox in tight.items() if bbox}
+
+        regions, parts, problems = list[Region](), list[Region](), list[str]()
+        for order, (block, bbox) in enumerate(boxes.items()):
+            category = _category(block, boxes, words)
+            level = min(self._levels.index(_depth(block.owner)) + 1, MAX_LEVEL) if category == "heading" else None
+            continues = block.owner in self._begun and category not in ("heading", "graphic", *FURNITURE)
+            region = Region(order, category, bbox, order, level=level, continues=continues)
+            if block.owner:
+                self._begun.add(block.owner)
+            if category == "tabular":
+                grid = filled(list(self._slots(block, raster)))
+                parts += table_parts(grid, region, len(boxes) + len(parts))
+                regions.append(replace(region, content=grid_html(grid)))
+            else:
+                regions.append(self._with_content(region, block))
+            problems += [in_block(doubt, region) for doubt in _doubts(block)]
+
+        page = self._hierarchy.add(Page("", printed.number, *printed.rect.br, (*regions, *parts)))
+        problems += [*verify(page, raster, strokes), *structure_problems(page, raster, strokes)]
+        return replace(page, problems=tuple(dict.fromkeys(problems))), raster.png()
+
+    def _slots(self, table: Block, raster: Raster) -> Iterator[Slot]:
+        for slot, strokes in table.cells.items():
+            if bbox := raster.tight(bounds(stroke.box for stroke in strokes), is_text=True):
+                text, marks = prose_of(glyphs_of(strokes), self._vocabulary)
+                yield replace(slot, text=text, bbox=bbox, marks=marks)
+
+    def _with_content(self, region: Region, block: Block) -> Region:
+        if region.category in ("graphic", "formula"):
+            return region
+        if region.category == "code":
+            return replace(region, content=code_of(block.glyphs))
+        content, marks = prose_of(block.glyphs, self._vocabulary)
+        is_emphasis = region.category not in ("title", "heading", *FURNITURE)
+        return replace(region, content=content, marks=marks if is_emphasis else ())
+
+
+def _depth(owner: Owner | None) -> int:
+    return int(owner.element.tag[1]) if owner and owner.element.tag[1:].isdigit() else 1
+
+
+def _category(block: Block, boxes: dict[Block, Box], words: Sequence[Word]) -> str:
+    """A tag does not say what a caption is of, and a slide's foot is tagged as any other text is."""
+    if block.category == "caption":
+        bodies = [other for other in boxes if other.category in CAPTIONS]
+        nearest = min(bodies, key=lambda other: _distance(other.box, block.box), default=None)
+        return CAPTIONS[nearest.category] if nearest else "figure_caption"
+    if block.category == "text" and any(word.furniture for word in words):
+        kinds = {word.furniture for word in words if word.is_in(boxes[block])}
+        if len(kinds) == 1 and (kind := kinds.pop()) in FURNITURE:
+            return str(kind)
+    return block.category
+
+
+def _distance(a: Box, b: Box) -> float:
+    return max(a.x0 - b.x1, b.x0 - a.x1, 0) + max(a.y0 - b.y1, b.y0 - a.y1, 0)
+
+
+def _doubts(block: Block) -> Iterator[str]:
+    """The problems that only the tags show."""
+    yield from block.owner.doubts if block.owner else ()
+    if block.category == "formula":
+        yield "a formula's tag does not give its LaTeX"
