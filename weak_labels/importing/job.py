@@ -1,4 +1,4 @@
-"""Pairs files with their labels by name, and writes them as a dataset."""
+"""Pairs files with their labels by name, or labels PDFs from their own tags, and writes them as a dataset."""
 
 import hashlib
 import io
@@ -17,14 +17,19 @@ from pagefork.dataset.labels import Pages, key
 from pagefork.dataset.writer import DatasetWriter, LabelledPaper, PaperOutcome, stage_shard
 from pagefork.errors import PageforkError
 from pagefork.reading.folders import documents_in
-from pagefork.reading.render import Drawing, open_pages
+from pagefork.reading.render import Drawing, PdfPages, open_pages
 from pagefork.reading.skipped import Skipped
 from pagefork.weak_labels.bounded import bounded
 from pagefork.weak_labels.importing.fit import fitted
+from pagefork.weak_labels.tagged.pages import label_tagged
 
 _ABOUT = """\
 Pages imported by pagefork from files and labels that were made elsewhere. The settings below say where the labels came
 from. The files and the labels keep their own licences."""
+_ABOUT_TAGS = """\
+Pages that pagefork labelled from the tags of the PDFs in `papers/`. A page is verified only if those labels agree with
+what it prints. The files keep their own licences."""
+_FROM_TAGS = "the PDFs' own tags"
 _SHARD_BYTES = 128 << 20
 _FILE_TIMEOUT_S = 1800
 
@@ -36,31 +41,37 @@ class ImportReport:
     skipped: Skipped = field(default_factory=Skipped)
 
 
-def import_files(locations: Sequence[str], labels: Pages, output: str, credit: str | None) -> ImportReport:
-    if not labels.has_boxes:
+def import_files(locations: Sequence[str], labels: Pages | None, output: str, credit: str | None) -> ImportReport:
+    """With no `labels`, each file's tags give them."""
+    if labels is not None and not labels.has_boxes:
         raise PageforkError(f"{labels.location} is Markdown, which has no boxes to learn from")
-    report, writer = ImportReport(), DatasetWriter(output, _ABOUT)
+    report, writer = ImportReport(), DatasetWriter(output, _ABOUT_TAGS if labels is None else _ABOUT)
     files = list(dict.fromkeys(_search(locations, report.skipped)))
     stems = Counter(key(_stem(file)) for file in files)
-    for name, page in labels.by_key.items():
-        if name not in stems and name.rpartition("_")[0] not in stems:
-            report.skipped.add("pages of the labels, which are of none of the files", page.name)
+    settings = {"labels": _FROM_TAGS, "credit": credit, "has_only_tables": False}
+    if labels is not None:
+        settings |= {"labels": labels.location, "has_only_tables": labels.has_only_tables}
+        for name, page in labels.by_key.items():
+            if name not in stems and name.rpartition("_")[0] not in stems:
+                report.skipped.add("pages of the labels, which are of none of the files", page.name)
     with writer.held():
-        writer.begin({"labels": labels.location, "credit": credit, "has_only_tables": labels.has_only_tables})
+        writer.begin(settings)
         _import(files, stems, labels, writer, report)
     return report
 
 
 def _import(
-    files: Sequence[Path], stems: Counter[str], labels: Pages, writer: DatasetWriter, report: ImportReport
+    files: Sequence[Path], stems: Counter[str], labels: Pages | None, writer: DatasetWriter, report: ImportReport
 ) -> None:
     shard, size = list[PaperOutcome](), 0
     for file in tqdm(files, unit=" files", mininterval=1):
         began, known = time.monotonic(), writer.labelled.get(_stem(file))
         try:
             if stems[key(_stem(file))] > 1:
-                raise PageforkError("another file has the same name, so it is unclear whose the labels are")
-            paper, digest, unlabelled = bounded(partial(_read, file, labels, known), began + _FILE_TIMEOUT_S)
+                clash = "their pages would share names" if labels is None else "it is unclear whose the labels are"
+                raise PageforkError(f"another file has the same name, so {clash}")
+            read = partial(_read_tags, file, known) if labels is None else partial(_read, file, labels, known)
+            paper, digest, unlabelled = bounded(read, began + _FILE_TIMEOUT_S)
         except (PageforkError, TimeoutError) as error:
             report.failures[file] = reason = str(error) or f"it took more than {_FILE_TIMEOUT_S} s"
             if not known:
@@ -128,6 +139,19 @@ def _read(file: Path, labels: Pages, known: str | None) -> tuple[LabelledPaper |
         named = replace(page, name=stem if pages.is_one_image else names[index][0], page_index=index)
         labelled.append((named, data if pages.is_one_image and _is_as_drawn(data, drawing) else _png(drawing.image)))
     return LabelledPaper(data if b"%PDF-" in data[:1024] else None, labelled), digest, unlabelled
+
+
+def _read_tags(file: Path, known: str | None) -> tuple[LabelledPaper | None, str, list[str]]:
+    if not isinstance(open_pages(file), PdfPages):
+        raise PageforkError("an image has no tags; give its labels with --labels")
+    data = file.read_bytes()
+    digest = hashlib.sha256(data).hexdigest()
+    if known:
+        if known != digest:
+            raise PageforkError("the dataset has it with other bytes; give another output")
+        return None, digest, []
+    pages = [(replace(page, name=f"{_stem(file)}_{page.page_index}"), png) for page, png in label_tagged(data)]
+    return LabelledPaper(data, pages), digest, []
 
 
 def _exif_orientation(data: bytes) -> int:

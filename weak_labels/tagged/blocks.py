@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 import pymupdf
 
@@ -13,9 +13,9 @@ from pagefork.weak_labels.layout.furniture import furniture
 from pagefork.weak_labels.layout.ink import UNKNOWN, Glyph, Stroke, bounds_of, far_apart
 from pagefork.weak_labels.tagged.owners import Owner, Owners, Place
 from pagefork.weak_labels.tagged.strokes import content_of
+from pagefork.weak_labels.tagged.tables import with_rules
 
 _MARGIN = 0.15  # The share of a page's height in which a running head or foot may lie.
-_PADDING_PT = 24  # How far a table's frame may be from its words and its inner rules.
 
 
 @dataclass(eq=False)
@@ -29,16 +29,19 @@ class Block:
 
 def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -> list[Block]:
     """The page's blocks, in reading order. Untagged words that are not in a margin are in none."""
+    places = [owners.places.get(content) if (content := content_of(stroke)) else None for stroke in strokes]
+    for owner in {place.owner for place in places if place and place.slot}:
+        _place_repeated_head(owner, strokes, places)
     owned, loose = defaultdict[Owner, list[tuple[Stroke, Place]]](list), list[Stroke]()
-    for stroke in strokes:
-        if (content := content_of(stroke)) and (place := owners.places.get(content)):
+    for stroke, place in zip(strokes, places, strict=True):
+        if place:
             owned[place.owner].append((stroke, place))
         else:
             loose.append(stroke)
     blocks = [block for owner in owners.all for block in _blocks_of(owner, owned.get(owner, []), page)]
     drawings = [stroke.box for stroke in strokes if stroke.kind == "path"]
     for table in (block for block in blocks if block.category == "tabular"):
-        table.box = _with_rules(table.box, drawings, [block.box for block in blocks if block is not table])
+        table.box = with_rules(table.box, drawings, [block.box for block in blocks if block is not table])
     for index, (a, b) in enumerate(pairwise(list(blocks))):
         # The tag of a caption may be within that of its table or figure, and so after it, wherever it is printed.
         if (
@@ -55,6 +58,22 @@ def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -
 
 def glyphs_of(strokes: Sequence[Stroke]) -> list[Glyph]:
     return [glyph for stroke in strokes for glyph in stroke.glyphs]
+
+
+def _place_repeated_head(table: Owner, strokes: Sequence[Stroke], places: list[Place | None]) -> None:
+    """A header that is printed again, on a later page or in a later column, may have no tags there."""
+    texts = {
+        index: "".join(glyph.char for glyph in stroke.glyphs) for index, stroke in enumerate(strokes) if stroke.glyphs
+    }
+    own = [(texts[index], place) for index in texts if (place := places[index]) and place.owner is table]
+    table.head = table.head or list(takewhile(lambda each: each[1].slot and each[1].slot.is_header, own))
+    indexes, count = list(texts), len(table.head)
+    for end, index in enumerate(indexes if count else ()):
+        before = indexes[max(end - count, 0) : end]
+        is_repeated = [(texts[each], places[each]) for each in before] == [(text, None) for text, _ in table.head]
+        if is_repeated and (place := places[index]) and place.owner is table:
+            for each, (_, head) in zip(before, table.head, strict=True):
+                places[each] = head
 
 
 def _blocks_of(owner: Owner, own: list[tuple[Stroke, Place]], page: pymupdf.Page) -> Iterator[Block]:
@@ -96,7 +115,7 @@ def _columns(own: list[tuple[Stroke, Place]], *, is_table: bool) -> list[list[tu
     for unit in [list(row) for _, row in units] if units else [[each] for each in own]:
         if pieces and is_table:
             before, after = (bounds(stroke.box for stroke, _ in each) for each in (pieces[-1], unit))
-            is_cut = after.x0 > before.x1 and after.y1 < before.y1 and len({p.slot for _, p in unit}) > 1
+            is_cut = after.x0 > before.x1 and after.y1 < before.y1
         else:
             is_cut = not pieces or far_apart(pieces[-1][-1][0].glyphs[-1], unit[0][0].glyphs[0])
         if is_cut:
@@ -105,29 +124,16 @@ def _columns(own: list[tuple[Stroke, Place]], *, is_table: bool) -> list[list[tu
     return pieces
 
 
-def _with_rules(words: Box, drawings: Sequence[Box], others: Sequence[Box]) -> Box:
-    """A table's box with its rules and its shading, which most producers leave out of its tags."""
-    top, bottom, box = words.y0 - 2 * _PADDING_PT, words.y1 + 2 * _PADDING_PT, words
-    near = [each for each in drawings if top < each.y0 and each.y1 < bottom]
-    for each in sorted(near, key=lambda each: max(words.y0 - each.y1, each.y0 - words.y1, 0)):
-        gap = max(box.y0 - each.y1, each.y0 - box.y1)
-        # A rule above or below the table must be about as wide as its words, unless it touches what is found so far.
-        is_own = gap < 1 or (gap < _PADDING_PT / 2 and min(each.width, each.height) < 4)
-        is_beside = max(box.x0 - each.x1, each.x0 - box.x1) > _PADDING_PT / 2
-        if is_own and not is_beside and all(other.cover(box | each) <= other.cover(words) + 0.02 for other in others):
-            box |= each
-    return box
-
-
 def _furniture(loose: Sequence[Stroke], blocks: Sequence[Block], page: pymupdf.Page) -> Iterator[Block]:
     height = page.cropbox.height
     for is_top in (True, False):
         own = [s for s in loose if (s.box.y1 < _MARGIN * height if is_top else s.box.y0 > (1 - _MARGIN) * height)]
-        # Words that lie further in than some tagged text are not in the margin.
+        # Words that lie further in than some block are not in the margin.
         own = [
             stroke
             for stroke in own
             if not any(b.box.y1 < stroke.box.y0 if is_top else b.box.y0 > stroke.box.y1 for b in blocks if b.glyphs)
+            and not any(stroke.box.cover(b.box) > 0.5 for b in blocks)
         ]
         if glyphs := glyphs_of(own):
             found = furniture(glyphs, (), height, page.number)

@@ -1,11 +1,11 @@
 """Decides which block, and which cell, each piece of marked content belongs to."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pagefork.formats.grid import Slot
+from pagefork.weak_labels.tagged.tables import cells_of, merge_covered
 from pagefork.weak_labels.tagged.tree import Content, Element
 
 _TAGS = {
@@ -37,10 +37,9 @@ class Owner:
 
     category: str
     element: Element
-    rank: int  # Its place in reading order.
     has_content: bool = False
     doubts: list[str] = field(default_factory=list)
-    slots: list[Slot] = field(default_factory=list)
+    head: list[tuple[str, "Place"]] = field(default_factory=list)  # The strokes of a table's header, once printed.
 
 
 class Place(NamedTuple):
@@ -50,7 +49,8 @@ class Place(NamedTuple):
 
 
 class Owners:
-    def __init__(self, tree: Element) -> None:
+    def __init__(self, tree: Element, creator: str) -> None:
+        self._is_impress = creator in ("Impress", "Draw")
         self.all: list[Owner] = []
         self.places: dict[Content, Place] = {}
         self._visit(tree, None)
@@ -59,7 +59,7 @@ class Owners:
         if element.tag == "Artifact":
             return
         place = self._place_of(element, place)
-        cells = dict(_cells(element)) if place and place.owner.element is element and element.tag == "Table" else {}
+        cells = cells_of(element) if place and place.owner.element is element and element.tag == "Table" else {}
         for child in element.children:
             if isinstance(child, Element):
                 if not cells or child.tag == "Caption":
@@ -68,7 +68,8 @@ class Owners:
                 self.places[child] = place
                 place.owner.has_content |= not place.is_label
         if place and cells:
-            place.owner.slots = list(cells.values())
+            if self._is_impress and not merge_covered(cells):
+                place.owner.doubts.append("the tags do not say which cells of a table are merged")
             for cell, slot in cells.items():
                 self._visit(cell, Place(place.owner, slot))
 
@@ -103,13 +104,13 @@ class Owners:
         return outer if held not in (None, "text") else None
 
     def _new(self, category: str, element: Element) -> Place:
-        self.all.append(Owner(category, element, len(self.all)))
+        self.all.append(Owner(category, element))
         return Place(self.all[-1])
 
 
 def _category(element: Element) -> str | None:
     by_tag = _TAGS.get(element.tag)
-    if by_tag in ("tabular", "graphic") or element.style == element.tag.lower() not in ("title",):
+    if by_tag in ("tabular", "graphic") or element.style == element.tag.lower():
         return by_tag
     if element.tag == "Span":
         return None
@@ -122,22 +123,5 @@ def _holds_text(element: Element) -> bool:
     """Whether it has text of its own. Chromium wraps each run of text in a `NonStruct`, and tags a `div` so too."""
     if element.tag in ("Document", ""):
         return False
-    runs = [element, *(child for child in element.elements if child.tag == "NonStruct" and not child.elements)]
+    runs = [element, *(own for own in element.elements if own.tag in ("NonStruct", "Span") and not own.elements)]
     return any(isinstance(child, Content) for run in runs for child in run.children)
-
-
-def _cells(table: Element) -> Iterator[tuple[Element, Slot]]:
-    free_from: dict[int, int] = {}  # For each column, the first row that no cell above reaches.
-    for row_index, row in enumerate(_found(table, ("TR",))):
-        column = 0
-        for cell in _found(row, ("TH", "TD")):
-            while free_from.get(column, 0) > row_index:
-                column += 1
-            rows, columns = range(row_index, row_index + cell.rowspan), range(column, column + cell.colspan)
-            free_from |= dict.fromkeys(columns, rows.stop)
-            yield cell, Slot(rows, columns, is_header=cell.tag == "TH")
-
-
-def _found(element: Element, tags: tuple[str, ...]) -> Iterator[Element]:
-    for child in element.elements:
-        yield from [child] if child.tag in tags else _found(child, tags)

@@ -40,7 +40,7 @@ class _Labeller:
     """Labels pages in order, and keeps the state that runs from one to the next."""
 
     def __init__(self, pdf: pymupdf.Document, furniture: Furniture) -> None:
-        self._owners, self._furniture = Owners(read_tree(pdf)), furniture
+        self._owners, self._furniture = Owners(read_tree(pdf), pdf.metadata["creator"]), furniture
         self._vocabulary = vocabulary_of("\n".join(page.get_text() for page in pdf))
         self._levels = sorted({_depth(owner) for owner in self._owners.all if owner.category == "heading"})
         self._hierarchy, self._begun = Hierarchy(), set[Owner]()
@@ -56,7 +56,7 @@ class _Labeller:
 
         regions, parts, problems = list[Region](), list[Region](), list[str]()
         for order, (block, bbox) in enumerate(boxes.items()):
-            category = _category(block, boxes, words)
+            category = "title" if _is_title_slide(block, boxes, printed) else _category(block, boxes, words)
             level = min(self._levels.index(_depth(block.owner)) + 1, MAX_LEVEL) if category == "heading" else None
             continues = block.owner in self._begun and category not in ("heading", "graphic", *FURNITURE)
             region = Region(order, category, bbox, order, level=level, continues=continues)
@@ -103,8 +103,14 @@ def _category(block: Block, boxes: dict[Block, Box], words: Sequence[Word]) -> s
     if block.category == "text" and any(word.furniture for word in words):
         kinds = {word.furniture for word in words if word.is_in(boxes[block])}
         if len(kinds) == 1 and (kind := kinds.pop()) in FURNITURE:
-            return str(kind)
+            return "page_number" if all(glyph.char.isdigit() for glyph in block.glyphs) else str(kind)
     return block.category
+
+
+def _is_title_slide(block: Block, boxes: dict[Block, Box], page: pymupdf.Page) -> bool:
+    """A presentation's title is tagged as the heading of any slide is, and stands lower on the first."""
+    is_first = not page.number and page.rect.width > page.rect.height and block.category == "heading"
+    return is_first and 0.2 < boxes[block].y0 == min(bbox.y0 for other, bbox in boxes.items() if other.glyphs)
 
 
 def _distance(a: Box, b: Box) -> float:

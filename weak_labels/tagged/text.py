@@ -25,10 +25,13 @@ def vocabulary_of(text: str) -> set[str]:
 
 
 def prose_of(glyphs: Sequence[Glyph], vocabulary: set[str]) -> Text:
-    content, places = "", list[tuple[int, int, int]]()
+    content, end, places = "", 0.0, list[tuple[int, int, int]]()
     for piece in _pieces(without_leaders(in_typed_order(glyphs))):
-        if content and piece.gap:
-            content = _joined(content, piece.text, vocabulary) if piece.gap == "\n" else f"{content} "
+        if piece.gap == "\n":
+            content = _joined(content, piece.text, vocabulary)
+        elif piece.gap and not (_is_unspaced(content, piece.text) and piece.first.start - end < 0.4 * piece.first.size):
+            content += " "
+        end = piece.last.end
         places.append((len(content), len(content := content + piece.text), piece.first.emphasis))
     marks = []
     for kind, flag in EMPHASES.items():
@@ -73,5 +76,8 @@ def _joined(before: str, after: str, vocabulary: set[str]) -> str:
         is_compound = f"{left[1]}-{right[0]}" in vocabulary or {left[1], right[0]} <= vocabulary
         is_broken = left[1] + right[0] in vocabulary or (after[0].islower() and left[1].isalpha() and not is_compound)
         return before[:-1] if is_broken else before
-    is_unspaced = re.fullmatch(UNSPACED * 2, before[-1] + after[0]) or re.search(r"\S[–—/-]$", before[-2:])
-    return before if is_unspaced else f"{before} "
+    return before if _is_unspaced(before, after) or re.search(r"\S[–—/-]$", before[-2:]) else f"{before} "
+
+
+def _is_unspaced(before: str, after: str) -> bool:
+    return bool(re.fullmatch(UNSPACED * 2, before[-1:] + after[:1]))

@@ -1,0 +1,61 @@
+"""Finds the places of a tagged table's cells, and the box that its rules give it."""
+
+from collections.abc import Iterator, Sequence
+
+from pagefork.formats.grid import Slot
+from pagefork.page import Box
+from pagefork.weak_labels.tagged.tree import Element
+
+_PADDING_PT = 12  # How far a table's outer rule may be from its words and its inner rules.
+_TALLEST_ROW_PT = 50  # How far its shading and its sides may go on beyond its words.
+_RULE_PT = 4
+
+
+def cells_of(table: Element) -> dict[Element, Slot]:
+    cells, free_from = {}, dict[int, int]()  # For each column, the first row that no cell above reaches.
+    for row_index, row in enumerate(_found(table, ("TR",))):
+        column = 0
+        for cell in _found(row, ("TH", "TD")):
+            while free_from.get(column, 0) > row_index:
+                column += 1
+            rows, columns = range(row_index, row_index + cell.rowspan), range(column, column + cell.colspan)
+            free_from |= dict.fromkeys(columns, rows.stop)
+            cells[cell] = Slot(rows, columns, is_header=cell.tag == "TH")
+    return cells
+
+
+def merge_covered(cells: dict[Element, Slot]) -> bool:
+    """Gives spans to the cells of LibreOffice Impress, and returns whether that was sure for all of them.
+
+    It states no span. A place that another cell covers has a tag with nothing in it, and an empty cell has a paragraph.
+    """
+    slots = {(slot.rows.start, slot.columns.start): slot for slot in cells.values()}
+    covered = [(slot.rows.start, slot.columns.start) for cell, slot in cells.items() if not cell.children]
+    for row, column in covered:
+        rest = [place in covered for place in slots if place[0] == row and place[1]]
+        is_across = not row or (len(rest) > 1 and all(rest) and (row, 0) not in covered)
+        if not (is_across or not column) or not (slot := slots.get((row, column - 1) if is_across else (row - 1, 0))):
+            return False
+        slots[row, column] = slot
+        slot.rows, slot.columns = range(slot.rows.start, row + 1), range(slot.columns.start, column + 1)
+    return True
+
+
+def with_rules(words: Box, drawings: Sequence[Box], others: Sequence[Box]) -> Box:
+    """A table's box with its rules and its shading, which most producers leave out of its tags."""
+    box = words
+    near = [each for each in drawings if words.y0 - _TALLEST_ROW_PT < each.y0 and each.y1 < words.y1 + _TALLEST_ROW_PT]
+    for each in sorted(near, key=lambda each: max(words.y0 - each.y1, each.y0 - words.y1, 0)):
+        gap = max(box.y0 - each.y1, each.y0 - box.y1)
+        # A short rule below a table is that of the footnotes, unless it is one of several in a line.
+        level = sum(other.width for other in near if abs(other.y0 - each.y0) < 1) if 1 <= gap < _PADDING_PT else 0
+        is_own = gap < 1 or (each.height < _RULE_PT and level > 0.9 * words.width)
+        is_beside = max(box.x0 - each.x1, each.x0 - box.x1) > _PADDING_PT
+        if is_own and not is_beside and all(other.cover(box | each) <= other.cover(words) + 0.02 for other in others):
+            box |= each
+    return box
+
+
+def _found(element: Element, tags: tuple[str, ...]) -> Iterator[Element]:
+    for child in element.elements:
+        yield from [child] if child.tag in tags else _found(child, tags)
