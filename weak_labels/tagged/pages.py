@@ -9,9 +9,9 @@ import pymupdf
 from pagefork.errors import PageforkError
 from pagefork.formats.grid import Slot, filled, grid_html, table_parts
 from pagefork.hierarchy.tree import Hierarchy
-from pagefork.page import CAPTIONS, FURNITURE, MAX_LEVEL, Box, Page, Region, Word, bounds
+from pagefork.page import CAPTIONS, DPI, FURNITURE, MAX_LEVEL, Box, Page, Region, Word, bounds
 from pagefork.reading.furniture import Furniture
-from pagefork.reading.render import render_page
+from pagefork.reading.render import MAX_RENDERED_SIDE, render_page
 from pagefork.reading.text_layer import shown_words
 from pagefork.weak_labels.layout.raster import Raster
 from pagefork.weak_labels.problems import in_block
@@ -46,9 +46,8 @@ class _Labeller:
         self._hierarchy, self._begun = Hierarchy(), set[Owner]()
 
     def label(self, printed: pymupdf.Page) -> tuple[Page, bytes]:
-        raster = Raster(printed)
-        pixels = np.asarray(render_page(printed))
-        words = shown_words(printed, pixels, pixels.shape[1] / printed.rect.width, self._furniture.of(printed.number))
+        raster, scale = Raster(printed), min(DPI / 72, MAX_RENDERED_SIDE / max(printed.rect.br))
+        words = shown_words(printed, np.asarray(render_page(printed, scale)), scale, self._furniture.of(printed.number))
         strokes = read_strokes(printed, raster)
         found = find_blocks(list(shown(strokes, words, printed)), self._owners, printed)
         tight = {block: raster.tight(block.box, is_text=block.category not in CAPTIONS) for block in found}
