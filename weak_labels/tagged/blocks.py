@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise, takewhile
 
 import pymupdf
 
 from pagefork.formats.grid import Slot
+from pagefork.formats.paragraphs import PROSE
 from pagefork.page import CAPTIONS, Box, bounds
 from pagefork.weak_labels.layout.furniture import furniture
 from pagefork.weak_labels.layout.ink import UNKNOWN, Glyph, Stroke, bounds_of, far_apart
+from pagefork.weak_labels.layout.lines import lines
 from pagefork.weak_labels.tagged.owners import Owner, Owners, Place
 from pagefork.weak_labels.tagged.strokes import content_of
 from pagefork.weak_labels.tagged.tables import with_rules
 
 _MARGIN = 0.15  # The share of a page's height in which a running head or foot may lie.
+_TOUCH_PT = 3  # The boxes of strokes are padded, so those of neighbours may share this much.
+_DESCENT = 0.27  # In ems.
 
 
 @dataclass(eq=False)
@@ -39,6 +43,7 @@ def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -
         else:
             loose.append(stroke)
     blocks = [block for owner in owners.all for block in _blocks_of(owner, owned.get(owner, []), page)]
+    blocks = [piece for block in blocks for piece in _around(block, blocks)]
     drawings = [stroke.box for stroke in strokes if stroke.kind == "path"]
     for table in (block for block in blocks if block.category == "tabular"):
         table.box = with_rules(table.box, drawings, [block.box for block in blocks if block is not table])
@@ -52,6 +57,7 @@ def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -
         ):
             blocks[index : index + 2] = b, a
     margins = list(_furniture(loose, blocks, page))
+    margins += _logos([*blocks, *margins], page)
     tops = [block for block in margins if block.box.y0 < page.cropbox.height / 2]
     return [*tops, *blocks, *(block for block in margins if block not in tops)]
 
@@ -80,6 +86,8 @@ def _blocks_of(owner: Owner, own: list[tuple[Stroke, Place]], page: pymupdf.Page
     if owner.category in ("graphic", "formula"):
         if own:
             strokes = [stroke for stroke, _ in own]
+            if owner.category == "graphic" and all(stroke.glyphs for stroke in strokes):
+                owner.doubts.append("a graphic holds only text")
             yield Block(owner.category, bounds(stroke.box for stroke in strokes), glyphs_of(strokes), owner)
         elif owner.element.bbox and owner.element.page == page.xref and not owner.element.children:
             # LibreOffice may draw a picture outside its tag, which then only says where it is.
@@ -124,6 +132,35 @@ def _columns(own: list[tuple[Stroke, Place]], *, is_table: bool) -> list[list[tu
     return pieces
 
 
+def _around(block: Block, blocks: Sequence[Block]) -> list[Block]:
+    """Cuts a paragraph that flows around a float where its lines change their length, so that no boxes overlap."""
+    others = [other.box for other in blocks if other is not block and _meets(other.box, block.box)]
+    if block.category not in PROSE or not others:
+        return [block]
+    pieces: list[Block] = []
+    for line in lines(block.glyphs):
+        box = bounds_of(line) & block.box
+        whole = pieces[-1].box | box if pieces else box
+        parts = [box, pieces[-1].box] if pieces else []
+        # The lines must keep clear of the float by themselves. If they do not, the blocks truly overlap.
+        if not pieces or any(
+            _meets(whole, other) and not any(_meets(part, other) for part in parts) for other in others
+        ):
+            pieces.append(replace(block, box=box, glyphs=line))
+        else:
+            pieces[-1] = replace(block, box=whole, glyphs=[*pieces[-1].glyphs, *line])
+    for above, below in pairwise(pieces):
+        # The boxes of fonts may overlap, so they are parted just below the descenders.
+        last = above.glyphs[-1]
+        edge = last.baseline + _DESCENT * last.size
+        above.box, below.box = above.box._replace(y1=edge), below.box._replace(y0=edge)
+    return pieces if len(pieces) > 1 else [block]
+
+
+def _meets(a: Box, b: Box) -> bool:
+    return min((a & b).width, (a & b).height) > _TOUCH_PT
+
+
 def _furniture(loose: Sequence[Stroke], blocks: Sequence[Block], page: pymupdf.Page) -> Iterator[Block]:
     height = page.cropbox.height
     for is_top in (True, False):
@@ -139,6 +176,13 @@ def _furniture(loose: Sequence[Stroke], blocks: Sequence[Block], page: pymupdf.P
             found = furniture(glyphs, (), height, page.number)
             boxes = [(category, _inked(phrase, own), phrase) for category, phrase in found]
             yield from (Block(*each) for each in sorted(boxes, key=lambda each: each[1].x0))
+
+
+def _logos(blocks: Sequence[Block], page: pymupdf.Page) -> list[Block]:
+    """The pictures in the running heads and feet, which have no tags. One that lies under words is their background."""
+    boxes, height = [Box(*box) for kind, box in page.get_bboxlog() if kind == "fill-image"], page.cropbox.height
+    boxes = [box for box in boxes if box.y1 < _MARGIN * height or box.y0 > (1 - _MARGIN) * height]
+    return [Block("graphic", box) for box in boxes if not any(_meets(box, block.box) for block in blocks)]
 
 
 def _inked(phrase: Sequence[Glyph], strokes: Sequence[Stroke]) -> Box:

@@ -82,9 +82,10 @@ class Owners:
             if category in ("tabular", "graphic", "formula"):
                 outer.owner.doubts.append(f"a cell holds a {category}, as in a table that lays out a page")
             return outer
+        if category == "graphic" and any(_holds_a_float(child) for child in element.elements):
+            return None  # It is HTML's `figure`, which groups a picture with its caption and its notes.
         if outer and held == "graphic":
-            is_apart = category in ("tabular", "graphic", "code") or "caption" in (category or "")
-            return self._new(category, element) if category and is_apart else outer
+            return self._new(category, element) if category and "caption" in category else outer
         if outer and element.tag in _INLINE:
             if held == "text" and category and element.tag == "NonStruct":
                 return self._new(category, element)
@@ -117,6 +118,10 @@ def _category(element: Element) -> str | None:
     # LibreOffice adds `Caption` to the name of a caption's style.
     name = re.sub(r"\s*\d+$|(?<=caption)caption$", "", element.style.replace("-", " "))
     return _STYLES.get(name, by_tag)
+
+
+def _holds_a_float(element: Element) -> bool:
+    return element.tag in ("Figure", "Table", "Code") or any(map(_holds_a_float, element.elements))
 
 
 def _holds_text(element: Element) -> bool:

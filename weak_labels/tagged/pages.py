@@ -7,7 +7,7 @@ import numpy as np
 import pymupdf
 
 from pagefork.errors import PageforkError
-from pagefork.formats.grid import Slot, filled, grid_html, table_parts
+from pagefork.formats.grid import Slot, grid_html, table_parts
 from pagefork.hierarchy.tree import Hierarchy
 from pagefork.page import CAPTIONS, DPI, FURNITURE, MAX_LEVEL, Box, Page, Region, Word, bounds
 from pagefork.reading.furniture import Furniture
@@ -18,6 +18,7 @@ from pagefork.weak_labels.problems import in_block
 from pagefork.weak_labels.tagged.blocks import Block, find_blocks, glyphs_of
 from pagefork.weak_labels.tagged.owners import Owner, Owners
 from pagefork.weak_labels.tagged.strokes import read_strokes, shown
+from pagefork.weak_labels.tagged.tables import completed
 from pagefork.weak_labels.tagged.text import code_of, prose_of, vocabulary_of
 from pagefork.weak_labels.tagged.tree import read_tree
 from pagefork.weak_labels.verifying.page import verify
@@ -62,7 +63,7 @@ class _Labeller:
             if block.owner:
                 self._begun.add(block.owner)
             if category == "tabular":
-                grid = filled(list(self._slots(block, raster)))
+                grid = completed(list(self._slots(block, raster)))
                 parts += table_parts(grid, region, len(boxes) + len(parts))
                 regions.append(replace(region, content=grid_html(grid)))
             else:

@@ -1,14 +1,18 @@
 """Finds the places of a tagged table's cells, and the box that its rules give it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from pagefork.formats.grid import Slot
+import numpy as np
+
+from pagefork.formats.grid import Slot, filled
 from pagefork.page import Box
 from pagefork.weak_labels.tagged.tree import Element
 
 _PADDING_PT = 12  # How far a table's outer rule may be from its words and its inner rules.
 _TALLEST_ROW_PT = 50  # How far its shading and its sides may go on beyond its words.
 _RULE_PT = 4
+_MOST_MOVES = 50
 
 
 def cells_of(table: Element) -> dict[Element, Slot]:
@@ -39,6 +43,31 @@ def merge_covered(cells: dict[Element, Slot]) -> bool:
         slots[row, column] = slot
         slot.rows, slot.columns = range(slot.rows.start, row + 1), range(slot.columns.start, column + 1)
     return True
+
+
+def completed(inked: Sequence[Slot]) -> list[Slot]:
+    """The whole grid, from the cells that have ink. A blank in a row of header cells is one too."""
+    grid = filled(_in_their_columns(inked))
+    body = {slot.rows.start for slot in grid if slot.bbox and not slot.is_header}
+    return [slot if slot.bbox else replace(slot, is_header=slot.rows.start not in body) for slot in grid]
+
+
+def _in_their_columns(slots: Sequence[Slot]) -> list[Slot]:
+    """Chromium gives no tag to an empty cell that paints nothing, so the cells after it may need to move right."""
+    x0_N, _, x1_N, _ = np.array([slot.bbox for slot in slots]).reshape(-1, 4).T
+    places = [(slot.rows.start, slot.rows.stop, slot.columns.start, len(slot.columns)) for slot in slots]
+    top_N, bottom_N, start_N, span_N = np.array(places, int).reshape(-1, 4).T
+    # How far each cell starts after each other one, at least. A cell cannot end before one that its ink reaches.
+    least_NN = np.where(x0_N[:, None] < x1_N, 1 - span_N, -len(slots) - span_N.sum())
+    is_before_NN = (top_N[:, None] < bottom_N) & (top_N < bottom_N[:, None]) & (x0_N[:, None] < x0_N)
+    least_NN = np.where(is_before_NN, span_N[:, None], least_NN)
+    for _ in range(_MOST_MOVES):
+        moved_N = np.maximum(start_N, (start_N[:, None] + least_NN).max(axis=0, initial=0))
+        if (moved_N == start_N).all():
+            columns = map(range, start_N.tolist(), (start_N + span_N).tolist())
+            return [replace(slot, columns=own) for slot, own in zip(slots, columns, strict=True)]
+        start_N = moved_N
+    return list(slots)  # No columns fit, as when words overflow their cells or the table runs from the right.
 
 
 def with_rules(words: Box, drawings: Sequence[Box], others: Sequence[Box]) -> Box:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, pairwise
 from statistics import median
 
-from pagefork.formats.paragraphs import ASIDES
+from pagefork.formats.paragraphs import ASIDES, PROSE
 from pagefork.page import FURNITURE, Box, Page, Region
 from pagefork.weak_labels.layout.ink import Glyph, Stroke
 from pagefork.weak_labels.layout.lines import lines
@@ -21,6 +21,7 @@ _LARGER = 1.12  # Type that is this much larger than other type stands out from 
 _GAP_EMS = 2.5  # No space between two words is as wide.
 _LONGEST_CELL = 400  # In characters.
 _GRID_ROWS = 3
+_LINE_GAP = 0.03  # The widest gap between two lines, as a share of the page.
 _BULLET = re.compile(r"[•◦▪■●○‣➢►✓] ")
 _CAPTION = re.compile(r"(Figure|Fig\.|Table) [\d.]*\d ?[:.–—-] ", re.IGNORECASE)
 
@@ -41,8 +42,10 @@ def structure_problems(page: Page, raster: Raster, strokes: Sequence[Stroke]) ->
             yield in_block("a graphic holds a paragraph", block)
         elif block.category in ("text", "item", "heading") and not _is_one_paragraph(own[block.id], block.category):
             yield in_block("a block holds text of unrelated places", block)
-    for block, following in pairwise([*blocks, blocks[-1]] if blocks else ()):
-        if block in texts and block is not following and _looks_like_a_heading(block, own[block.id], own[following.id]):
+    prose = [glyph for block in blocks if block.category in PROSE for row in own[block.id] for glyph in row]
+    for block, following in pairwise(blocks):
+        is_above_text = block in texts and following.category in (*PROSE, "tabular")
+        if is_above_text and _looks_like_a_heading(block, own[block.id], own[following.id], prose):
             yield in_block("text looks like a heading", block)
     for block in texts:
         if _BULLET.match(block.content or ""):
@@ -78,12 +81,12 @@ def _is_one_paragraph(rows: _Lines, category: str) -> bool:
     return is_even and not has_a_gap and (not sizes or max(sizes) < _LARGER**2 * min(sizes))
 
 
-def _looks_like_a_heading(block: Region, rows: _Lines, following: _Lines) -> bool:
+def _looks_like_a_heading(block: Region, rows: _Lines, following: _Lines, prose: Sequence[Glyph]) -> bool:
     if len(rows) > 2 or not following or block.continues or re.search(r"[.,;:!。”\"]$", block.content or ""):
         return False
     own, other = ([glyph for row in each for glyph in row] for each in (rows, following))
     is_bolder = all(glyph.is_bold for glyph in own) and 2 * sum(glyph.is_bold for glyph in other) < len(other)
-    return len(other) > len(own) and (is_bolder or _size(own) > _LARGER * _size(other))
+    return len(other) > len(own) and (is_bolder or _size(own) > _LARGER * max(_size(other), _size(prose)))
 
 
 def _grid(phrases: Sequence[Region]) -> Iterator[str]:
@@ -109,9 +112,10 @@ def _order(blocks: Sequence[Region]) -> Iterator[str]:
             yield in_block("the reading order goes up a column", a, b)
             return
     for a, b in pairwise(blocks):
-        # A paragraph goes on from the foot of its column, and higher up in the next.
+        # A paragraph goes on from the foot of its column, and higher up in the next, or just below where a float ends.
+        is_below = abs(b.bbox.y0 - a.bbox.y1) < _LINE_GAP and _share_columns(a.bbox, b.bbox)
         goes_on = b.bbox.y0 < a.bbox.y1 and not any(c.bbox.y0 > a.bbox.y1 and _is_beside(c, a, b) for c in blocks)
-        if b.continues and not goes_on:
+        if b.continues and not (goes_on or is_below):
             yield in_block("a block holds text of unrelated places", a, b)
 
 
@@ -132,3 +136,14 @@ def _table(table: Region, cells: Sequence[Region]) -> Iterator[str]:
         spans = sorted((min(b[1 - axis] for b in band), max(b[3 - axis] for b in band)) for band in bands)
         if any(after[0] < before[1] - 0.003 for before, after in pairwise(spans)):
             yield in_block("a table's cells are not in its rows and columns", table)
+    taken = {(row, column) for rows, columns, _ in places for row in _each(rows) for column in _each(columns)}
+    for rows, columns, bbox in places:
+        # Beside a blank, a cell may be in either column. It must then line up with another cell of its own.
+        others = [other for own, across, other in places if across == columns and own != rows]
+        has_room = any(0 <= c < width and (rows[0], c) not in taken for c in (columns[0] - 1, columns[1] + 1))
+        if has_room and others and not any(other.x0 < bbox.x1 and bbox.x0 < other.x1 for other in others):
+            yield in_block("a table's cells are not in its rows and columns", table)
+
+
+def _each(span: tuple[int, int]) -> range:
+    return range(span[0], span[1] + 1)
