@@ -22,7 +22,7 @@ class Listing:
         selection: Selection,
         find: Callable[[Sequence[str], Skipped], Iterator[PaperInput]] = find_inputs,
     ) -> None:
-        if not any(map(exists, locations)):
+        if locations and not any(map(exists, locations)):
             raise PageforkError(f"no such file or folder: {', '.join(locations)}")
         self.selection, self.skipped = selection, Skipped()
         self._inputs = DiskDict()

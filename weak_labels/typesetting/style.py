@@ -36,19 +36,26 @@ class Style(NamedTuple):
         return hashlib.sha256(self.template.encode()).hexdigest()[:12]
 
 
+BROWSER = Style("browser", "")  # Chromium prints this one, so it has no template.
+
+
 class Typeset(NamedTuple):
     latex: str
     text: str  # All the words in that LaTeX, as plain text.
 
 
 def load_styles(names: Sequence[str] | None) -> list[Style]:
-    """Each name is one of our styles, or the path of a template. With none, it gives all of ours."""
+    """Each name is one of our styles, or the path of a template. With none, it gives all of ours for TeX."""
     ours = {file.stem: file for file in sorted(_FOLDER.glob("*.tex"))}
     styles: dict[str, Style] = {}
     for name in names or ours:
+        if name.lower() == BROWSER.name:
+            if styles.setdefault(BROWSER.name, BROWSER) != BROWSER:
+                raise PageforkError(f"two styles are named {BROWSER.name}; rename yours")
+            continue
         file = ours.get(name.lower(), Path(name).expanduser())
         if not file.is_file():
-            raise PageforkError(f"{name} is neither a file nor one of the styles {', '.join(ours)}")
+            raise PageforkError(f"{name} is neither a file nor one of the styles {', '.join(ours)}, {BROWSER.name}")
         try:
             style = Style(re.sub(r"[^\w-]", "-", file.stem), file.read_text("utf-8-sig"))
             _JINJA.parse(style.template)

@@ -17,12 +17,14 @@ from pagefork.weak_labels.compiling.compile import compile_in_few_passes
 from pagefork.weak_labels.compiling.project import Project
 from pagefork.weak_labels.pages import label_pages
 from pagefork.weak_labels.paper import Labeller, check_length, confined
+from pagefork.weak_labels.printing.chance import Chance
+from pagefork.weak_labels.printing.variant import print_parts
 from pagefork.weak_labels.typesetting.check import TextCheck
 from pagefork.weak_labels.typesetting.documents import ARCHIVES
 from pagefork.weak_labels.typesetting.pandoc import read_tree, require_pandoc
 from pagefork.weak_labels.typesetting.parts import Part, PartReader
 from pagefork.weak_labels.typesetting.pictures import Pictures
-from pagefork.weak_labels.typesetting.style import Style, set_in
+from pagefork.weak_labels.typesetting.style import BROWSER, Style, set_in
 from pagefork.weak_labels.typesetting.text import Text, plain
 
 
@@ -39,13 +41,16 @@ def in_styles(styles: Sequence[Style], count: int, seed: int, source_id: str) ->
 def label_document(paper_id: str, source: bytes, timeout_s: float, *, style: Style, seed: int) -> LabelledPaper:
     """`source` is what `read_document` gives."""
     require_pandoc()
-    return confined(partial(_label, source, style, random.Random(f"{seed} {paper_id}")), paper_id, timeout_s)
+    return confined(partial(_label, source, style, Chance(f"{seed} {paper_id}")), paper_id, timeout_s)
 
 
-def _label(source: bytes, style: Style, chance: random.Random, sandbox: Sandbox) -> LabelledPaper:
+def _label(source: bytes, style: Style, chance: Chance, sandbox: Sandbox) -> LabelledPaper:
     left_out: list[str] = []
     try:
         title, parts, pictures = _read(zipfile.ZipFile(io.BytesIO(source)), sandbox, left_out)
+        if style == BROWSER:
+            paper = print_parts(title, parts, chance, sandbox)
+            return paper._replace(left_out=(*left_out, *paper.left_out))
         typeset = set_in(style, title, parts, pictures, chance)
     except RecursionError:
         raise TooLargeError("the document's elements are nested more than about a hundred deep") from None
