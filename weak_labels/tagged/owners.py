@@ -1,11 +1,12 @@
 """Decides which block, and which cell, each piece of marked content belongs to."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pagefork.formats.grid import Slot
-from pagefork.weak_labels.tagged.tables import cells_of, merge_covered
+from pagefork.weak_labels.tagged.tables import cells_of, is_ragged, merge_covered
 from pagefork.weak_labels.tagged.tree import Content, Element
 
 _TAGS = {
@@ -38,6 +39,7 @@ class Owner:
     category: str
     element: Element
     has_content: bool = False
+    lacks_blanks: bool = False  # Whether it is a table whose empty cells have no tags.
     doubts: list[str] = field(default_factory=list)
     head: list[tuple[str, "Place"]] = field(default_factory=list)  # The strokes of a table's header, once printed.
 
@@ -49,8 +51,9 @@ class Place(NamedTuple):
 
 
 class Owners:
-    def __init__(self, tree: Element, creator: str) -> None:
-        self._is_impress = creator in ("Impress", "Draw")
+    def __init__(self, tree: Element, metadata: Mapping[str, str]) -> None:
+        self._is_impress = metadata["creator"] in ("Impress", "Draw")
+        self._is_chromium = metadata["producer"].startswith("Skia")
         self.all: list[Owner] = []
         self.places: dict[Content, Place] = {}
         self._visit(tree, None)
@@ -68,7 +71,9 @@ class Owners:
                 self.places[child] = place
                 place.owner.has_content |= not place.is_label
         if place and cells:
-            if self._is_impress and not merge_covered(cells):
+            lacks_cells = is_ragged(cells.values())
+            place.owner.lacks_blanks = lacks_cells and self._is_chromium
+            if (self._is_impress and not merge_covered(cells)) or (lacks_cells and not self._is_chromium):
                 place.owner.doubts.append("the tags do not say which cells of a table are merged")
             for cell, slot in cells.items():
                 self._visit(cell, Place(place.owner, slot))

@@ -18,7 +18,7 @@ from pagefork.weak_labels.problems import in_block
 from pagefork.weak_labels.tagged.blocks import Block, find_blocks, glyphs_of
 from pagefork.weak_labels.tagged.owners import Owner, Owners
 from pagefork.weak_labels.tagged.strokes import read_strokes, shown
-from pagefork.weak_labels.tagged.tables import completed
+from pagefork.weak_labels.tagged.tables import completed, has_a_stray_cell, in_their_columns
 from pagefork.weak_labels.tagged.text import code_of, prose_of, vocabulary_of
 from pagefork.weak_labels.tagged.tree import read_tree
 from pagefork.weak_labels.verifying.page import verify
@@ -41,7 +41,7 @@ class _Labeller:
     """Labels pages in order, and keeps the state that runs from one to the next."""
 
     def __init__(self, pdf: pymupdf.Document, furniture: Furniture) -> None:
-        self._owners, self._furniture = Owners(read_tree(pdf), pdf.metadata["creator"]), furniture
+        self._owners, self._furniture = Owners(read_tree(pdf), pdf.metadata), furniture
         self._vocabulary = vocabulary_of("\n".join(page.get_text() for page in pdf))
         self._levels = sorted({_depth(owner) for owner in self._owners.all if owner.category == "heading"})
         self._hierarchy, self._begun = Hierarchy(), set[Owner]()
@@ -63,7 +63,10 @@ class _Labeller:
             if block.owner:
                 self._begun.add(block.owner)
             if category == "tabular":
-                grid = completed(list(self._slots(block, raster)))
+                inked, lacks_blanks = list(self._slots(block, raster)), block.owner and block.owner.lacks_blanks
+                grid = completed(in_their_columns(inked) if lacks_blanks else inked)
+                if lacks_blanks and has_a_stray_cell(grid):
+                    problems.append(in_block("the tags do not say which column a cell is in", region))
                 parts += table_parts(grid, region, len(boxes) + len(parts))
                 regions.append(replace(region, content=grid_html(grid)))
             else:

@@ -1,6 +1,6 @@
 """Finds the places of a tagged table's cells, and the box that its rules give it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -45,14 +45,32 @@ def merge_covered(cells: dict[Element, Slot]) -> bool:
     return True
 
 
+def is_ragged(slots: Collection[Slot]) -> bool:
+    """Whether some place in the table has no cell."""
+    taken = {(row, column) for slot in slots for row in slot.rows for column in slot.columns}
+    return len(taken) < len({row for row, _ in taken}) * len({column for _, column in taken})
+
+
+def has_a_stray_cell(grid: Sequence[Slot]) -> bool:
+    """Whether a cell beside a blank lines up with no other of its column, so that it may belong in the blank."""
+    blanks = {(slot.rows.start, slot.columns.start) for slot in grid if not slot.bbox}
+    inked = [(slot, slot.bbox) for slot in grid if slot.bbox]
+    for slot, bbox in inked:
+        if not slot.is_header and (slot.rows.start, slot.columns.stop) in blanks:
+            others = [box for other, box in inked if other is not slot and other.columns == slot.columns]
+            if others and not any(box.x0 < bbox.x1 and bbox.x0 < box.x1 for box in others):
+                return True
+    return False
+
+
 def completed(inked: Sequence[Slot]) -> list[Slot]:
     """The whole grid, from the cells that have ink. A blank in a row of header cells is one too."""
-    grid = filled(_in_their_columns(inked))
+    grid = filled(list(inked))
     body = {slot.rows.start for slot in grid if slot.bbox and not slot.is_header}
     return [slot if slot.bbox else replace(slot, is_header=slot.rows.start not in body) for slot in grid]
 
 
-def _in_their_columns(slots: Sequence[Slot]) -> list[Slot]:
+def in_their_columns(slots: Sequence[Slot]) -> list[Slot]:
     """Chromium gives no tag to an empty cell that paints nothing, so the cells after it may need to move right."""
     x0_N, _, x1_N, _ = np.array([slot.bbox for slot in slots]).reshape(-1, 4).T
     places = [(slot.rows.start, slot.rows.stop, slot.columns.start, len(slot.columns)) for slot in slots]

@@ -9,6 +9,7 @@ from statistics import median
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.page import Mark
 from pagefork.weak_labels.content.prose import Text
+from pagefork.weak_labels.content.typed import URL
 from pagefork.weak_labels.content.words import Piece, pieces_of, words_of
 from pagefork.weak_labels.layout.direction import in_typed_order
 from pagefork.weak_labels.layout.ink import EMPHASES, Glyph
@@ -72,7 +73,7 @@ def _joined(before: str, after: str, vocabulary: set[str]) -> str:
     The PDF does not say whether a hyphen there was typed, so the document's other words decide.
     """
     left, right = re.search(r"(\w+)-$", before[-40:].lower()), re.match(r"\w+", after.lower())
-    if left and right:
+    if left and right and not URL.search(before.rpartition(" ")[2]):
         is_compound = f"{left[1]}-{right[0]}" in vocabulary or {left[1], right[0]} <= vocabulary
         is_broken = left[1] + right[0] in vocabulary or (after[0].islower() and left[1].isalpha() and not is_compound)
         return before[:-1] if is_broken else before

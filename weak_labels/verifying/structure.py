@@ -136,14 +136,3 @@ def _table(table: Region, cells: Sequence[Region]) -> Iterator[str]:
         spans = sorted((min(b[1 - axis] for b in band), max(b[3 - axis] for b in band)) for band in bands)
         if any(after[0] < before[1] - 0.003 for before, after in pairwise(spans)):
             yield in_block("a table's cells are not in its rows and columns", table)
-    taken = {(row, column) for rows, columns, _ in places for row in _each(rows) for column in _each(columns)}
-    for rows, columns, bbox in places:
-        # Beside a blank, a cell may be in either column. It must then line up with another cell of its own.
-        others = [other for own, across, other in places if across == columns and own != rows]
-        has_room = any(0 <= c < width and (rows[0], c) not in taken for c in (columns[0] - 1, columns[1] + 1))
-        if has_room and others and not any(other.x0 < bbox.x1 and bbox.x0 < other.x1 for other in others):
-            yield in_block("a table's cells are not in its rows and columns", table)
-
-
-def _each(span: tuple[int, int]) -> range:
-    return range(span[0], span[1] + 1)
