@@ -7,6 +7,9 @@ from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import lasting_output
 from pagefork.pipelines.labelling import MAX_VARIANTS, add_job_arguments, check_job_arguments, run_job
 
+_PRINTED = " Those in the style `browser` were printed by Chromium instead, and labelled from the PDF's tags."
+_INVENTED = "Documents that pagefork made up and printed through Chromium, and labelled from the PDF's tags."
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -40,20 +43,20 @@ def _set_documents(args: argparse.Namespace) -> None:
     from pagefork.weak_labels.corpus.listing import Listing
     from pagefork.weak_labels.corpus.selection import Filters, Selection
     from pagefork.weak_labels.typesetting.documents import find_documents, read_document
-    from pagefork.weak_labels.typesetting.style import load_styles
+    from pagefork.weak_labels.typesetting.style import BROWSER, load_styles
     from pagefork.weak_labels.typesetting.variant import in_styles
 
     if not 1 <= args.variants <= MAX_VARIANTS:
         raise PageforkError(f"--variants must be from 1 to {MAX_VARIANTS}")
     styles = load_styles(args.styles)
-    writer = DatasetWriter(lasting_output(args.output), FROM_DOCUMENTS)
+    writer = DatasetWriter(lasting_output(args.output), FROM_DOCUMENTS + _PRINTED * (BROWSER in styles))
     listing = Listing(args.inputs, Selection(Filters()), find_documents)
     settings = {"styles": {style.name: style.digest for style in styles}, "seed": args.seed}
     run_job(args, writer, listing, read_document, partial(in_styles, styles, args.variants, args.seed), settings)
 
 
 def _invent(args: argparse.Namespace) -> None:
-    from pagefork.dataset.writer import FROM_DOCUMENTS, DatasetWriter
+    from pagefork.dataset.writer import DatasetWriter
     from pagefork.weak_labels.corpus.listing import Listing
     from pagefork.weak_labels.corpus.selection import Filters, Selection
     from pagefork.weak_labels.printing.variant import as_invented, invented_inputs, read_invented
@@ -63,7 +66,7 @@ def _invent(args: argparse.Namespace) -> None:
         raise PageforkError("--invent must be at least 1")
     if args.variants != 1 or {name.lower() for name in args.styles or ()} - {BROWSER.name}:
         raise PageforkError("an invented document is set once, in the style browser; leave out --styles and --variants")
-    writer = DatasetWriter(lasting_output(args.output), FROM_DOCUMENTS)
+    writer = DatasetWriter(lasting_output(args.output), _INVENTED)
     listing = Listing([], Selection(Filters()), lambda *_: invented_inputs(args.invent, args.seed))
     settings = {"styles": {BROWSER.name: BROWSER.digest}, "seed": args.seed}
     run_job(args, writer, listing, read_invented, as_invented, settings)

@@ -24,7 +24,7 @@ _SWITCHES = (
 )  # fmt: skip
 
 
-def find_chromium() -> str:
+def _find_chromium() -> str:
     if program := shutil.which("chromium") or shutil.which("chromium-browser"):
         return program
     raise UnfitMachineError("chromium is not installed; infra/apt-packages.txt lists all that typesetting needs")
@@ -36,6 +36,7 @@ def print_pdf(html: str, faces: Iterable[Face], sandbox: Sandbox) -> bytes:
     Only the sandbox's folder and deadline are used. Chromium reserves more address space than TeX's limits allow.
     """
     page, pdf, log = (sandbox.folder / name for name in ("page.html", "page.pdf", "chromium.log"))
+    program = _find_chromium()
     page.write_text(_HEAD + html, "utf-8")
     left_s = max(sandbox.deadline - time.monotonic(), 0)
     # If this process dies, `timeout` gets a signal and passes it to all of Chromium's processes.
@@ -48,7 +49,7 @@ def print_pdf(html: str, faces: Iterable[Face], sandbox: Sandbox) -> bytes:
         "HOME": str(sandbox.folder),
         "FONTCONFIG_FILE": str(font_configuration(faces, sandbox.folder)),
     }
-    command = [*supervisor, find_chromium(), *switches, page.as_uri()]
+    command = [*supervisor, program, *switches, page.as_uri()]
     with log.open("wb") as output:
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=output, start_new_session=True)
     try:

@@ -17,6 +17,8 @@ from pagefork.weak_labels.typesetting.parts import Part
 from pagefork.weak_labels.typesetting.text import Span, Text, plain
 
 FORMULAS = "displayed formulas, for which Chromium has no tag"
+# Kerning can narrow a space until the labeller no longer sees it.
+_FIXED = "* { font-kerning: none !important } pre { direction: ltr }"
 
 
 def document_html(title: Text, parts: Sequence[Part], pictures: Path, chance: Chance, look: Look) -> str:
@@ -29,7 +31,7 @@ def document_html(title: Text, parts: Sequence[Part], pictures: Path, chance: Ch
         columns = f"columns: {1 if is_wide else look.columns}; gap: {look.gutter}pt"
         body.append(f'<div style="{columns}">{"".join(map(writer.part, run))}</div>')
     notes = f'<div class="notes">{"".join(writer.notes)}</div>' if writer.notes else ""
-    return f"""<style>{stylesheet(chance, look)} {furniture(chance, look, lambda: inventor.phrase(3))}</style>
+    return f"""<style>{stylesheet(chance, look)} {furniture(chance, look, lambda: inventor.phrase(3))}{_FIXED}</style>
 <body dir="{"rtl" if script.is_right_to_left else "ltr"}">{block("title", inline(title))}{"".join(body)}{notes}"""
 
 
@@ -48,7 +50,8 @@ class _Writer:
         look, text = self._look, self._text(part.text)
         if part.table:
             width = look.width if self.is_wide(part) else look.column_width(look.columns)
-            return f'<div class="table">{table_html(part.table, text, self._chance, look, width)}</div>'
+            table = table_html(part.table, text, self._chance, look, width)
+            return f'<div class="table" style="break-inside: avoid">{table}</div>'
         if part.picture:
             size = f"max-width: {self._chance.randint(50, 100)}%; max-height: {look.height * 0.6}pt"
             picture = image((self._pictures / part.picture.file).read_bytes(), size)
@@ -63,7 +66,7 @@ class _Writer:
         return {
             "heading": f"<h{level}>{text}</h{level}>",
             "quote": f"<blockquote><p>{text}</p></blockquote>",
-            "code": f'<pre dir="ltr"><code>{text}</code></pre>',
+            "code": f"<pre><code>{text}</code></pre>",
             "formula": "",
         }.get(part.kind, f"<p>{text}</p>")
 

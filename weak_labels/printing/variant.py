@@ -26,7 +26,7 @@ from pagefork.weak_labels.typesetting.text import Text
 def print_parts(title: Text, parts: Sequence[Part], chance: Chance, sandbox: Sandbox) -> LabelledPaper:
     look = draw_look(chance)
     html = document_html(title, parts, sandbox.work, chance, look)
-    paper, check = _printed(html, look, sandbox), TextCheck(without_tags(html))
+    paper, check = _printed(html, look, sandbox), TextCheck(without_tags(html).upper())
     pages = [(_checked(page, check), png) for page, png in paper.pages]
     return LabelledPaper(paper.pdf, pages, tuple(FORMULAS for part in parts if part.kind == "formula"))
 
@@ -61,6 +61,6 @@ def _printed(html: str, look: Look, sandbox: Sandbox) -> LabelledPaper:
 
 
 def _checked(page: Page, check: TextCheck) -> Page:
-    """The running heads are the style's words, and not the document's."""
-    own = replace(page, regions=tuple(region for region in page.regions if region.category not in FURNITURE))
-    return replace(page, problems=(*page.problems, *check.problems(own)))
+    """Compares in capitals, in which a style may print any text. The running heads are not the document's words."""
+    own = (replace(r, content=(r.content or "").upper()) for r in page.regions if r.category not in FURNITURE)
+    return replace(page, problems=(*page.problems, *check.problems(replace(page, regions=tuple(own)))))

@@ -88,10 +88,7 @@ class _Composer:
             side, own = chance.pick("left", "right"), width * chance.uniform(0.3, 0.5)
             style = f"float: {side}; width: {own}pt; margin-{'left' if side == 'right' else 'right'}: 1.2em"
             inside = exhibits.figure(own, 220) if chance.maybe(0.75) else self._passages.box()
-            inserts.append(
-                f'<div style="{style}">{inside}</div>'
-                + "".join(self._passages.paragraph() for _ in "123")
-            )
+            inserts.append(f'<div style="{style}">{inside}</div>' + "".join(self._passages.paragraph() for _ in "123"))
         room = (look.height - self._height(top + foot, look.width)) * columns
         flow = self._flow(
             width, room * (1.5 if chance.maybe(0.8) else chance.uniform(0.1, 0.9)), room, inserts, bool(top)
