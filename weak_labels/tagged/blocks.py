@@ -44,17 +44,11 @@ def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -
             loose.append(stroke)
     blocks = [block for owner in owners.all for block in _blocks_of(owner, owned.get(owner, []), page)]
     blocks = [piece for block in blocks for piece in _around(block, blocks)]
-    drawings = [stroke.box for stroke in strokes if stroke.kind == "path"]
-    for table in (block for block in blocks if block.category == "tabular"):
-        table.box = with_rules(table.box, drawings, [block.box for block in blocks if block is not table])
+    _add_rules(blocks, [stroke.box for stroke in strokes if stroke.kind == "path"])
     for index, (a, b) in enumerate(pairwise(list(blocks))):
         # The tag of a caption may be within that of its table or figure, and so after it, wherever it is printed.
-        if (
-            a.category in CAPTIONS
-            and "caption" in b.category
-            and b.box.y1 <= a.box.y0
-            and (b.box & a.box._replace(y0=0)).area
-        ):
+        is_above = b.box.y1 <= a.box.y0 + _TOUCH_PT and b.box.x0 < a.box.x1 and a.box.x0 < b.box.x1
+        if a.category in CAPTIONS and "caption" in b.category and is_above:
             blocks[index : index + 2] = b, a
     margins = list(_furniture(loose, blocks, page))
     margins += _logos([*blocks, *margins], page)
@@ -64,6 +58,20 @@ def find_blocks(strokes: Sequence[Stroke], owners: Owners, page: pymupdf.Page) -
 
 def glyphs_of(strokes: Sequence[Stroke]) -> list[Glyph]:
     return [glyph for stroke in strokes for glyph in stroke.glyphs]
+
+
+def distance(a: Box, b: Box) -> float:
+    return max(a.x0 - b.x1, b.x0 - a.x1, 0) + max(a.y0 - b.y1, b.y0 - a.y1, 0)
+
+
+def _add_rules(blocks: Sequence[Block], drawings: Sequence[Box]) -> None:
+    """Widens each table's box by those of the drawings that are nearest to it, and that are its own."""
+    nearest = {block: list[Box]() for block in blocks if block.category == "tabular"}
+    for drawing in drawings if nearest else ():
+        gaps = {table: distance(table.box, drawing) for table in nearest}
+        nearest[min(gaps, key=gaps.__getitem__)].append(drawing)
+    for table, own in nearest.items():
+        table.box = with_rules(table.box, own, [block.box for block in blocks if block is not table])
 
 
 def _place_repeated_head(table: Owner, strokes: Sequence[Stroke], places: list[Place | None]) -> None:

@@ -85,7 +85,7 @@ class Owners:
             return outer._replace(is_label=True)
         if outer and outer.slot:
             if category in ("tabular", "graphic", "formula"):
-                outer.owner.doubts.append(f"a cell holds a {category}, as in a table that lays out a page")
+                outer.owner.doubts.append(f"a cell holds a {category}")
             return outer
         if category == "graphic" and any(_holds_a_float(child) for child in element.elements):
             return None  # It is HTML's `figure`, which groups a picture with its caption and its notes.
@@ -105,7 +105,7 @@ class Owners:
         if outer and held == "item" and category and not outer.owner.has_content and element.tag[0] in "PH":
             outer.owner.category, outer.owner.element = category, element  # A numbered heading is in a list.
             return outer
-        if category or _holds_text(element):
+        if category or _holds_text(element, paints=self._is_chromium):
             return self._new(category or "text", element)
         return outer if held not in (None, "text") else None
 
@@ -129,9 +129,13 @@ def _holds_a_float(element: Element) -> bool:
     return element.tag in ("Figure", "Table", "Code") or any(map(_holds_a_float, element.elements))
 
 
-def _holds_text(element: Element) -> bool:
-    """Whether it has text of its own. Chromium wraps each run of text in a `NonStruct`, and tags a `div` so too."""
+def _holds_text(element: Element, *, paints: bool) -> bool:
+    """Whether it has text of its own. Chromium wraps each run of text in a `NonStruct`, and tags a `div` so too.
+
+    `paints` says that the content of an element with children is only its background and its border.
+    """
     if element.tag in ("Document", ""):
         return False
-    runs = [element, *(own for own in element.elements if own.tag in ("NonStruct", "Span") and not own.elements)]
+    runs = [own for own in element.elements if own.tag in ("NonStruct", "Span") and not own.elements]
+    runs += [] if paints and element.elements else [element]
     return any(isinstance(child, Content) for run in runs for child in run.children)

@@ -1,5 +1,6 @@
 """Labels the pages of one tagged PDF."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from pagefork.reading.render import MAX_RENDERED_SIDE, render_page
 from pagefork.reading.text_layer import shown_words
 from pagefork.weak_labels.layout.raster import Raster
 from pagefork.weak_labels.problems import in_block
-from pagefork.weak_labels.tagged.blocks import Block, find_blocks, glyphs_of
+from pagefork.weak_labels.tagged.blocks import Block, distance, find_blocks, glyphs_of
 from pagefork.weak_labels.tagged.owners import Owner, Owners
 from pagefork.weak_labels.tagged.strokes import read_strokes, shown
 from pagefork.weak_labels.tagged.tables import completed, has_a_stray_cell, in_their_columns
@@ -23,6 +24,8 @@ from pagefork.weak_labels.tagged.text import code_of, prose_of, vocabulary_of
 from pagefork.weak_labels.tagged.tree import read_tree
 from pagefork.weak_labels.verifying.page import verify
 from pagefork.weak_labels.verifying.structure import structure_problems
+
+_PAGE_NUMBER = re.compile(r"\W*(page)?(\d{1,4}|[ivx]+)((of|[/-])\d{1,4})?\W*(page)?", re.IGNORECASE)
 
 
 def label_tagged(pdf: bytes) -> list[tuple[Page, bytes]]:
@@ -73,7 +76,9 @@ class _Labeller:
                 regions.append(self._with_content(region, block))
             problems += [in_block(doubt, region) for doubt in _doubts(block)]
 
-        page = self._hierarchy.add(Page("", printed.number, *printed.rect.br, (*regions, *parts)))
+        page = self._hierarchy.add(
+            Page("", printed.number, printed.rect.width, printed.rect.height, (*regions, *parts))
+        )
         problems += [*verify(page, raster, strokes), *structure_problems(page, raster, strokes)]
         return replace(page, problems=tuple(dict.fromkeys(problems))), raster.png()
 
@@ -101,23 +106,21 @@ def _category(block: Block, boxes: dict[Block, Box], words: Sequence[Word]) -> s
     """A tag does not say what a caption is of, and a slide's foot is tagged as any other text is."""
     if block.category == "caption":
         bodies = [other for other in boxes if other.category in CAPTIONS]
-        nearest = min(bodies, key=lambda other: _distance(other.box, block.box), default=None)
+        nearest = min(bodies, key=lambda other: distance(other.box, block.box), default=None)
         return CAPTIONS[nearest.category] if nearest else "figure_caption"
-    if block.category == "text" and any(word.furniture for word in words):
+    category = block.category
+    if category == "text" and any(word.furniture for word in words):
         kinds = {word.furniture for word in words if word.is_in(boxes[block])}
         if len(kinds) == 1 and (kind := kinds.pop()) in FURNITURE:
-            return "page_number" if all(glyph.char.isdigit() for glyph in block.glyphs) else str(kind)
-    return block.category
+            category = str(kind)
+    is_number = category in FURNITURE and _PAGE_NUMBER.fullmatch("".join(glyph.char for glyph in block.glyphs))
+    return "page_number" if is_number else category
 
 
 def _is_title_slide(block: Block, boxes: dict[Block, Box], page: pymupdf.Page) -> bool:
     """A presentation's title is tagged as the heading of any slide is, and stands lower on the first."""
     is_first = not page.number and page.rect.width > page.rect.height and block.category == "heading"
     return is_first and 0.2 < boxes[block].y0 == min(bbox.y0 for other, bbox in boxes.items() if other.glyphs)
-
-
-def _distance(a: Box, b: Box) -> float:
-    return max(a.x0 - b.x1, b.x0 - a.x1, 0) + max(a.y0 - b.y1, b.y0 - a.y1, 0)
 
 
 def _doubts(block: Block) -> Iterator[str]:

@@ -98,7 +98,13 @@ def with_rules(words: Box, drawings: Sequence[Box], others: Sequence[Box]) -> Bo
         level = sum(other.width for other in near if abs(other.y0 - each.y0) < 1) if 1 <= gap < _PADDING_PT else 0
         is_own = gap < 1 or (each.height < _RULE_PT and level > 0.9 * words.width)
         is_beside = max(box.x0 - each.x1, each.x0 - box.x1) > _PADDING_PT
-        if is_own and not is_beside and all(other.cover(box | each) <= other.cover(words) + 0.02 for other in others):
+        # Once shading or a rule has shown the table's width, a longer rule above or below it is the page's own.
+        is_longer = gap > 0 and box.width > words.width and (box | each).width > box.width + _RULE_PT
+        if (
+            is_own
+            and not (is_beside or is_longer)
+            and all(other.cover(box | each) <= other.cover(words) + 0.02 for other in others)
+        ):
             box |= each
     return box
 

@@ -21,6 +21,7 @@ _LARGER = 1.12  # Type that is this much larger than other type stands out from 
 _GAP_EMS = 2.5  # No space between two words is as wide.
 _LONGEST_CELL = 400  # In characters.
 _GRID_ROWS = 3
+_SCAN_AREA = 0.4  # A scan's print takes more than this share of its page.
 _LINE_GAP = 0.03  # The widest gap between two lines, as a share of the page.
 _BULLET = re.compile(r"[•◦▪■●○‣➢►✓] ")
 _CAPTION = re.compile(r"(Figure|Fig\.|Table) [\d.]*\d ?[:.–—-] ", re.IGNORECASE)
@@ -35,9 +36,12 @@ def structure_problems(page: Page, raster: Raster, strokes: Sequence[Stroke]) ->
         for block, indexes in zip(blocks, printed.share(blocks), strict=True)
     }
     texts = [block for block in blocks if block.category == "text" and own[block.id]]
+    body = [block for block in blocks if block.category not in FURNITURE]
     for block in blocks:
         if block.category == "tabular":
             yield from _table(block, [r for r in page.regions if r.parent == block.id and r.rows and r.columns])
+        elif block.category == "graphic" and block.bbox.area > _SCAN_AREA and len(body) == 1:
+            yield in_block("the page is one picture", block)
         elif block.category == "graphic" and _is_prose(own[block.id]):
             yield in_block("a graphic holds a paragraph", block)
         elif block.category in ("text", "item", "heading") and not _is_one_paragraph(own[block.id], block.category):
@@ -53,7 +57,7 @@ def structure_problems(page: Page, raster: Raster, strokes: Sequence[Stroke]) ->
         if _CAPTION.match(block.content or ""):
             yield in_block("text looks like a caption", block)
     yield from _grid([block for block in texts if len(own[block.id]) == 1])
-    yield from _order([block for block in blocks if block.category not in (*FURNITURE, *ASIDES)])
+    yield from _order([block for block in body if block.category not in ASIDES])
 
 
 def _size(glyphs: Sequence[Glyph]) -> float:

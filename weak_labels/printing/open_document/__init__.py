@@ -1,0 +1,1 @@
+"""Makes up documents for LibreOffice Writer and Impress, as flat OpenDocument XML."""
