@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from pagefork.formats.paragraphs import BLANK
 from pagefork.page import Box, Mark, Source
 from pagefork.weak_labels.content.source import CONTEXT
 from pagefork.weak_labels.content.typed import URL, Typed
@@ -15,7 +16,7 @@ from pagefork.weak_labels.layout.direction import in_typed_order
 from pagefork.weak_labels.layout.ink import EMPHASES, Glyph, Stroke, bounds_of
 from pagefork.weak_labels.layout.lines import separator
 from pagefork.weak_labels.layout.rules import BAR, with_bars
-from pagefork.weak_labels.layout.signs import BLANK, QED, without_leaders
+from pagefork.weak_labels.layout.signs import QED, without_leaders
 from pagefork.weak_labels.mathematics.formulas import Formulas, Match, Printed
 from pagefork.weak_labels.mathematics.latex import letters, renders
 from pagefork.weak_labels.mathematics.transcribe import looks_like_math, script_of, transcribe

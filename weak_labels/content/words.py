@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pagefork.formats.paragraphs import BLANK
 from pagefork.formats.symbols import ACCENTS
 from pagefork.weak_labels.layout.ink import BIG, UNKNOWN, Glyph
 from pagefork.weak_labels.layout.lines import separator
-from pagefork.weak_labels.layout.signs import BLANK
 
 _PLAIN = str.maketrans({char: unicodedata.normalize("NFKC", char) for char in "ﬀﬁﬂﬃﬄﬅﬆ"} | {BIG: UNKNOWN})
 

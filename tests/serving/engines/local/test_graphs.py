@@ -103,7 +103,7 @@ def test_the_tower_runs_on_its_own_stream_and_is_done_before_a_step_reads_it(ran
     for name, module in (("tower", engine.model.model.visual), ("prefill", engine.model.get_decoder().norm)):
         module.register_forward_hook(lambda *_, name=name: events.append(name))
     with torch.inference_mode():
-        engine._read_prompt(IMAGES[0], "close")
+        engine._read_prompt(IMAGES[0])
     assert events == [engine._tower_stream, "tower", "prefill", "left", "waited", "the steps' stream"]
 
 
