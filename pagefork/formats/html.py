@@ -17,9 +17,10 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="script-src 'none'">
 <style>
 body { max-width: 48rem; margin: 2rem auto; padding: 0 1rem; font-family: system-ui; line-height: 1.5 }
-img { max-width: 100% } table { border-collapse: collapse } td, th { border: 1px solid #bbb; padding: 0 .5em }
+img { max-width: 100% } table { border-collapse: collapse } td { border: 1px solid #bbb; padding: 0 .5em }
 """
-_MATH_STYLE = """\
+_LATER_STYLE = """\
+th { border: 1px solid #bbb; padding: 0 .5em }
 math[display=block] { margin: 1em 0 } menclose[notation=box] { border: .06em solid; padding: .2em }
 menclose[notation=top] { border-top: .06em solid } menclose[notation=bottom] { border-bottom: .06em solid }
 """
@@ -27,7 +28,7 @@ _CELL = re.compile(r"(?<=>)[^<]+")
 
 
 def to_html(passages: Sequence[Passage], *, mathml: bool = True) -> str:
-    """Without `mathml`, formulas stay LaTeX, as release 0.1.0 wrote them. A rerun recognises its files by that."""
+    """Without `mathml`, it is the first release's page, with formulas as LaTeX. A rerun knows its files by that."""
     title = next((passage.content for passage in passages if passage.category in ("title", "heading")), "Document")
     lines = [f"<title>{escape(REFERENCE.sub('', title))}</title>"]
     lists: list[str] = []  # The tags of the lists that are open. Each has an open item.
@@ -44,7 +45,7 @@ def to_html(passages: Sequence[Passage], *, mathml: bool = True) -> str:
             lines[-1] += "</li>"
         if passage:
             lines.append(REFERENCE.sub(_note_mark, _render(passage, mathml)))
-    return _HEAD + _MATH_STYLE * mathml + "</style>\n" + "\n".join(lines) + "\n"
+    return _HEAD + _LATER_STYLE * mathml + "</style>\n" + "\n".join(lines) + "\n"
 
 
 def _list_tag(passage: Passage) -> str | None:

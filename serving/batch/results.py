@@ -143,7 +143,7 @@ class ResultFiles(Output):
             return True
         found = ((_FIGURE.fullmatch(PurePosixPath(name).name), name) for name in self._figure_files())
         figures = {(int(figure[1]), int(figure[2])): name for figure, name in found if figure}
-        # Only release 0.1.0 wrote such records, and it tied no footnotes and typeset no formulas.
+        # Only the first release wrote such records, and it tied no footnotes and typeset no formulas.
         read = passages(Document.from_dict(self._stored).pages, _links(figures), ties_notes=False)
         return files.read(text) == (to_markdown(read) if suffix == ".md" else to_html(read, mathml=False)).encode()
 
