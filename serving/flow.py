@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from statistics import median
 
-from pagefork.formats.footnotes import openings
+from pagefork.formats.footnotes import Opening, openings
 from pagefork.formats.long_tables import is_notice
 from pagefork.formats.paragraphs import ASIDES, PROSE, UNSPACED
 from pagefork.page import FURNITURE, MAX_LEVEL, Page, Region, Word
@@ -32,8 +33,8 @@ class Flow:
     def add(self, page: Page, words: Sequence[Word] = (), clues: Clues = NO_CLUES) -> Page:
         """Returns the page with its `level` and `continues` fields set. Pages must come in order."""
         changed = {block.id: replace(block, continues=True) for block in self._tables.continuing(page, clues.tables)}
-        for block in page.blocks:
-            if block.category == "footnote" and block.content and self._note_goes_on(page.page_index, block.content):
+        for block, after in zip_longest(page.blocks, page.blocks[1:]):
+            if block.category == "footnote" and self._note_goes_on(page.page_index, block, after):
                 changed[block.id] = replace(block, continues=True)
             if block.category == "title":
                 self._above = clues.levels.get(block.id, self._above)
@@ -62,14 +63,17 @@ class Flow:
         is_open = re.fullmatch(rf"[a-z,-]|{UNSPACED}", before.content[-1]) and not _ENDED.search(before.content[-8:])
         return bool(is_open) and len(before.content) > 60  # A short line with no full stop is a label or a name.
 
-    def _note_goes_on(self, page_index: int, text: str) -> bool:
+    def _note_goes_on(self, page_index: int, block: Region, after: Region | None) -> bool:
         """Whether this is the rest of the last note of the page before. It must be called for every footnote."""
         earlier_page, number, before = self._note or (page_index, "", "")
-        opening = next((each for each in openings(text) if not each.start), None)
+        opening, text = _opening(block), block.content or ""
         # A number on the line begins a note if it is the next one, and may otherwise be the sentence's next word.
         following = ("1", str(int(number) + 1)) if number.isdecimal() else None
         is_new = opening and (opening.is_raised or not following or opening.name in following)
-        is_open = not _ENDED.search(before[-8:]) or text[0].islower()
+        is_open = not _ENDED.search(before[-8:]) or text[:1].islower()
+        # A note may also break between two sentences. The next note, right below, shows that this is no small print.
+        if after and after.category == "footnote" and abs(after.bbox.y0 - block.bbox.y1) < 0.02 and following:
+            is_open |= (own := _opening(after)) is not None and own.name == following[1]
         goes_on = bool(number and earlier_page == page_index - 1 and is_open and not is_new)
         is_same = goes_on or (not opening and earlier_page == page_index)
         self._note = page_index, number if is_same else opening.name if opening else "", text
@@ -111,3 +115,7 @@ class Flow:
         if dotted := _DOTTED.match(text):
             return min(dotted[1].count(".") + 1, MAX_LEVEL) if dotted[1] or self._next_letter in (None, "A") else 3
         return 2 if self._next_letter and _LETTER.match(text) else None
+
+
+def _opening(note: Region) -> Opening | None:
+    return next((each for each in openings(note.content or "") if not each.start), None)

@@ -17,8 +17,10 @@ from pagefork.formats.passages import BULLET, NUMBER
 from pagefork.page import Box
 
 _HEADINGS = ("title", "heading")
+# What is never cut: a character or a formula, with a list's marker before it and the marks of footnotes after it.
 _WHOLE = re.compile(
-    rf"(?s)(?:{NUMBER.pattern}|{BULLET.pattern})?(?:{INLINE_MATH.pattern}|\\\$|\S)(?:{REFERENCE.pattern})*\s*"
+    rf"(?s)(?:{NUMBER.pattern}|{BULLET.pattern})?(?:{INLINE_MATH.pattern}|{REFERENCE.pattern}|\\\$|\S)"
+    rf"(?:\s*{REFERENCE.pattern})*\s*"
 )
 _SENTENCE_END = re.compile(r"[.!?]\W*\s$|[。！？]$")
 _MAX_MARKER = 11  # The most that each level of a list indents its items by.

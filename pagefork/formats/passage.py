@@ -25,12 +25,10 @@ class Passage(NamedTuple):
     places: tuple[Place, ...] = ()
 
     def spliced(self, start: int, end: int, text: str = "") -> Self:
-        """The passage with this text in place of a stretch of its content. Its emphasis stays on its words."""
-
-        def moved(offset: int) -> int:
-            return offset if offset <= start else max(offset, end) + len(text) - (end - start)
-
-        marks = (replace(mark, start=moved(mark.start), end=moved(mark.end)) for mark in self.marks)
+        """The passage with this text in place of a stretch of its content. Emphasis and links leave the text out."""
+        shift = len(text) - (end - start)
+        marks = [replace(mark, end=min(mark.end, start)) for mark in self.marks]
+        marks += [replace(mark, start=max(mark.start, end) + shift, end=mark.end + shift) for mark in self.marks]
         return self._replace(
             content=self.content[:start] + text + self.content[end:],
             marks=tuple(mark for mark in marks if mark.start < mark.end),

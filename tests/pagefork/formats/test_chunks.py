@@ -78,6 +78,11 @@ def test_a_note_goes_with_its_mark():
     assert texts == ["## A\n\nTides.[^1]\n\n[^1]: Ebb", "## B\n\nWaves."]
 
 
+def test_a_mark_is_never_cut():
+    document = Document((page(0, ("text", "Ebb. $^{12}$ Flow"), ("footnote", "$^{12}$Tide")),))
+    assert ".[^12]" in "".join(chunk.text for chunk in document.chunks(3)).replace(" ", "")
+
+
 def test_text_with_no_spaces_is_cut_too_and_a_limit_must_be_positive():
     document = Document((page(0, ("text", "潮" * 25)),))
     assert [len(chunk.text) for chunk in document.chunks(10)] == [10, 10, 5]

@@ -15,7 +15,7 @@ def document(*pages):
     flow = Flow()
 
     def page(index, blocks):
-        boxes = (Box(0.1, i / 10, 0.9, i / 10 + 0.05) for i in range(len(blocks)))
+        boxes = (Box(0.1, i / 10, 0.9, i / 10 + 0.09) for i in range(len(blocks)))
         regions = (Region(i, own[0], box, i, own[1]) for i, (own, box) in enumerate(zip(blocks, boxes, strict=True)))
         return flow.add(Page("p", index, 600, 800, tuple(regions)))
 
@@ -74,13 +74,19 @@ def test_a_note_that_runs_on_is_one_note_also_in_a_stream(last, rest):
     assert "\n".join(to_markdown(piece) for piece in pieces if piece) == parsed.to_markdown()
 
 
+def test_a_note_that_breaks_between_sentences_is_told_from_small_print_by_the_next_note():
+    first, rest = [("text", "It rose.$^{1}$"), ("footnote", "$^{1}$One.")], [("text", "So."), ("footnote", "More.")]
+    assert "[^1]: One. More." in paragraphs(first, [*rest, ("footnote", "$^{2}$Two.")])
+    assert "More." in paragraphs(first, rest)
+
+
 def test_a_note_follows_the_paragraph_that_the_page_broke():
     pages = [("text", "It rose$^{1}$ and"), ("footnote", "$^{1}$Fuel.")], [("text", "fell."), ("text", "Later.")]
     assert paragraphs(*pages) == ["It rose[^1] and fell.", "[^1]: Fuel.", "Later."]
 
 
 def test_emphasis_stays_on_its_words():
-    text = Region(0, "text", Box(0, 0, 1, 0.1), 0, "Tides$^{1}$ rise", marks=(Mark(12, 16, "bold"),))
+    text = Region(0, "text", Box(0, 0, 1, 0.1), 0, "Tides$^{1}$ rise", marks=(Mark(5, 16, "bold"),))
     note = Region(1, "footnote", Box(0, 0.9, 1, 1), 1, "$^{1}$See this", marks=(Mark(10, 14, "italic"),))
     assert Document((Page("p", 0, 1, 1, (text, note)),)).to_markdown() == "Tides[^1] **rise**\n\n[^1]: See *this*\n"
 
