@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         list(map(cluster.absolute, settings.dataset)),
         start,
         settings.epochs,
-        settings.learning_rate or (5e-4 if start else 3e-3),
+        settings.learning_rate or (5e-4 if start else 4e-3),
         settings.validation_share,
         PageList.read(settings.exclude_pages),
     )

@@ -11,9 +11,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from pagefork.layout.features import Features
 from pagefork.layout.network import CATEGORIES, FLAGS, LINKS, Weights, forward
 from pagefork.training.layout.examples import UNKNOWN, Example
+from pagefork.training.layout.muon import Muon
 
-_WIDTH, _HIDDEN, _MESSAGE, _LAYERS = 96, 128, 24, 5
-_NODES_A_STEP = 800
+_WIDTH, _HIDDEN, _MESSAGE, _LAYERS = 112, 160, 28, 6
+_NODES_A_STEP = 1500
 _DROPOUT = 0.05  # The share of features that is hidden at each step, so that the network leans on none alone.
 
 
@@ -36,7 +37,10 @@ def new_weights(features: Features) -> Weights:
 class Fit:
     def __init__(self, weights: Weights) -> None:
         self._tensors = {name: torch.tensor(own, dtype=torch.float32).requires_grad_() for name, own in weights.items()}
-        self._optimizer = torch.optim.AdamW(self._tensors.values(), betas=(0.9, 0.98), weight_decay=0.1, fused=True)
+        # Muon takes the inner matrices, and AdamW the inputs, the heads and the biases.
+        inner = {name: own for name, own in self._tensors.items() if " " in name and own.ndim == 2}
+        others = [own for name, own in self._tensors.items() if name not in inner]
+        self._muon, self._adam = Muon(inner.values()), torch.optim.AdamW(others, betas=(0.9, 0.98), fused=True)
 
     @property
     def weights(self) -> Weights:
@@ -48,12 +52,13 @@ class Fit:
         groups, total = list(_groups(random.Random(number).sample(examples, len(examples)))), 0.0
         for step, group in enumerate(groups):
             progress = (number + (step + 0.5) / len(groups)) / epochs
-            self._optimizer.param_groups[0]["lr"] = peak_rate * min(30 * progress, 1, 1.5 * (1 - progress))
+            rate = self._adam.param_groups[0]["lr"] = peak_rate * min(30 * progress, 1, 1.5 * (1 - progress))
             loss = self._loss(_joined(group))
-            self._optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self._tensors.values(), 1)
-            self._optimizer.step()
+            self._muon.step(rate)
+            self._adam.step()
+            self._adam.zero_grad()
             total += loss.item()
         return total / len(groups)
 
