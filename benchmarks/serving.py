@@ -19,7 +19,6 @@ def main() -> None:
     parser.add_argument("--pages", type=int, help="how many (default: 8; to replay, 384 on a GPU and 32 without)")
     parser.add_argument("--seed", type=int, default=19)
     parser.add_argument("--engine", choices=("local", "vllm"), help="default: vllm with a GPU, and else local")
-    parser.add_argument("--peer-python", type=Path, metavar="FILE", help="a Python that has pymupdf4llm")
     parser.add_argument("--full", action="store_true", help="every concurrency, and the engine's library alone")
     parser.add_argument("--disable-repair", action="append", default=[], choices=REPAIR_NAMES)
     parser.add_argument("--overhead", action="store_true", help="measure only the service, without a model")
@@ -33,7 +32,7 @@ def main() -> None:
         parser.error(f"{args.papers} is not a folder; name a folder of papers with --papers")
     else:
         # Unlike the replay, these need all of pagefork's dependencies.
-        from parts import overhead, pages, peers, systems
+        from parts import overhead, pages, systems
 
         if args.save_shapes:
             return pages.save_shapes(args.papers, args.seed)
@@ -43,7 +42,6 @@ def main() -> None:
             if not args.overhead:
                 options = Options(disabled_repairs=tuple(args.disable_repair))
                 result |= systems.compare(sample, options, args.engine, full=args.full)
-                result["pymupdf4llm"] = peers.pymupdf4llm(args.peer_python, sample)
     if args.json:
         print(json.dumps(result))
     else:

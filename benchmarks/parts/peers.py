@@ -1,9 +1,7 @@
-"""What a user might run in pagefork's place: pymupdf4llm, or the same model in plain vLLM or transformers."""
+"""What a user might run in pagefork's place: the same model in plain vLLM or transformers."""
 
-import json
-import subprocess
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -12,33 +10,10 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText
 
-from pagefork.dataset.labels import key, read
 from pagefork.model.tree import Tokens
 from pagefork.serving.engines.interface import Request
-from parts.pages import Sample, mean_scores
 
 _MAX_TOKENS = 4096  # Nothing else stops a library when the model loops.
-_PYMUPDF4LLM = """
-import json, pathlib, sys, time
-import pymupdf.layout, pymupdf4llm
-pdfs = list(map(pathlib.Path, sys.argv[2:]))
-pymupdf4llm.to_markdown(pdfs[0])
-began = time.perf_counter()
-for pdf in pdfs:
-    pathlib.Path(sys.argv[1], pdf.stem + ".md").write_text(pymupdf4llm.to_markdown(pdf))
-print(json.dumps({"latency_s": (time.perf_counter() - began) / len(pdfs)}))
-"""
-
-
-def pymupdf4llm(python: Path | None, sample: Sequence[Sample]) -> dict[str, Any] | None:
-    """It runs in an environment of its own, since it pins its own PyMuPDF. Without one it is not measured."""
-    if not python:
-        return None
-    (folder := sample[0].pdf.parent / "pymupdf4llm").mkdir()
-    output = subprocess.check_output([python, "-c", _PYMUPDF4LLM, folder, *(each.pdf for each in sample)], text=True)
-    pages = read(str(folder), is_truth=False).by_key
-    scores = mean_scores(sample, [pages[key(each.pdf.stem)] for each in sample])
-    return json.loads(output.splitlines()[-1]) | {"scores": scores}
 
 
 class LibraryEngine:

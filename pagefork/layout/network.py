@@ -79,6 +79,8 @@ def load(data: bytes | None = None, name: str = "the file") -> Weights:
     except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise PageforkError(f"{name} is not a layout model, such as `pagefork train layout` writes") from error
     require_version(name, version, FORMAT_VERSION)
+    if data is not None and not stored.keys() >= {"nodes", "edges", "categories", "links"}:
+        raise PageforkError(f"{name} is a layout model without its weights")
     return {key: values.astype(np.float32) for key, values in stored.items()}
 
 

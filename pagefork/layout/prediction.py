@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -40,21 +41,18 @@ class Prediction:
         """Every phrase is in one of them. Pictures that are only decoration are in none."""
         if not len(self._graph.boxes_N4):
             return []
-        is_block_N = self._log_odds_NC.argmax(axis=1) != _DECORATION
-        nodes = np.flatnonzero(is_block_N)
-        groups = {
-            tuple(own): self._group(own)
-            for own in (nodes[each] for each in clusters(len(nodes), self._edges(nodes, "block")))
-        }
+        # Print that is taken for decoration is lost, so the model must be sure of that.
+        least_N = [0.5] * len(self._graph.phrases) + [SURE if each.has_print else 0.5 for each in self._graph.pictures]
+        nodes = np.flatnonzero(np.exp(self._log_odds_NC[:, _DECORATION]) < least_N)
+        found = (tuple(nodes[own]) for own in clusters(len(nodes), self._edges(nodes, "block")))
+        groups = {own: self._group(own) for own in found}
         for holder in sorted((own for own in groups if groups[own].category in _HOLDERS), key=len, reverse=True):
-            if holder in groups and (
-                held := [own for own in groups if own != holder and _holds(groups[holder], groups[own])]
-            ):
-                category, nodes = groups[holder].category, np.concatenate([holder, *held])
-                for own in (holder, *held):
-                    del groups[own]
-                groups[tuple(nodes)] = self._group(np.sort(nodes), category)
-        return [self._or_as_text(np.array(own), group) for own, group in groups.items()]
+            held = [own for own in groups if holder in groups and own != holder and _holds(groups[holder], groups[own])]
+            if held:
+                joined, category = tuple(sorted(chain(holder, *held))), groups[holder].category
+                groups = {own: group for own, group in groups.items() if own not in (holder, *held)}
+                groups[joined] = self._group(joined, category)
+        return [self._group(own, "text") if _is_unfounded(group) else group for own, group in groups.items()]
 
     def edges(self, phrases: Sequence[Line], link: str) -> Edges:
         """Those among these phrases, by their indexes in that list."""
@@ -97,21 +95,20 @@ class Prediction:
         logits = self._logits.links_NKL[nodes[starts], slots, LINKS.index(link)]
         return Edges(starts, ends_NK[starts, slots], logits.clip(-_MAX_LOGIT, _MAX_LOGIT))
 
-    def _group(self, nodes: np.ndarray, category: str | None = None) -> Group:
-        graph, count, own_NC = self._graph, len(self._graph.phrases), self._log_odds_NC[nodes]
+    def _group(self, nodes: Sequence[int], category: str | None = None) -> Group:
+        graph, count, own_NC = self._graph, len(self._graph.phrases), self._log_odds_NC[list(nodes)]
         category = category or CATEGORIES[own_NC[:, :_DECORATION].sum(axis=0).argmax()]
         phrases = [graph.phrases[node] for node in nodes if node < count]
         pictures = [graph.pictures[node - count] for node in nodes if node >= count]
         box = bounds([*(phrase.bbox for phrase in phrases), *(picture.bbox for picture in pictures)])
         return Group(category, box, phrases, pictures, float(np.exp(own_NC[:, CATEGORIES.index(category)]).mean()))
 
-    def _or_as_text(self, nodes: np.ndarray, group: Group) -> Group:
-        """Words alone are never a graphic, whose words are not part of the text. Nor are they a special kind of text
-        unless the model is sure."""
-        is_unfounded = (group.category == "graphic" and not group.pictures) or (
-            group.category in _SPECIAL and group.score < SURE
-        )
-        return self._group(nodes, "text") if is_unfounded else group
+
+def _is_unfounded(group: Group) -> bool:
+    """Words alone are no graphic, whose words are not part of the text. A special kind of text must be sure."""
+    if group.category == "graphic":
+        return not group.pictures
+    return group.category in _SPECIAL and group.score < SURE
 
 
 def _holds(holder: Group, group: Group) -> bool:
