@@ -26,6 +26,7 @@ class Flow:
         self._paragraph: tuple[int, Region] | None = None  # The last paragraph, with its page's index.
         self._is_interrupted = False
         self._numbered: dict[str, int] = {}  # The level of each heading whose level the PDF stated, by its number.
+        self._last_stated = 0, 0.0  # The level and the font height of the last heading whose level was stated.
         self._above = 0  # How many of the levels that the PDF states are the title's.
         self._note: tuple[int, str, str] | None = None  # The last footnote's page's index, its number and its text.
         self._tables = TableFlow()
@@ -99,6 +100,10 @@ class Flow:
         level = stated or level
         if height is None:
             return level or 1
+        if stated:
+            self._last_stated = stated, height
+        elif height < self._last_stated[1]:  # Whatever its number, the PDF would list it if it were not further down.
+            return min(max(self._last_stated[0] + 1, self._levels.get(height, level or 0)), MAX_LEVEL)
         if level:
             self._levels[height] = min(level, self._levels.get(height, level) if level > 1 else 1)
             return level

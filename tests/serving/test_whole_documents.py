@@ -10,7 +10,7 @@ import pytest
 from pagefork import Document
 from pagefork.events import PageDone
 from pagefork.formats import table
-from pagefork.page import FURNITURE, Box, Page, Region
+from pagefork.page import FURNITURE, Box, Page, Region, Word
 from pagefork.serving.clues import Clues
 from pagefork.serving.flow import Flow
 from pagefork.serving.service.exports import Exports
@@ -143,6 +143,14 @@ def test_the_level_of_a_bookmarked_title_is_not_counted():
     regions = (Region(i, kind, HIGH, i, "Tides") for i, kind in enumerate(("title", "heading", "heading")))
     page = Flow().add(Page("p", 0, 1, 1, tuple(regions)), (), Clues({0: 1, 1: 2, 2: 3}, {}))
     assert [(block.category, block.level) for block in page.blocks] == [("title", None), ("heading", 1), ("heading", 2)]
+
+
+def test_a_smaller_heading_that_the_bookmarks_leave_out_is_below_them():
+    flow, levels = Flow(), []
+    for index, (text, height_pt, stated) in enumerate([("Ports", 14, {0: 1}), ("4. Fees", 10, {}), ("Index", 14, {})]):
+        page = Page("p", index, 1, 1, (Region(0, "heading", HIGH, 0, text),))
+        levels.append(flow.add(page, [Word(text, HIGH, height_pt, True)], Clues(stated, {})).blocks[0].level)
+    assert levels == [1, 2, 1]
 
 
 def tagged(texts, order):
