@@ -50,8 +50,8 @@ def main() -> None:
         return
     print(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items()))
     print(" " * 18 + "".join(f"{name:>19}" for name in means[ours]))
-    for system, own in means.items():
-        print(f"{system:<18}" + "".join(f"{value:>19.3f}" for value in own.values()))
+    for system, figures in means.items():
+        print(f"{system:<18}" + "".join(f"{value:>19.3f}" for value in figures.values()))
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ def _words(text: str) -> list[Node]:
 
 def _notes(blocks: list[Node]) -> dict[str, list[Node]]:
     """Each note by its number. Sphinx writes notes as a list of definitions, and DocBook as divisions."""
-    notes = {}
+    notes: dict[str, list[Node]] = {}
     for node in walk(blocks):
         if _is_of_notes(node):
             notes |= {text_of(term): own[0] for term, own in node["c"]}

@@ -80,7 +80,11 @@ def _headings(chance: Chance, look: Look) -> str:
     rules = []
     for level, scale in enumerate((largest, largest**0.55, largest ** chance.pick(0, 0.25), 1), 1):
         # A heading that is hardly larger than the text needs something else to show what it is.
-        marks = {"font-weight: bold": 12, "font-style: italic": 1 + level, "text-transform: uppercase": 2}
+        marks: dict[str, float] = {
+            "font-weight: bold": 12,
+            "font-style: italic": 1 + level,
+            "text-transform: uppercase": 2,
+        }
         marks |= {"font-variant: small-caps": 0.5, "text-decoration: underline": 1}
         light = f"font-weight: {chance.pick(300, 400, 400, 500)}"
         declarations = [light if is_light and scale > 1.2 else chance.weighted(marks)]

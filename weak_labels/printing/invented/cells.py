@@ -52,16 +52,17 @@ def _header(chance: Chance, words: Words, count: int, has_amounts: bool) -> list
     names = [Cell(_text(str(year + n)) if is_by_year else name()) for n in range(count - 1)]
     corner = Cell(_text(chance.sometimes(0.75, words.phrase(1, 3))))
     if count < 3 or not chance.maybe(0.4 if has_amounts and count > 3 else 0.08):
-        title = [[Cell(_text(words.phrase(2, 8)), colspan=count)]] * chance.maybe(0.06)
+        title: list[list[Cell]] = [[Cell(_text(words.phrase(2, 8)), colspan=count)]] * chance.maybe(0.06)
         return [*title, [corner, *names]]
-    upper, lower, step = [], [], chance.pick(2, 2, 3, 4, count)
+    upper, lower, step = list[Cell](), list[Cell](), chance.pick(2, 2, 3, 4, count)
     while names:
         span = min(1 if chance.maybe(0.2) and (lower or len(names) > 2) else step, len(names))
         own, names = names[:span], names[span:]
         upper.append(Cell(_text(words.phrase(1, 4)), colspan=span) if span > 1 else own[0]._replace(rowspan=2))
         lower += own * (span > 1)
     rows = [[Cell(_text(words.phrase(2, 5)), colspan=count - 1)]] * (len(upper) > 1 and chance.maybe(0.2))
-    first, *rest = [*rows, upper, lower]
+    rows += [upper, lower]
+    first, rest = rows[0], rows[1:]
     return [[corner._replace(rowspan=len(rest) + 1), *first], *rest]
 
 

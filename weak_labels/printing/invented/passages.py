@@ -168,7 +168,7 @@ class Passages:
             chance.uniform(0, 0.8),
             chance.pick(0, 1, 2),
         )
-        chapter, section, entries = 0, 0, []
+        chapter, section, entries = 0, 0, list[str]()
         for _ in range(count):
             is_nested = bool(entries) and chance.maybe(nested_share)
             chapter, section = (chapter, section + 1) if is_nested else (chapter + 1, 0)

@@ -5,6 +5,7 @@ columns get a little more text than fits. The rest flows into further columns, w
 """
 
 import re
+from collections.abc import Callable
 
 from pagefork.weak_labels.printing.chance import Chance
 from pagefork.weak_labels.printing.furniture import furniture
@@ -67,7 +68,7 @@ class _Composer:
         top = self._logo or (self._letterhead() if chance.maybe(0.03) else "")
         top += self._passages.heading(1) if chance.maybe(0.2) else ""
         foot = self._passages.footnotes(chance.count(1, look.height // 60)) if chance.maybe(self._note_share) else ""
-        inserts = []
+        inserts: list[str] = []
         for make, share, most in ((exhibits.tables, 0.42, 0.9), (exhibits.figures, 0.3, 0.55)):
             if chance.maybe(share):
                 room = (
@@ -117,7 +118,7 @@ class _Composer:
         spare = min(amount, room) - sum(self._height(insert, width) for insert in inserts)
         chance.shuffle(inserts)
         places = sorted(spare * chance.uniform(-0.2, 0.75) for _ in inserts)
-        pieces, used = [], 0.0
+        pieces, used = list[str](), 0.0
         while inserts or used < spare + max(amount - room, 0):
             level = chance.pick(2, 2, 3, 3, 4)
             piece = chance.sometimes(self._heading_share, passages.heading(level))
@@ -180,9 +181,9 @@ class _Composer:
         chance, look, words = self._chance, self._look, self._words
         count, gap = chance.randint(2, max(min(int(look.width / look.size / 12), 5), 2)), chance.uniform(10, 36)
         width = (look.width + gap) / count - gap - 2.6 * look.size
-        picture = chance.pick(
-            str,
-            str,
+        picture: Callable[[], str] = chance.pick(
+            lambda: "",
+            lambda: "",
             lambda: self._exhibits.logo(2.6 * look.size),
             lambda: self._exhibits.photo(width, min(width * 0.6, 110)),
         )
