@@ -120,7 +120,10 @@ def _end_of_run(pieces: Sequence[Piece], start: int) -> int:
             is_bound = bool({before.text, after.text} & (_OPERATORS | FUNCTIONS)) or _is_script(after)
             is_article = after.text in ("a", "A", "I") and not after.is_math
             is_in_formula = (has_operator or (before.is_math and after.is_math)) and not is_article
-            if not (is_bound or (depth > 0 if before.text == "," or after.text == "(" else is_in_formula)):
+            if not (
+                is_bound
+                or (depth > 0 if (before.text == "," and not before.is_math) or after.text == "(" else is_in_formula)
+            ):
                 break
         end += 1
     return end

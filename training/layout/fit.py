@@ -15,7 +15,9 @@ from pagefork.training.layout.muon import Muon
 
 _WIDTH, _HIDDEN, _MESSAGE, _LAYERS = 112, 160, 28, 6
 _NODES_A_STEP = 1500
-_DROPOUT = 0.05  # The share of features that is hidden at each step, so that the network leans on none alone.
+# At each step these shares of features and of edges are hidden, and noise is added, or the network would memorise.
+_DROPOUT, _EDGE_DROPOUT, _NOISE = 0.12, 0.05, 0.12
+_SMOOTHING = 0.02  # Targets are this much short of certain, so that a score still says something of a strange page.
 
 
 def new_weights(features: Features) -> Weights:
@@ -65,14 +67,19 @@ class Fit:
     def _loss(self, batch: Example) -> Tensor:
         nodes_NF, edges_NKE, neighbours_NK = map(torch.from_numpy, batch.features)
         categories_N, flags_NF, links_NKL, weights_N = map(torch.from_numpy, batch[1:])
-        nodes_NF = nodes_NF * (torch.rand(nodes_NF.shape) > _DROPOUT)
-        edges_NKE = edges_NKE * (torch.rand(len(edges_NKE), 1, edges_NKE.shape[2]) > _DROPOUT / 2)
-        logits = forward(self._tensors, Features(nodes_NF, edges_NKE, neighbours_NK), _take)
+        nodes_NF = (nodes_NF + _NOISE * torch.randn_like(nodes_NF)) * (torch.rand_like(nodes_NF) > _DROPOUT)
+        is_kept_NK1 = torch.rand(*neighbours_NK.shape, 1) > _EDGE_DROPOUT
+        heard_NK = torch.where(is_kept_NK1[..., 0], neighbours_NK, torch.arange(len(nodes_NF))[:, None])
+        edges_NKE = edges_NKE * (torch.rand_like(edges_NKE[:, :1]) > _DROPOUT / 2) * is_kept_NK1
+        links_NKL = torch.where(is_kept_NK1, links_NKL, UNKNOWN)
+        logits = forward(self._tensors, Features(nodes_NF, edges_NKE, heard_NK), _take)
 
         def binary(own: Tensor, targets: Tensor) -> Tensor:
             return binary_cross_entropy_with_logits(own, targets.float(), targets != UNKNOWN, reduction="none")
 
-        categories = cross_entropy(logits.categories_NC, categories_N, ignore_index=UNKNOWN, reduction="none")
+        categories = cross_entropy(
+            logits.categories_NC, categories_N, ignore_index=UNKNOWN, reduction="none", label_smoothing=_SMOOTHING
+        )
         links = binary(logits.links_NKL, links_NKL).sum((1, 2)) / 2
         return (weights_N * (categories + binary(logits.flags_NF, flags_NF).sum(1) + links)).sum() / weights_N.sum()
 

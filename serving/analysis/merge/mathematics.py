@@ -53,7 +53,9 @@ def _pieces(spans: Sequence[Spaced], base: _Base | None, rules: Rules, depth: in
         elif base and rest and (side := _side(span, base)):
             script = _script(rest, side, base, rules)
             text, count = "".join(each.text for each, _ in script), len(script)
-            latex = "'" * len(text) if not text.strip("′") else side + group(script)
+            primes = len(list(takewhile(lambda each: not each[0].text.strip("′"), script)))
+            latex = "'" * (len(text) - len(text.lstrip("′")) if primes else 0)
+            latex += side + group(script[primes:]) if script[primes:] else ""
             own = _plain(span._replace(text=text)) if text in _ORDINALS else [Piece(latex, is_math=True)]
         elif span.text.endswith("√") and (under := _under_root(rest, rules)):
             count, own = 1 + len(under), [*pieces_of(span.text[:-1]), Piece(rf"\sqrt{group(under)}", is_math=True)]
@@ -67,7 +69,26 @@ def _pieces(spans: Sequence[Spaced], base: _Base | None, rules: Rules, depth: in
             own = [own[0]._replace(is_spaced=pieces[-1].is_spaced), pieces.pop()._replace(is_spaced=False)]
         pieces += own
         index += count
-    return pieces
+    return _rejoined(pieces)
+
+
+def _rejoined(pieces: Sequence[Piece]) -> list[Piece]:
+    """TeX takes a decimal point from another font than its digits, and an accent from another than its letter."""
+    found: list[Piece] = []
+    for piece in pieces:
+        if piece.text in _ACCENTS and found and (found[-1].is_math or len(found[-1].text) == 1):
+            found[-1] = found[-1]._replace(text=rf"\{_ACCENTS[piece.text]}{{{as_latex(found[-1:])}}}", is_math=True)
+        elif (
+            piece.text[0].isdecimal()
+            and len(found) > 1
+            and found[-1].text == "."
+            and found[-2].text.isdecimal()
+            and not (piece.is_spaced or found[-1].is_spaced)
+        ):
+            found[-2:] = [found[-2]._replace(text=f"{found[-2].text}.{piece.text}")]
+        else:
+            found.append(piece)
+    return found
 
 
 def _with_words_upright(pieces: Sequence[Piece]) -> list[Piece]:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from pagefork.formats.inline_math import Piece, concatenated, to_latex
+from pagefork.formats.inline_math import FUNCTIONS, Piece, concatenated, to_latex
 from pagefork.page import Span
 from pagefork.reading.fonts import MATH_FONT
 from pagefork.serving.analysis.merge.mathematics import letter_of
@@ -31,10 +31,19 @@ def with_variables(pieces: Sequence[Piece]) -> list[Piece]:
             latex = rf"\mathbf{{{to_latex(text)}}}"
         elif text == "∞" or (len(text) == 1 and "Γ" <= text <= "Ω") or (text in "∑∏∫" and MATH_FONT.search(span.font)):
             latex = to_latex(text)
+        elif text == "," and MATH_FONT.search(span.font) and any(each.is_math for each in around):
+            latex = text
+        elif text.isalpha() and text not in FUNCTIONS and _has_argument(pieces[index + 1 : index + 3]):
+            latex = rf"\mathrm{{{text}}}"
         else:
             continue
         marked[index] = piece._replace(text=latex, is_math=True)
     return marked
+
+
+def _has_argument(following: Sequence[Piece]) -> bool:
+    """Whether the word before these pieces is the name of a function."""
+    return len(following) == 2 and following[0].text == "(" and not following[0].is_spaced and following[1].is_math
 
 
 def _is_word(piece: Piece) -> bool:

@@ -103,6 +103,7 @@ def test_close_columns_are_read_apart(tmp_path):
         (r"cB^{-1}=\left(\frac{-104}{7},\frac{a_{1}}{b^{2}}\right)", r"cB^{-1}=(\frac{-104}{7},\frac{a_{1}}{b^{2}})"),
         (r"y=\Bigg[x_{i}^{2}+1\Bigg]^{n}", r"y=[x_{i}^{2}+1]^{n}"),
         (r"s=\sum_{i=1}^{n}e^{-t_{i}}+\int_{0}^{1}f(x)", None),
+        (r"\hat{\gamma}=0.485_{-0.05}^{+0.06}", None),
         (r"r=\sqrt{x^{2}+y^{2}}-f'(x)", None),
     ],
 )
