@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from pagefork.layout.grouping import Edges, bands, clusters
 from pagefork.layout.phrases import Line
 from pagefork.layout.prediction import Prediction
+from pagefork.layout.rules import Rules
 
 _MAX_SPAN = 100
 
@@ -45,6 +46,16 @@ class _Axis(NamedTuple):
         band_N = np.searchsorted(np.sort(extents_B2[1:, 0] + extents_B2[:-1, 1]) / 2, middles_N)
         band_N[single] = found
         return cls(extents_N2, spans_N, band_N, extents_B2, edges)
+
+    def openings(self, rules_R4: np.ndarray, other: "_Axis") -> np.ndarray | None:
+        """Where a rule between two bands stops, by the other axis's bands. None if no two are parted by a rule."""
+        along, (x0, y0, _, y1) = other.extents_B2.mean(axis=1)[:, None], rules_R4.T
+        between = (((a < x0) & (x0 < b)) for a, b in pairwise(self.extents_B2.mean(axis=1)))
+        is_ruled = np.array([((y0[own] < along) & (along < y1[own])).any(axis=1) for own in between]).reshape(
+            -1, len(along)
+        )
+        is_usual = is_ruled.mean(axis=1, keepdims=True) >= 0.5
+        return is_usual & ~is_ruled if is_usual.any() else None
 
     def support_N(self) -> np.ndarray:
         starts_E, ends_E, logits_E = self.edges
@@ -108,12 +119,38 @@ def find_grid(phrases: Sequence[Line], layout: Prediction) -> Grid:
             else:
                 cell.rows = rows.span(nodes, r, _free(np.any(taken[:, cell.columns], axis=1), r))
             taken[np.ix_(cell.rows, cell.columns)] = True
-    # The headers are the first rows, for as long as most of a row says so.
+    _span_missing_rules(list(cells.values()), taken, rows, columns, layout.page.rules)
+    # The headers are the first rows, for as long as most of a row says so. A first row in bold is one.
     votes_B = np.bincount(rows.band_N, np.tanh(layout.flag_logits(phrases, "is a header")))
+    is_bold_B = np.bincount(rows.band_N, [not phrase.main.is_bold for phrase in phrases]) == 0
+    votes_B[0] += len(phrases) * (is_bold_B[0] and not is_bold_B.all())
     header_rows = int(np.argmax(np.append(votes_B[:-1], 0) <= 0))
     for cell in cells.values():
         cell.is_header = cell.rows.start < header_rows
     return Grid(list(cells.values()), float(np.minimum(rows.support_N(), columns.support_N()).mean()))
+
+
+def _span_missing_rules(
+    cells: Sequence[GridCell], taken: np.ndarray, rows: _Axis, columns: _Axis, rules: Rules
+) -> None:
+    """In a table with vertical rules, a cell also has each free place that lacks the rule which most others have."""
+    if (open_across := columns.openings(rules.vertical_R4, rows)) is None:
+        return
+    for cell in cells:
+        cell.columns = _grown(cell.columns, cell.rows, taken.T, open_across)
+    if (open_down := rows.openings(rules.horizontal_R4[:, [1, 0, 3, 2]], columns)) is not None:
+        for cell in cells:
+            cell.rows = _grown(cell.rows, cell.columns, taken, open_down)
+
+
+def _grown(span: range, beside: range, taken: np.ndarray, is_open: np.ndarray) -> range:
+    start, stop = span.start, span.stop
+    while stop < len(taken) and is_open[stop - 1, beside].all() and not taken[stop, beside].any():
+        stop += 1
+    while start and is_open[start - 1, beside].all() and not taken[start - 1, beside].any():
+        start -= 1
+    taken[start:stop, beside] = True
+    return range(start, stop)
 
 
 def _free(taken_B: np.ndarray, at: int) -> range:

@@ -1,5 +1,6 @@
 """What the layout model says of a page: its blocks, each with a category and a confidence."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -14,13 +15,17 @@ from pagefork.layout.grouping import Edges, clusters
 from pagefork.layout.network import CATEGORIES, FLAGS, LINKS, Logits, Weights, forward
 from pagefork.layout.phrases import Line
 from pagefork.layout.pictures import Picture, find_pictures
-from pagefork.page import Box, Word, bounds
+from pagefork.page import CAPTIONS, Box, Word, bounds
 
 _GRAPHIC, _DECORATION = CATEGORIES.index("graphic"), CATEGORIES.index("decoration")
 _HOLDERS = ("tabular", "formula", "graphic")
 _SPECIAL = ("affiliation", "date", "keywords", "code", "reference")
 SURE = 0.7  # The model is in doubt of a block with a lower score.
 _MAX_LOGIT = 6  # No edge is trusted more than this, so that a few can outvote one.
+_SENTENCE = re.compile(r"\b([^\W\d]++\W++){6}[^\W\d]")
+_NUMBERED = re.compile(r"\w+\.? ?[\dIVX]")  # Such a caption may be of a figure on the next page.
+
+_Nodes = tuple[int, ...]
 
 
 class Group(NamedTuple):
@@ -34,7 +39,7 @@ class Group(NamedTuple):
 class Prediction:
     def __init__(self, page: Analysis, weights: Weights) -> None:
         """The network runs when it is first asked something."""
-        self._page, self._weights = page, weights
+        self.page, self._weights = page, weights
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -43,8 +48,8 @@ class Prediction:
             return []
         # Print that is taken for decoration is lost, so the model must be sure of that.
         least_N = [0.5] * len(self._graph.phrases) + [SURE if each.has_print else 0.5 for each in self._graph.pictures]
-        nodes = np.flatnonzero(np.exp(self._log_odds_NC[:, _DECORATION]) < least_N)
-        found = (tuple(nodes[own]) for own in clusters(len(nodes), self._edges(nodes, "block")))
+        kept = np.flatnonzero(np.exp(self._log_odds_NC[:, _DECORATION]) < least_N)
+        found = (tuple(kept[own]) for own in clusters(len(kept), self._edges(kept, "block")))
         groups = {own: self._group(own) for own in found}
         for holder in sorted((own for own in groups if groups[own].category in _HOLDERS), key=len, reverse=True):
             held = [own for own in groups if holder in groups and own != holder and _holds(groups[holder], groups[own])]
@@ -52,7 +57,24 @@ class Prediction:
                 joined, category = tuple(sorted(chain(holder, *held))), groups[holder].category
                 groups = {own: group for own, group in groups.items() if own not in (holder, *held)}
                 groups[joined] = self._group(joined, category)
-        return [self._group(own, "text") if _is_unfounded(group) else group for own, group in groups.items()]
+        has_float = any(group.category in CAPTIONS for group in groups.values())
+        return [
+            self._group(own, "text") if _is_unfounded(group, has_float) else group
+            for nodes, whole in groups.items()
+            for own, group in self._with_sentences_apart(nodes, whole)
+        ]
+
+    def _with_sentences_apart(self, nodes: _Nodes, group: Group) -> list[tuple[_Nodes, Group]]:
+        """A graphic's words are not part of the text, so its sentences are taken out. It may then be only a frame."""
+        phrases = self._graph.phrases
+        long = np.array([node for node in nodes if node < len(phrases) and _SENTENCE.search(phrases[node].text)])
+        if group.category != "graphic" or not len(long):
+            return [(nodes, group)]
+        if not any(picture.has_print for picture in group.pictures) and 2 * len(long) >= len(group.phrases):
+            return [(own := tuple(node for node in nodes if node < len(phrases)), self._group(own, "text"))]
+        texts = [tuple(long[own]) for own in clusters(len(long), self._edges(long, "block"))]
+        rest = tuple(node for node in nodes if node not in long)
+        return [(own, self._group(own, "graphic" if own is rest else "text")) for own in (rest, *texts) if own]
 
     def edges(self, phrases: Sequence[Line], link: str) -> Edges:
         """Those among these phrases, by their indexes in that list."""
@@ -71,11 +93,11 @@ class Prediction:
 
     @cached_property
     def _graph(self) -> Graph:
-        return Graph.of(self._page.phrases, find_pictures(self._page))
+        return Graph.of(self.page.phrases, find_pictures(self.page))
 
     @cached_property
     def _logits(self) -> Logits:
-        return forward(self._weights, features(self._page, self._graph))
+        return forward(self._weights, features(self.page, self._graph))
 
     @cached_property
     def _log_odds_NC(self) -> np.ndarray:
@@ -104,10 +126,12 @@ class Prediction:
         return Group(category, box, phrases, pictures, float(np.exp(own_NC[:, CATEGORIES.index(category)]).mean()))
 
 
-def _is_unfounded(group: Group) -> bool:
-    """Words alone are no graphic, whose words are not part of the text. A special kind of text must be sure."""
+def _is_unfounded(group: Group, has_float: bool) -> bool:
+    """Words alone are no graphic, a caption needs a table or a graphic, and a special kind of text must be sure."""
     if group.category == "graphic":
         return not group.pictures
+    if group.category in CAPTIONS.values():
+        return not has_float and bool(group.phrases) and not _NUMBERED.match(group.phrases[0].text)
     return group.category in _SPECIAL and group.score < SURE
 
 

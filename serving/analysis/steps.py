@@ -68,7 +68,7 @@ def analyse(
         or options.layout_only
     ):
         plan = Plan("model")
-    elif analysis.is_scan or turns[1:]:  # With several turns, the words are only a stamp on a picture.
+    elif analysis.is_scan or (turns[0] and turns[1:]):  # Its few words may be only a stamp on a sideways picture.
         plan = Plan("model", "a scan")
     else:
         upright = analysis.turned(answer.turns)

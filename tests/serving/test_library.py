@@ -3,12 +3,13 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import pymupdf
 import pytest
 
 import pagefork
 from pagefork.serving.engines.local import LocalEngine
 from tests.support.layered import CREWS, page_of, scan
-from tests.support.samples import WORDS, run, strip_pdf, words_of
+from tests.support.samples import WORDS, latex_pdf, run, strip_pdf, words_of
 
 
 @pytest.fixture
@@ -59,20 +60,23 @@ def test_a_script_with_no_guard_can_use_vllm(reader_model, tmp_path):
     assert run("python", "script.py", cwd=tmp_path).stdout.count("Read: Flood") == 1
 
 
-def test_the_fast_effort_names_what_it_left_unread(monkeypatch):
+def test_the_fast_effort_names_what_it_left_unread(monkeypatch, tmp_path):
     monkeypatch.delattr(LocalEngine, "load")
-    (formula := page_of()).insert_textbox((60, 80, 540, 130), CREWS)
-    formula.insert_text((200, 400), "y = 3x + 2")
+    formula = (pdf := pymupdf.open(latex_pdf(tmp_path, rf"{CREWS}\[y = 3x + 2\]", r"\pagestyle{empty}")))[0]
     found = [
         pagefork.parse(page.parent.tobytes(), effort="fast").pages[0]
         for page in (scan(CREWS, ""), formula, scan(CREWS, CREWS))
     ]
     assert [page.problems for page in found] == [
         ("the page needs the model for a scan, and this effort does not call it",),
-        ("the page needs the model for mathematics, and this effort does not call it",),
+        (
+            "the page needs the model for mathematics, and this effort does not call it",
+            "block 2 is a formula that the model did not read",
+        ),
         ("block 1 has the words of the scan's OCR layer",),
     ]
-    assert [block.content for block in found[1].blocks] == [CREWS, "y = 3x + 2"]
+    pdf.close()
+    assert [block.content for block in found[1].blocks] == [CREWS, "y=3x+2"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pagefork.model.card import Card
 from pagefork.model.codec import Codec
 from pagefork.model.markups.respelling import respelled
 from pagefork.page import Page
+from pagefork.reading.structure import Structure
 from pagefork.serving.analysis.plan import Plan
 from pagefork.serving.analysis.steps import Pending, finish
 from pagefork.serving.decoding.scheduler import Scheduler
@@ -67,7 +68,7 @@ def decode(model, streams, ink, seen=None, **options):
 def parse(model, streams, image=None, seen=None, **options):
     analysis = Analysis.of(Page("page", 0, 200, 200), image or inked(BLOCKS), ())
     decoded = decode(model, streams, analysis.ink, seen, **options)
-    pending = Pending(analysis, Plan("model"), ModelTask(analysis.image, analysis.ink))
+    pending = Pending(analysis, Plan("model"), ModelTask(analysis.image, analysis.ink), Structure())
     page = finish(pending, ModelAnswer(decoded.blocks, decoded.problems), Options(**options), Models()).done.page
     return replace(page, regions=tuple(replace(region, words_from=None) for region in page.regions))
 

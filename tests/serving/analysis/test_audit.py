@@ -90,7 +90,7 @@ def test_a_picture_of_a_table_in_colour_is_no_chart_and_no_photograph(tmp_path, 
             draw.text(place, str(77 * row + 311 * column + 20), "black", ImageFont.load_default(22))
     picture.save(png := io.BytesIO(), "PNG")
     (page := page_of(PROSE)).insert_image((60, 200, 510, 380), stream=png.getvalue())
-    assert parsed(page, tmp_path, effort="auto").pages[0].route_reason == "a picture of text"
+    assert parsed(page, tmp_path, effort="auto").pages[0].route == "model"
     assert problems(page, tmp_path, effort="fast") == (
         "block 2 is a picture that may hold text, which no model has read",
     )

@@ -110,15 +110,15 @@ def test_the_categories_of_a_trunk_are_kept_and_the_layout_models_have_a_confide
     assert all(0 < each.score <= 1 for each in blocks[3:6])
 
 
-def test_framed_text_is_no_graphic_and_a_charts_labels_are_no_text(tmp_path):
+def test_a_graphics_box_takes_a_charts_labels_and_no_prose(tmp_path):
     page = page_of(CREWS)
     page.draw_rect((55, 75, 545, 110))
     page.draw_circle((300, 400), 80, fill=(0.5, 0.5, 0.9))
     page.insert_text((270, 400), "Tides [40%]")
     reading = [block("graphic", (55, 75, 545, 110)), block("graphic", (220, 320, 380, 480))]
     document = parsed(page, tmp_path, reading)
-    assert contents(document) == [("text", CREWS), ("graphic", None)]
-    assert document.to_markdown({(0, 1): "chart.png"}).endswith("![Tides \\[40%\\]](chart.png)\n")
+    assert contents(document) == [("graphic", None), ("text", CREWS), ("graphic", None)]
+    assert document.to_markdown({(0, 2): "chart.png"}).endswith("![Tides \\[40%\\]](chart.png)\n")
 
 
 @pytest.mark.parametrize("kind", ["formula", "graphic"])

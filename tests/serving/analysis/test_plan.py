@@ -78,7 +78,6 @@ def test_nor_does_a_ruled_table_or_a_photograph(tmp_path):
     [
         (lambda: scan(CREWS, CREWS), ("model", "a scan")),
         (lambda: scan(CREWS, ""), ("model", "a scan")),
-        (lambda: with_text("y = 3x + 2"), ("model", "mathematics")),
         (with_picture_of_text, ("model", "a picture of text")),
         (lambda: with_table(is_ruled=False), ("text_layer", None)),
         (lambda: with_text("for berth in quay:\n    print(berth)", fontname="cour"), ("text_layer", None)),
@@ -121,9 +120,14 @@ def test_the_default_model_reads_given_boxes_and_a_trained_one_finds_its_own(tmp
     pdf = latex_pdf(tmp_path, rf"{CREWS} \[ E = mc^2 + \frac{{a}}{{b}} \] {CRANE}", r"\pagestyle{empty}")
     reading = [block("code", (100, 100, 500, 260), "E = m c ^ 2")]
     given = parsed(pdf, tmp_path, reading, effort="auto")
+    assert given.pages[0].route_reason == "mathematics"
     assert contents(given) == [("text", CREWS), ("formula", "E = m c ^ 2"), ("text", CRANE)]
     assert [kind for kind, _ in contents(parsed(pdf, tmp_path, reading, effort="auto", is_published=False))] == ["code"]
     assert route(pdf, tmp_path, refuse, categories="text")[0] == "text_layer"
+
+
+def test_a_page_of_two_words_needs_no_model(tmp_path):
+    assert route(page_of("Harbour rules"), tmp_path, refuse) == ("text_layer", None)
 
 
 def test_one_unpainted_word_makes_no_scan(tmp_path):

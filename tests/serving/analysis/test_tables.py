@@ -103,7 +103,7 @@ def test_a_table_in_doubt_takes_the_models_cells_only_if_no_character_differs(tm
 
 def test_a_table_of_contents_is_its_lines(tmp_path):
     rows = [["Tides and currents", "3"], ["Berths", "9"], ["Cranes on the quay", "14"], ["Fees", "22"], ["Index", "31"]]
-    html = "".join(f'<div>{title}<span style="float: right">{number}</span></div>' for title, number in rows)
+    html = "".join(f"<p style='display: flex; justify-content: space-between'><a>{a}</a><a>{b}</a>" for a, b in rows)
     document = parsed(chromium_pdf(tmp_path, f"<h1>Contents</h1>{html}"), tmp_path, effort="auto")
     assert [text for _, text in contents(document)] == ["Contents", *map(" ".join, rows)]
     page = draw_table(page_of(CREWS), is_ruled=False, rows=[["Topic", "Staff"], *rows])
