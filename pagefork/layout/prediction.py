@@ -22,7 +22,7 @@ _HOLDERS = ("tabular", "formula", "graphic")
 _SPECIAL = ("affiliation", "date", "keywords", "code", "reference")
 SURE = 0.7  # The model is in doubt of a block with a lower score.
 _MAX_LOGIT = 6  # No edge is trusted more than this, so that a few can outvote one.
-_SENTENCE = re.compile(r"\b([^\W\d]++\W++){6}[^\W\d]")
+SENTENCE = re.compile(r"\b([^\W\d]++\W++){6}[^\W\d]")
 _NUMBERED = re.compile(r"\w+\.? ?[\dIVX]")  # Such a caption may be of a figure on the next page.
 
 _Nodes = tuple[int, ...]
@@ -67,7 +67,7 @@ class Prediction:
     def _with_sentences_apart(self, nodes: _Nodes, group: Group) -> list[tuple[_Nodes, Group]]:
         """A graphic's words are not part of the text, so its sentences are taken out. It may then be only a frame."""
         phrases = self._graph.phrases
-        long = np.array([node for node in nodes if node < len(phrases) and _SENTENCE.search(phrases[node].text)])
+        long = np.array([node for node in nodes if node < len(phrases) and SENTENCE.search(phrases[node].text)])
         if group.category != "graphic" or not len(long):
             return [(nodes, group)]
         if not any(picture.has_print for picture in group.pictures) and 2 * len(long) >= len(group.phrases):

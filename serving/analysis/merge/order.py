@@ -13,6 +13,7 @@ _HEADER, _BODY, _FOOTNOTE, _FOOTER = range(4)
 _MAX_PLACED = (
     40  # Where the large model missed more blocks than this, its order is worth less than that of the columns.
 )
+_MARGIN = 0.2  # What the layout model calls furniture further in, as a share of the page, keeps its place.
 
 
 def in_reading_order(given: Sequence[Block], new: Sequence[Block], page: Analysis) -> list[Block]:
@@ -47,7 +48,8 @@ def _by_columns(blocks: Sequence[Block], page: Analysis) -> list[Block]:
 
 def _rank(block: Block, page: Analysis) -> int:
     is_low = block.bbox.y0 > page.page.height / 2
-    if block.category in FURNITURE:
+    is_in_margin = not _MARGIN < (block.bbox.y0 + block.bbox.y1) / 2 / page.page.height < 1 - _MARGIN
+    if block.category in FURNITURE and (is_in_margin or block.score is None):
         return _FOOTER if is_low else _HEADER
     return _FOOTNOTE if block.category == "footnote" and is_low else _BODY
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pagefork.formats.numbers import FORMULA_NUMBER
 from pagefork.layout.phrases import Line
-from pagefork.layout.prediction import Group
+from pagefork.layout.prediction import SENTENCE, Group
 from pagefork.page import Box
 from pagefork.reading.fonts import MATH_FONT
 from pagefork.serving.analysis.block import Block
@@ -40,10 +40,10 @@ def leaves_out_prose(reading: str, parts: Sequence[Line]) -> bool:
 
 
 def _may_take(block: Block, group: Group) -> bool:
-    """A formula and a graphic do not give their words as text, so they take none that the layout model calls text."""
+    """A formula and a graphic do not give their words as text, so they take no number of an equation and no prose."""
     if block.category == "formula":
         return not FORMULA_NUMBER.fullmatch(" ".join(part.text for part in group.phrases))
-    return block.category != "graphic" or group.category == "graphic"
+    return block.category != "graphic" or not any(SENTENCE.search(part.text) for part in group.phrases)
 
 
 def _owner(part: Line, blocks: Sequence[Block]) -> Block | None:

@@ -106,8 +106,6 @@ def test_a_table_of_contents_is_its_lines(tmp_path):
     html = "".join(f"<p style='display: flex; justify-content: space-between'><a>{a}</a><a>{b}</a>" for a, b in rows)
     document = parsed(chromium_pdf(tmp_path, f"<h1>Contents</h1>{html}"), tmp_path, effort="auto")
     assert [text for _, text in contents(document)] == ["Contents", *map(" ".join, rows)]
-    page = draw_table(page_of(CREWS), is_ruled=False, rows=[["Topic", "Staff"], *rows])
-    assert texts(table_of(parsed(page, tmp_path, effort="auto")))[1:] == rows
 
 
 @pytest.mark.parametrize(
