@@ -15,6 +15,7 @@ from pagefork.training.layout.muon import Muon
 
 _WIDTH, _HIDDEN, _MESSAGE, _LAYERS = 112, 160, 28, 6
 _NODES_A_STEP = 1500
+_MIN_STEPS = 16  # Those of an epoch. With a few pages, steps are smaller, or there would be too few to learn from.
 # At each step these shares of features and of edges are hidden, and noise is added, or the network would memorise.
 _DROPOUT, _EDGE_DROPOUT, _NOISE = 0.12, 0.05, 0.12
 _SMOOTHING = 0.02  # Targets are this much short of certain, so that a score still says something of a strange page.
@@ -107,10 +108,11 @@ def _take(rows: Tensor, indexes: Tensor) -> Tensor:
 
 
 def _groups(examples: Sequence[Example]) -> Iterator[list[Example]]:
+    size = min(_NODES_A_STEP, sum(len(example.weights_N) for example in examples) // _MIN_STEPS)
     group, count = [], 0
     for example in examples:
         group.append(example)
-        if (count := count + len(example.weights_N)) >= _NODES_A_STEP:
+        if (count := count + len(example.weights_N)) >= size:
             yield group
             group, count = [], 0
     if group:

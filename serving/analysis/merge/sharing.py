@@ -40,10 +40,11 @@ def leaves_out_prose(reading: str, parts: Sequence[Line]) -> bool:
 
 
 def _may_take(block: Block, group: Group) -> bool:
-    """A formula and a graphic do not give their words as text, so they take no number of an equation and no prose."""
+    """A formula and a graphic do not give their words as text, so they must not take what belongs in it."""
     if block.category == "formula":
         return not FORMULA_NUMBER.fullmatch(" ".join(part.text for part in group.phrases))
-    return block.category != "graphic" or not any(SENTENCE.search(part.text) for part in group.phrases)
+    is_text = group.category == "tabular" or any(SENTENCE.search(part.text) for part in group.phrases)
+    return block.category != "graphic" or not is_text
 
 
 def _owner(part: Line, blocks: Sequence[Block]) -> Block | None:
