@@ -16,11 +16,13 @@ from pagefork.layout.network import CATEGORIES, FLAGS, LINKS, Logits, Weights, f
 from pagefork.layout.phrases import Line
 from pagefork.layout.pictures import Picture, find_pictures
 from pagefork.page import CAPTIONS, Box, Word, bounds
+from pagefork.reading.masks import runs
 
 _GRAPHIC, _DECORATION = CATEGORIES.index("graphic"), CATEGORIES.index("decoration")
 _HOLDERS = ("tabular", "formula", "graphic")
 _SPECIAL = ("affiliation", "date", "keywords", "code", "reference")
 SURE = 0.7  # The model is in doubt of a block with a lower score.
+_DISPLAYS_APART = 1.4  # In ems.
 _MAX_LOGIT = 6  # No edge is trusted more than this, so that a few can outvote one.
 SENTENCE = re.compile(r"\b([^\W\d]++\W++){6}[^\W\d]")
 _NUMBERED = re.compile(r"\w+\.? ?[\dIVX]")  # Such a caption may be of a figure on the next page.
@@ -57,18 +59,29 @@ class Prediction:
                 joined, category = tuple(sorted(chain(holder, *held))), groups[holder].category
                 groups = {own: group for own, group in groups.items() if own not in (holder, *held)}
                 groups[joined] = self._group(joined, category)
+        splits = {"formula": self._displays, "graphic": self._with_sentences_apart}
         has_float = any(group.category in CAPTIONS for group in groups.values())
         return [
             self._group(own, "text") if _is_unfounded(group, has_float) else group
             for nodes, whole in groups.items()
-            for own, group in self._with_sentences_apart(nodes, whole)
+            for own, group in splits.get(whole.category, lambda *same: [same])(nodes, whole)
         ]
+
+    def _displays(self, nodes: _Nodes, group: Group) -> list[tuple[_Nodes, Group]]:
+        """Cuts a formula wherever more blank paper lies across it than the rows of one display have between them."""
+        ink, em = self.page.ink, max((phrase.size for phrase in group.phrases), default=np.inf)
+        rows, columns = ink.window(self.page.in_fractions(group.bbox))
+        blanks_B2 = (rows.start + runs(~ink.mask[rows, columns].any(axis=1))) * self.page.page.height / len(ink.mask)
+        cuts = blanks_B2[np.ptp(blanks_B2, axis=1) > _DISPLAYS_APART * em].mean(axis=1)
+        places = np.searchsorted(cuts, self._graph.boxes_N4[list(nodes), 1::2].mean(axis=1))
+        pieces = (tuple(np.array(nodes)[places == place]) for place in np.unique(places))
+        return [(own, self._group(own, "formula")) for own in pieces]
 
     def _with_sentences_apart(self, nodes: _Nodes, group: Group) -> list[tuple[_Nodes, Group]]:
         """A graphic's words are not part of the text, so its sentences are taken out. It may then be only a frame."""
         phrases = self._graph.phrases
         long = np.array([node for node in nodes if node < len(phrases) and SENTENCE.search(phrases[node].text)])
-        if group.category != "graphic" or not len(long):
+        if not len(long):
             return [(nodes, group)]
         if not any(picture.has_print for picture in group.pictures) and 2 * len(long) >= len(group.phrases):
             return [(own := tuple(node for node in nodes if node < len(phrases)), self._group(own, "text"))]

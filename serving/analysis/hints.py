@@ -15,6 +15,7 @@ from pagefork.serving.analysis.plan import need_of
 from pagefork.serving.handover import Hint, KnownWords
 
 _REACH = 0.04  # A large bracket reaches at most this share of the page beyond the box that its font gives it.
+_BAR_PX = 4  # A stroke that is lower than this, just outside the box, is a bar over or under a formula.
 
 
 def known_words(page: Analysis) -> KnownWords | None:
@@ -43,5 +44,6 @@ def _around_its_ink(box: Box, page: Analysis) -> Box:
     strokes_S4 = strokes_S4 / (width, height, width, height)
     tops_S, bottoms_S = strokes_S4[:, 1], strokes_S4[:, 3]
     shared_S = np.minimum(bottoms_S, box.y1) - np.maximum(tops_S, box.y0)
-    own = strokes_S4[shared_S > np.minimum((bottoms_S - tops_S) / 2, _REACH / 8)]
+    is_bar_S = (bottoms_S - tops_S < _BAR_PX / height) & (shared_S > -_REACH / 4)
+    own = strokes_S4[is_bar_S | (shared_S > np.minimum((bottoms_S - tops_S) / 2, _REACH / 8))]
     return Box(*own[:, :2].min(axis=0).tolist(), *own[:, 2:].max(axis=0).tolist()) if len(own) else box

@@ -126,6 +126,14 @@ def test_the_default_model_reads_given_boxes_and_a_trained_one_finds_its_own(tmp
     assert route(pdf, tmp_path, refuse, categories="text")[0] == "text_layer"
 
 
+def test_displays_that_follow_each_other_stay_apart_and_the_rows_of_one_together(tmp_path):
+    rows = r"\begin{align*} a &= b + c \\ &= d + e \end{align*}"
+    body = "\n\n".join([CREWS, r"\[x = y^2\]", r"\[u < v + 1\]", r"\[f(t) = 0\]", CRANE + rows])
+    blocks = parsed(latex_pdf(tmp_path, body, r"\usepackage{amsmath}"), tmp_path, effort="fast").pages[0].blocks
+    assert [block.category for block in blocks][:6] == ["text", *["formula"] * 3, "text", "formula"]
+    assert len(blocks) == 7
+
+
 def test_a_page_of_two_words_needs_no_model(tmp_path):
     assert route(page_of("Harbour rules"), tmp_path, refuse) == ("text_layer", None)
 
