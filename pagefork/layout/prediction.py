@@ -71,7 +71,9 @@ class Prediction:
         """Cuts a formula wherever more blank paper lies across it than the rows of one display have between them."""
         ink, em = self.page.ink, max((phrase.size for phrase in group.phrases), default=np.inf)
         rows, columns = ink.window(self.page.in_fractions(group.bbox))
-        blanks_B2 = (rows.start + runs(~ink.mask[rows, columns].any(axis=1))) * self.page.page.height / len(ink.mask)
+        blanks_B2 = (
+            (rows.start + runs(ink.mask[rows, columns].sum(axis=1) == 0)) * self.page.page.height / len(ink.mask)
+        )
         cuts = blanks_B2[np.ptp(blanks_B2, axis=1) > _DISPLAYS_APART * em].mean(axis=1)
         places = np.searchsorted(cuts, self._graph.boxes_N4[list(nodes), 1::2].mean(axis=1))
         pieces = (tuple(np.array(nodes)[places == place]) for place in np.unique(places))

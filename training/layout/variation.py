@@ -72,7 +72,8 @@ def _picture_of_text(drawing: Drawing, truth: Page, chance: Random) -> list[Word
     for block in hidden if chance.random() < 0.35 else ():  # Such a picture may have a ground of its own.
         dark, light = (tuple(chance.randint(*shades) for _ in range(3)) for shades in ((0, 110), (170, 255)))
         crop = drawing.image.crop(place := _in_pixels(block.bbox, drawing.image, chance.randint(2, 8))).convert("L")
-        drawing.image.paste(ImageOps.colorize(crop, *chance.sample([dark, light], 2)), place)
+        print_colour, ground = chance.sample([dark, light], 2)
+        drawing.image.paste(ImageOps.colorize(crop, print_colour, ground), place)
     return [word for word in drawing.words if not any(word.is_in(block.bbox) for block in hidden)]
 
 
