@@ -26,7 +26,8 @@ def load(file):
 
 
 def test_shell_scripts_pass_shellcheck():
-    run("shellcheck", INFRA / "slurm.sh", INFRA / "start-node", *ROOT.glob("scripts/*"))
+    scripts = [file for file in ROOT.glob("scripts/**/*") if file.is_file() and not file.suffix]
+    run("shellcheck", INFRA / "slurm.sh", INFRA / "start-node", *scripts)
 
 
 def test_the_cluster_file_fits_rays_schema():
