@@ -6,7 +6,7 @@ opens one environment and closes another, or puts dollar signs around cells at r
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import sub
 
 from pagefork.formats.latex import COMMAND, INLINE_MATH
@@ -54,8 +54,11 @@ def completed(latex: str) -> str:
     """A display that the model wrote, with what it leaves out and TeX needs.
 
     That is the environment around bare rows or columns, and the `\\right .` that ends a display of cases.
+    If it closes more brackets than it opened, none is stretched, since TeX would refuse the whole display.
     """
     tokens = list(_tokens(latex))
+    if tokens.count(r"\right") > tokens.count(r"\left"):
+        return completed(" ".join(token for pair in pairwise(["", *tokens]) for token in _unstretched(*pair)))
     latex += r" \right ." * (tokens.count(r"\left") - tokens.count(r"\right"))
     bare = {token[:2] for token, depth in zip(tokens, _depths(tokens), strict=True) if depth == 0}
     name = "aligned" if "&" in bare else "gathered" if "\\\\" in bare else None
@@ -65,6 +68,11 @@ def completed(latex: str) -> str:
 def with_plain_numbers(text: str) -> str:
     """Prose or a cell, without dollar signs around a number that prints the same as text."""
     return INLINE_MATH.sub(lambda math: math[1].replace(r"\%", "%") if _NUMBER.fullmatch(math[1]) else math[0], text)
+
+
+def _unstretched(before: str, token: str) -> list[str]:
+    stretching = (r"\left", r"\middle", r"\right")
+    return [] if token in stretching or (before in stretching and token == ".") else [token]
 
 
 def _is_one_group(tokens: Sequence[str]) -> bool:

@@ -64,6 +64,12 @@ def test_cases_that_the_model_leaves_open_are_closed_and_print():
     assert _render(_for_tex(completed(cases), {})) and not _render(_for_tex(cases, {}))
 
 
+def test_a_bracket_that_was_never_opened_still_prints():
+    stray = r"\left . a \right ) \rightarrow b \right ] ."
+    assert completed(stray) == r"a ) \rightarrow b ] ."
+    assert _render(_for_tex(completed(stray), {})) and not _render(_for_tex(stray, {}))
+
+
 def test_only_a_number_that_prints_as_text_loses_its_dollar_signs():
     assert with_plain_numbers(r"$0.75$ or $9\%$ of $1,024$, $2.4(2)$") == "0.75 or 9% of 1,024, 2.4(2)"
     assert with_plain_numbers(kept := r"$-3$, $2z$, $10^3$, \$5\$ and $x$1$y$") == kept
