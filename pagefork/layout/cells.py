@@ -40,6 +40,12 @@ class _Axis(NamedTuple):
         found = bands(
             middles_N[single], Edges(places_N[edges.starts_E[kept]], places_N[edges.ends_E[kept]], edges.logits_E[kept])
         )
+        return cls.in_bands(extents_N2, spans_N, found, edges)
+
+    @classmethod
+    def in_bands(cls, extents_N2: np.ndarray, spans_N: np.ndarray, found: np.ndarray, edges: Edges) -> "_Axis":
+        """`found` has the band of each phrase that does not span."""
+        single, middles_N = np.flatnonzero(~spans_N), extents_N2.mean(axis=1)
         extents_B2 = np.tile([np.inf, -np.inf], (found.max() + 1, 1))
         np.minimum.at(extents_B2[:, 0], found, extents_N2[single, 0])
         np.maximum.at(extents_B2[:, 1], found, extents_N2[single, 1])
@@ -47,15 +53,42 @@ class _Axis(NamedTuple):
         band_N[single] = found
         return cls(extents_N2, spans_N, band_N, extents_B2, edges)
 
-    def openings(self, rules_R4: np.ndarray, other: "_Axis") -> np.ndarray | None:
-        """Where a rule between two bands stops, by the other axis's bands. None if no two are parted by a rule."""
+    def ruled(self, rules_R4: np.ndarray, other: "_Axis") -> np.ndarray:
+        """Whether a rule runs between each two bands, at each of the other axis's bands."""
         along, (x0, y0, _, y1) = other.extents_B2.mean(axis=1)[:, None], rules_R4.T
-        between = (((a < x0) & (x0 < b)) for a, b in pairwise(self.extents_B2.mean(axis=1)))
-        is_ruled = np.array([((y0[own] < along) & (along < y1[own])).any(axis=1) for own in between]).reshape(
-            -1, len(along)
-        )
+        between = ((a < x0) & (x0 < b) for a, b in pairwise(self.extents_B2.mean(axis=1)))
+        found = [((y0[own] < along) & (along < y1[own])).any(axis=1) for own in between]
+        return np.array(found, bool).reshape(-1, len(along))
+
+    def openings(self, rules_R4: np.ndarray, other: "_Axis") -> np.ndarray | None:
+        """Where a rule between two bands stops. None if no two are parted by a rule."""
+        is_ruled = self.ruled(rules_R4, other)
         is_usual = is_ruled.mean(axis=1, keepdims=True) >= 0.5
         return is_usual & ~is_ruled if is_usual.any() else None
+
+    def cut_at(self, rules_R4: np.ndarray, other: "_Axis") -> "_Axis":
+        """Cuts a band wherever a rule runs through it for most of the table."""
+        along, (x0, y0, _, y1), is_single = other.extents_B2.mean(axis=1)[:, None], rules_R4.T, ~self.spans_N
+        places = np.sort(x0[((y0 < along) & (along < y1)).mean(axis=0) > 0.5])
+        keys = self.band_N + np.searchsorted(places, self.extents_N2.mean(axis=1))
+        found = np.unique(keys[is_single], return_inverse=True)[1]
+        return self.in_bands(self.extents_N2, self.spans_N, found, self.edges)
+
+    def joined_between(self, rules_R4: np.ndarray, other: "_Axis") -> "_Axis":
+        """Joins the bands between two rules that are never filled side by side, as under a centred heading."""
+        is_parted = self.ruled(rules_R4, other).mean(axis=1) >= 0.5
+        if not is_parted.any():
+            return self
+        starts, filled = [0], set[int]()
+        for band in range(len(self.extents_B2)):
+            own = set(other.band_N[(self.band_N == band) & ~self.spans_N].tolist())
+            if band and (is_parted[band - 1] or own & filled):
+                starts.append(band)
+                filled = set()
+            filled |= own
+        firsts_B, lasts_B = self.extents_B2.T
+        extents_B2 = np.column_stack([np.minimum.reduceat(firsts_B, starts), np.maximum.reduceat(lasts_B, starts)])
+        return self._replace(band_N=np.searchsorted(starts, self.band_N, "right") - 1, extents_B2=extents_B2)
 
     def support_N(self) -> np.ndarray:
         starts_E, ends_E, logits_E = self.edges
@@ -94,6 +127,8 @@ def find_grid(phrases: Sequence[Line], layout: Prediction) -> Grid:
         _Axis.of(boxes_N4[:, edges], layout.flag_logits(phrases, f"spans {name}s") > 0, layout.edges(phrases, name))
         for name, edges in (("row", [1, 3]), ("column", [0, 2]))
     ]
+    vertical_R4 = layout.page.rules.vertical_R4
+    columns = axes[1] = columns.cut_at(vertical_R4, rows).joined_between(vertical_R4, rows)
     spans_N, held = rows.spans_N | columns.spans_N, dict[tuple[int, int], list[int]]()
     for node in np.flatnonzero(~spans_N).tolist():
         held.setdefault((int(rows.band_N[node]), int(columns.band_N[node])), []).append(node)

@@ -124,10 +124,11 @@ def test_a_sentence_that_names_a_table_is_no_caption(tmp_path):
     assert [kind for kind, _ in contents(parsed(pdf, tmp_path, effort="auto"))] == ["text"] * 3
 
 
-def test_the_lines_of_a_cell_are_one_row(tmp_path):
+@pytest.mark.parametrize("width", ["auto", "100%"])
+def test_the_lines_of_a_cell_are_one_row(tmp_path, width):
     rows = "<tr><th>Boat<th>Fees<th>Year<tr><td>Gull<td>100<br>200<br>300<td>2021<br>2022<br>2023"
     rows += "<tr><td>Tern<td>400<td>2024"
-    html = f"<p>{PROSE}</p><table border=1 cellspacing=0 cellpadding=5>{rows}</table>"
+    html = f"<p>{PROSE}</p><table border=1 cellspacing=0 cellpadding=5 width={width}>{rows}</table>"
     found = texts(table_of(parsed(chromium_pdf(tmp_path, html), tmp_path, effort="auto")))
     assert found[1:] == [["Gull", "100 200 300", "2021 2022 2023"], ["Tern", "400", "2024"]]
 
