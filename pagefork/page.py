@@ -21,6 +21,8 @@ MAX_LEVEL = 6
 ASCENT = 0.8
 OCR_FONT = "(unpainted)"  # Text that is never painted is an OCR program's reading of a scan.
 
+_OF_LABELS = ("has_sound_layout", "doubtful_blocks")
+
 Route = Literal["text_layer", "glance", "model"]  # Only results that were stored earlier have "glance".
 
 
@@ -184,6 +186,9 @@ class Page:
     height: float
     regions: tuple[Region, ...] = ()
     problems: tuple[str, ...] = ()  # Why the page is doubtful or incomplete, if it is.
+    # Only labels have these two. A page with problems can still train if its boxes, categories and order are sound.
+    has_sound_layout: bool = field(default=False, repr=False)
+    doubtful_blocks: tuple[int, ...] = field(default=(), repr=False)  # The ids of those whose content is not taught.
     # Only parse results have the rest: how much of the model the page took, and why the text layer was not enough.
     route: Route | None = field(default=None, repr=False)
     route_reason: str | None = field(default=None, repr=False)
@@ -193,6 +198,10 @@ class Page:
         """The regions that have a place in reading order, in that order."""
         return sorted((region for region in self.regions if region.order is not None), key=lambda r: r.order or 0)
 
+    @property
+    def can_train(self) -> bool:
+        return self.has_sound_layout or not self.problems
+
     def turned(self, turns: int) -> Self:
         """The page after that many quarter turns clockwise."""
         width, height = (self.height, self.width) if turns % 2 else (self.width, self.height)
@@ -200,11 +209,18 @@ class Page:
         return replace(self, width=width, height=height, regions=regions)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """The page as a parse result has it."""
+        return {name: value for name, value in asdict(self).items() if name not in _OF_LABELS}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Reads a page of a parse result or a row of a dataset."""
         regions = tuple(map(Region.from_dict, data["regions"]))
         page = cls(data["name"], data["page_index"], data["width"], data["height"], regions, tuple(data["problems"]))
-        return replace(page, route=data.get("route"), route_reason=data.get("route_reason"))
+        return replace(
+            page,
+            has_sound_layout=bool(page.problems and data.get("can_train")),
+            doubtful_blocks=tuple(data.get("doubtful_blocks") or ()),
+            route=data.get("route"),
+            route_reason=data.get("route_reason"),
+        )

@@ -19,7 +19,8 @@ from pagefork.storage.parquet import VERSION_KEY, open_shard, shards_in
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 2  # Version 1 has no `marks` in its regions and no `markdown`.
+# Version 2 has no `can_train` and no `doubtful_blocks`. Version 1 also lacks `markdown`, and `marks` in its regions.
+FORMAT_VERSION = 3
 _FILES_AT_ONCE = 8
 _ROWS_AT_ONCE = 256
 
@@ -53,6 +54,8 @@ PAGES = pa.schema(
         "markdown": pa.string(),
         "problems": pa.list_(pa.string()),
         "verified": pa.bool_(),
+        "can_train": pa.bool_(),
+        "doubtful_blocks": pa.list_(pa.int32()),
     },
     metadata={**_VERSION, "huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})},
 )
@@ -82,6 +85,7 @@ class Entry(NamedTuple):
     paper_id: str
     name: str
     verified: bool
+    can_train: bool
 
 
 class Dataset:
@@ -189,7 +193,9 @@ class Dataset:
     def _index(self, file: str) -> list[tuple[Group, list[Entry]]]:
         with self._open("pages", file) as parquet:
             sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
-            entries = map(Entry, *parquet.read(list(Entry._fields)).to_pydict().values())
+            columns = parquet.read(list(Entry._fields)).to_pydict()
+        columns.setdefault("can_train", columns["verified"])
+        entries = map(Entry, *(columns[name] for name in Entry._fields))
         return [
             (Group(file, n, list(range(size))), list(islice(entries, size))) for n, size in enumerate(sizes) if size
         ]

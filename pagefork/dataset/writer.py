@@ -202,6 +202,7 @@ def _page_rows(outcome: PaperOutcome) -> Iterator[dict[str, Any]]:
     for page, file in outcome.paper.pages:
         image = {"bytes": file, "path": page.name + (".jpg" if file.startswith(b"\xff\xd8") else ".png")}
         row = {"paper_id": outcome.paper_id, "image": image, "verified": not page.problems}
+        row |= {"can_train": page.can_train, "doubtful_blocks": page.doubtful_blocks}
         yield {**page.to_dict(), **row, "markdown": to_markdown(passages([page], {}))}
 
 
