@@ -10,6 +10,7 @@ from pagefork.errors import PageforkError
 from pagefork.pipelines.cluster import ask_nodes, check_shared, ray_cluster
 
 if TYPE_CHECKING:
+    from pagefork.dataset.filters import PageFilters
     from pagefork.dataset.writer import DatasetWriter
     from pagefork.weak_labels.corpus.listing import Listing
     from pagefork.weak_labels.paper import Labeller
@@ -40,6 +41,7 @@ def run_job(
     read: "Reader",
     papers: Callable[[str], Mapping[str, "Labeller"]],
     settings: Mapping[str, Any],
+    filters: "PageFilters | None" = None,
 ) -> None:
     with writer.held(), ray_cluster():
         from pagefork.weak_labels.job import LabelJob, Recipe
@@ -52,7 +54,7 @@ def run_job(
                 raise PageforkError(
                     f"{writer.folder} already has {paper_id}, which {args.exclude} excludes; give another output"
                 )
-        report = LabelJob(listing, Recipe(read, papers), writer, tex, args.timeout, args.workers).run()
+        report = LabelJob(listing, Recipe(read, papers, filters), writer, tex, args.timeout, args.workers).run()
     print(report, *listing.skipped.lines(), sep="\n")
     if report.unfinished:
         raise PageforkError("some papers are not finished; run the same command again")

@@ -10,6 +10,7 @@ from datetime import date
 from functools import partial
 
 from pagefork.errors import PageforkError
+from pagefork.pipelines.arguments import add_filter_arguments, add_licence_argument, add_names_argument, page_filters
 from pagefork.pipelines.cluster import lasting_output
 from pagefork.pipelines.labelling import MAX_VARIANTS, add_job_arguments, check_job_arguments, run_job
 
@@ -26,23 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
     add("--restyle", type=int, default=0, metavar="N", help="also set each paper in N other fonts, sizes and columns")
     add("--metadata", metavar="FILE", help="arXiv's metadata, a JSON object a line; gives each paper's licence")
-    add(
-        "--licence",
-        "--license",
-        action="extend",
-        type=_names,
-        default=[],
-        metavar="NAMES",
-        help="keep only these, such as cc-by,cc0",
-    )
-    add(
-        "--subject",
-        action="extend",
-        type=_names,
-        default=[],
-        metavar="NAMES",
-        help="keep only these, such as cs.CL,math",
-    )
+    add_licence_argument(parser)
+    add_names_argument(parser, "--subject", help="keep only these, such as cs.CL,math")
     add(
         "--since",
         type=partial(_day, last=False),
@@ -52,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--until", type=partial(_day, last=True), metavar="DATE", help="and up to the end of this one")
     add("--exclude", metavar="FILE", help="ids to leave out in all their versions, one a line")
     add("--limit", type=int, metavar="N", help="label a sample of N papers")
+    add_filter_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -72,11 +59,9 @@ def run(args: argparse.Namespace) -> None:
         args.metadata, tuple(args.licence), tuple(args.subject), args.since, args.until, args.exclude, args.limit
     )
     writer, listing = DatasetWriter(lasting_output(output)), Listing(names, Selection(filters))
-    run_job(args, writer, listing, read_paper, partial(with_restyled, args.restyle), listing.selection.settings())
-
-
-def _names(text: str) -> list[str]:
-    return text.lower().replace(",", " ").split()
+    kept = page_filters(args)
+    settings = listing.selection.settings() | kept.settings()
+    run_job(args, writer, listing, read_paper, partial(with_restyled, args.restyle), settings, kept)
 
 
 def _day(text: str, *, last: bool) -> date:

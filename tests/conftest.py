@@ -13,6 +13,7 @@ from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Box, Page, Region
 from pagefork.reading.render import open_pages
 from tests.support import samples
+from tests.support.cluster import cluster  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

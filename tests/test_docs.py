@@ -7,7 +7,7 @@ import pytest
 from tests.support.samples import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-FOLDERS = "benchmarks|evaluation|infra|pagefork|pipelines|serving|tests|training|weak_labels"
+FOLDERS = "benchmarks|evaluation|infra|pagefork|pipelines|selection|serving|tests|training|weak_labels"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import ray
 from tqdm import tqdm
 
-from pagefork.dataset.writer import DatasetWriter, PaperOutcome
+from pagefork.dataset.filters import PageFilters
+from pagefork.dataset.writer import SHARD_BYTES, DatasetWriter, PaperOutcome
 from pagefork.errors import FullDiskError, PageforkError
 from pagefork.weak_labels import tasks
 from pagefork.weak_labels.corpus.inputs import PaperInput
@@ -24,7 +25,6 @@ from pagefork.weak_labels.paper import Labeller
 from pagefork.weak_labels.report import LabelReport
 from pagefork.weak_labels.tasks import Fingerprint, LabelTask, NodeFault, PaperSummary, Reader
 
-SHARD_BYTES = 256 << 20
 # A shard is also closed by age, which bounds what a killed job loses. That age grows with the job, within these limits.
 _SHARD_AGE_S = (15, 600)
 
@@ -34,6 +34,7 @@ class Recipe(NamedTuple):
 
     read: Reader
     papers: Callable[[str], Mapping[str, Labeller]]  # From a source's id, it gives the id of each paper to make.
+    filters: PageFilters | None = None
 
 
 @dataclass
@@ -49,6 +50,7 @@ class LabelJob:
     ) -> None:
         self._listing, self._recipe, self._writer, self._workers = listing, recipe, writer, workers
         self._make_task = partial(LabelTask, tex=tex, timeout_s=timeout_s)
+        self._filters = ray.put(recipe.filters)  # They may hold a large benchmark, which each node then gets once.
         self._running: dict[ray.ObjectRef, Callable[[ray.ObjectRef], None]] = {}
         # Sources get their ids in the order listed, so that every run gives the same ones.
         self._readings: deque[_Reading] = deque()
@@ -157,7 +159,7 @@ class LabelJob:
 
     def _label(self, task: LabelTask, source: ray.ObjectRef, attempt: int) -> None:
         able = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else None
-        pages, answer = tasks.label.options(label_selector=able).remote(task, source)
+        pages, answer = tasks.label.options(label_selector=able).remote(task, source, self._filters)
         self._running[answer] = partial(self._was_labelled, task, source, attempt, pages)
 
     def _was_labelled(

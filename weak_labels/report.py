@@ -17,9 +17,11 @@ class LabelReport:
     skipped: int = 0
     pages: int = 0
     verified: int = 0
+    can_train: int = 0
     failed: Counter[str] = field(default_factory=Counter)
     unfinished: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)
     problems: Counter[str] = field(default_factory=Counter)
     parts_left_out: Counter[str] = field(default_factory=Counter)
 
@@ -27,6 +29,8 @@ class LabelReport:
         self.labelled += 1
         self.pages += summary.pages
         self.verified += summary.verified
+        self.can_train += summary.can_train
+        self.dropped.update(summary.outcome.dropped)
         self.problems += summary.problems
         self.parts_left_out += summary.left_out
 
@@ -40,11 +44,12 @@ class LabelReport:
             f"Papers: {self.labelled:,} labelled, {self.failed.total():,} failed, "
             f"{self.skipped:,} already in the dataset." + (f" Yield: {self.labelled / tried:.1%}." if tried else ""),
             f"New pages: {self.pages:,}, of which {self.verified:,} are verified"
-            + (f" ({self.verified / self.pages:.1%})." if self.pages else "."),
+            + (f" ({self.verified / self.pages:.1%}) and {self.can_train:,} can train." if self.pages else "."),
             f"Labelling took {self.seconds:.1f} s.",
         ]
         parts = {
             "Papers left out": self.left_out,
+            "Pages dropped, by reason": self.dropped,
             "Parts of documents left out": self.parts_left_out,
             "Failures, by reason": self.failed,
             "Unverified pages, by problem": self.problems,

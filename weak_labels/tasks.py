@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import ray
 
+from pagefork.dataset.filters import PageFilters
 from pagefork.dataset.writer import PaperOutcome, stage_shard
 from pagefork.errors import MachineError, PageforkError, UnfitMachineError, kind_of, naming_a_full_disk
 from pagefork.sandbox.tex import tex_version
@@ -44,6 +45,7 @@ class PaperSummary:
     outcome: PaperOutcome
     pages: int = 0
     verified: int = 0
+    can_train: int = 0
     problems: Counter[str] = field(default_factory=Counter)  # For each kind of problem, the pages that have it.
     left_out: Counter[str] = field(default_factory=Counter)
     size: int = 0
@@ -79,13 +81,15 @@ def read(reader: Reader, paper: PaperInput) -> tuple[bytes | None, Fingerprint |
 
 
 @ray.remote(num_cpus=1, num_returns=2, max_retries=ATTEMPTS)
-def label(task: LabelTask, source: bytes | None) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
+def label(
+    task: LabelTask, source: bytes | None, filters: PageFilters | None
+) -> tuple[PaperOutcome | None, PaperSummary | NodeFault]:
     try:
         if tex_version() != task.tex:
             raise UnfitMachineError(f"it has {tex_version()}, and the dataset is made with {task.tex}")
         if source is None:
             raise MachineError("the source was lost with its node, and could not be read again")
-        return _label(task, source)
+        return _label(task, source, filters)
     except UnfitMachineError as error:
         return None, NodeFault(f"on {ray.util.get_node_ip_address()}, {error}", ray.get_runtime_context().get_node_id())
     except (MachineError, OSError) as error:
@@ -102,7 +106,7 @@ def stage(location: str, *outcomes: PaperOutcome | None) -> tuple[str, dict[str,
         return stage_shard(location, labelled), {outcome.paper_id: outcome.sha256 for outcome in labelled}
 
 
-def _label(task: LabelTask, source: bytes) -> tuple[PaperOutcome | None, PaperSummary]:
+def _label(task: LabelTask, source: bytes, filters: PageFilters | None) -> tuple[PaperOutcome | None, PaperSummary]:
     began, row = time.monotonic(), task.row
     try:
         paper = task.labeller(row.paper_id, source, task.timeout_s)
@@ -110,11 +114,16 @@ def _label(task: LabelTask, source: bytes) -> tuple[PaperOutcome | None, PaperSu
         raise
     except PageforkError as error:
         return None, PaperSummary(replace(row, seconds=time.monotonic() - began, reason=str(error)))
+    if filters:
+        kept, dropped = filters.apply([page for page, _ in paper.pages])
+        paper = paper._replace(pdf=paper.pdf if kept else None, pages=[paper.pages[place] for place in kept])
+        row = replace(row, dropped=dropped)
     pages = [page for page, _ in paper.pages]
     summary = PaperSummary(
         row,
         pages=len(pages),
         verified=sum(not page.problems for page in pages),
+        can_train=sum(page.can_train for page in pages),
         problems=Counter(kind for page in pages for kind in set(map(kind_of, page.problems))),
         left_out=Counter(paper.left_out),
         size=len(paper.pdf or b"") + sum(len(png) for _, png in paper.pages),

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -15,12 +16,13 @@ import pyarrow.parquet as pq
 from pagefork.errors import DamagedFileError, PageforkError
 from pagefork.page import Page
 from pagefork.storage import files
-from pagefork.storage.parquet import VERSION_KEY, open_shard, shards_in
+from pagefork.storage.parquet import VERSION_KEY, metadata, open_shard, shards_in
 
 T = TypeVar("T")
 
 # Version 2 has no `can_train` and no `doubtful_blocks`. Version 1 also lacks `markdown`, and `marks` in its regions.
 FORMAT_VERSION = 3
+DROPPED_KEY = "pagefork_dropped"  # In the metadata of each file of papers.
 _FILES_AT_ONCE = 8
 _ROWS_AT_ONCE = 256
 
@@ -94,6 +96,7 @@ class Dataset:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         text = os.fspath(location)
         self.location = (str(Path(text).expanduser()) if text.startswith("~/") else text).rstrip("/")
+        self._only: str | None = None
 
     def index(self, names: Sequence[str] | None = None) -> Iterator[tuple[Group, list[Entry]]]:
         """Every row group of the given files of pages, or of all of them, with an entry for each of its rows."""
@@ -115,7 +118,10 @@ class Dataset:
 
     def labels(self) -> Iterator[Page]:
         """Every page, without reading the images."""
-        yield from map(Page.from_dict, self.rows([name for name in PAGES.names if name not in ("image", "markdown")]))
+        yield from map(Page.from_dict, self.label_rows())
+
+    def label_rows(self) -> Iterator[dict[str, Any]]:
+        return self.rows([name for name in PAGES.names if name not in ("image", "markdown")])
 
     def rows(self, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
         """These columns of every page. A field of the regions is named as `regions.list.element.FIELD`."""
@@ -150,6 +156,17 @@ class Dataset:
             with self._open("papers", file) as parquet:
                 for batch in parquet.iter_batches(1000, columns=[name for name in PAPERS.names if name != "pdf"]):
                     yield from batch.to_pylist()
+
+    def dropped(self) -> Counter[str]:
+        """How many pages the filters of `label` or `select` dropped, by reason."""
+        notes = self._each("papers", lambda parquet: metadata(parquet).get(DROPPED_KEY, "{}"))
+        return sum((Counter(json.loads(note)) for note in notes), Counter[str]())
+
+    def shard(self, file: str) -> "Dataset":
+        """The part of the dataset that one of its `page_files` has, with the papers of those pages."""
+        part = Dataset(self.location)
+        part._only = file
+        return part
 
     def page_count(self) -> int:
         return sum(self._each("pages", lambda parquet: parquet.metadata.num_rows))
@@ -201,7 +218,7 @@ class Dataset:
         ]
 
     def _files(self, table: str) -> list[str]:
-        return shards_in(f"{self.location}/{table}")
+        return [self._only] if self._only else shards_in(f"{self.location}/{table}")
 
     def _open(self, table: str, file: str) -> AbstractContextManager[pq.ParquetFile]:
         cure = (

@@ -9,6 +9,7 @@ from pagefork.formats import table
 from pagefork.formats.latex import INLINE_MATH
 
 _LEAST_SHARE = 0.1  # A script with fewer of a page's letters is only a name or a quotation.
+_LAST_LETTER = 0x1F000  # Every script has a letter before this code point.
 # Python has no Script property, but a letter's Unicode name begins with its script. These names are the exceptions.
 _EXCEPTIONS = {"CJK": "Han", "IDEOGRAPHIC": "Han", "KATAKANA-HIRAGANA": "Katakana", "MODIFIER": None}
 
@@ -21,6 +22,11 @@ def scripts_of(regions: Iterable[tuple[str, str | None]]) -> set[str]:
         if script := _script(character):
             letters[script] += count
     return {script for script, count in letters.items() if count >= _LEAST_SHARE * letters.total()}
+
+
+def is_script(name: str) -> bool:
+    """Whether `scripts_of` can give this name, in any letter case."""
+    return any((_script(chr(code)) or "").lower() == name.lower() for code in range(_LAST_LETTER))
 
 
 def _words(category: str, content: str) -> str:

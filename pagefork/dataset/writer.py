@@ -8,15 +8,18 @@ import json
 import re
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pagefork.dataset.reader import PAGES, PAPERS, Dataset
+from pagefork.dataset.card import card, is_card
+from pagefork.dataset.reader import DROPPED_KEY, PAGES, PAPERS, Dataset
 from pagefork.errors import OutputError
 from pagefork.formats.markdown import to_markdown
 from pagefork.formats.passages import passages
@@ -26,27 +29,11 @@ from pagefork.storage.disk_dict import DiskDict
 from pagefork.storage.output import Output
 from pagefork.storage.parquet import is_our_shard, open_shard, shards_in
 
+SHARD_BYTES = 256 << 20
 _GROUP_ROWS = 32
 _FAILURES_EVERY_S = 60
 _FAILED = "papers/failed.parquet"
 _STAGED = re.compile(r"\.staging/([0-9a-f]{12})\.(pages|papers)")
-_CARD = """---
-configs:
-- config_name: pages
-  default: true
-  data_files: pages/*.parquet
-- config_name: papers
-  data_files: papers/*.parquet
----
-
-{about}
-
-## Settings
-
-```json
-{settings}
-```
-"""
 _FROM_LATEX = """\
 Pages labelled by pagefork from their LaTeX source. The labels belong to the PDF in `papers/`, which was compiled for
 them, and not to the one that the authors published.
@@ -74,13 +61,18 @@ class PaperOutcome:
     paper: LabelledPaper | None = None
     reason: str | None = None  # Why the input failed, if it did.
     licence: str | None = None
+    dropped: Mapping[str, int] | None = None  # The pages that filters dropped, by reason.
 
 
-def stage_shard(location: str, outcomes: Iterable[PaperOutcome], schema: pa.Schema = PAGES) -> str:
+def stage_shard(
+    location: str, outcomes: Iterable[PaperOutcome], schema: pa.Schema = PAGES, name: str | None = None
+) -> str:
     """Writes a shard that is not yet part of the dataset. Returns the name to commit it by."""
-    name, papers = uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
+    name, papers = name or uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
     _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), schema)
-    _write(f"{location}/.staging/{name}.papers", map(_paper_row, papers), PAPERS)
+    dropped = sum((Counter(outcome.dropped) for outcome in papers), Counter[str]())
+    noted = PAPERS.with_metadata({**PAPERS.metadata, DROPPED_KEY: json.dumps(dropped)})
+    _write(f"{location}/.staging/{name}.papers", map(_paper_row, papers), noted)
     return name
 
 
@@ -96,6 +88,7 @@ class DatasetWriter(Output):
         self.labelled = DiskDict()  # The sha256 of each paper_id.
         self._failed = DiskDict()  # The row of each paper_id.
         self._has_news, self._saved_at = True, time.monotonic()
+        self._has_begun = False
         self.check_folders("pages", "papers", ".staging")
         self.check(_FAILED)
         pages = shards_in(self.location("pages"))
@@ -107,12 +100,21 @@ class DatasetWriter(Output):
             keys = (files.read_object(self.location(name)) or {}).keys()
             return keys >= {"labeller", "tex"} or keys >= {"labels", "has_only_tables"}
         if name == "README.md":
-            return files.read(self.location(name)) == self._card(self.dataset.settings())
+            return is_card(files.read(self.location(name)))
         if name == _FAILED:
             return is_our_shard(self.location(name), PAPERS)
         if name.startswith("pages/"):
             return is_our_shard(self.location(name), PAGES)
         return bool(_STAGED.fullmatch(name))
+
+    @contextmanager
+    def held(self) -> Iterator[Self]:
+        """When the job ends, its card is brought up to date."""
+        with super().held():
+            yield self
+            if self._has_begun:
+                with suppress(OutputError):  # A job that has taken over writes the card itself.
+                    self._write_card()
 
     def begin(self, settings: Mapping[str, Any]) -> None:
         """Starts the job. Raises if the dataset already has pages that were made with other settings."""
@@ -121,11 +123,11 @@ class DatasetWriter(Output):
             self._require_same(settings)
         # An earlier job labelled nothing, so its settings do not bind this one.
         elif self.dataset.settings() != settings:
-            self.remove([_FAILED, "README.md"])
+            self.remove([_FAILED])
             self.write("settings.json", json.dumps(settings, indent=2).encode() + b"\n")
-        # A README of the user's own stays, and the dataset then has no card.
-        if not files.exists(self.location("README.md")):
-            self.write("README.md", self._card(settings))
+        if not files.exists(self.location("README.md")):  # The `datasets` library needs it, even if the job is killed.
+            self._write_card()
+        self._has_begun = True
         for row in self.dataset.papers():
             if row["status"] == "labelled":
                 self.labelled[row["paper_id"]] = row["sha256"]
@@ -138,6 +140,9 @@ class DatasetWriter(Output):
             with open_shard(self.location(f"pages/{name}"), PAGES, "copy it again") as shard:
                 return shard.schema_arrow
         return PAGES
+
+    def has_shard(self, name: str) -> bool:
+        return files.exists(self.location(f"papers/part-{name}.parquet"))
 
     def commit(self, name: str, papers: Mapping[str, str]) -> None:
         """Makes a staged shard part of the dataset. `papers` maps each of its papers to its sha256."""
@@ -165,8 +170,10 @@ class DatasetWriter(Output):
             self.remove([_FAILED])
         self._has_news, self._saved_at = False, time.monotonic()
 
-    def _card(self, settings: Mapping[str, Any]) -> bytes:
-        return _CARD.format(settings=json.dumps(settings, indent=2), about=self._about).encode()
+    def _write_card(self) -> None:
+        """A README of the user's own stays, and the dataset then has no card."""
+        if not files.exists(self.location("README.md")) or self.is_ours("README.md"):
+            self.write("README.md", card(self.dataset, self._about, self.page_schema()))
 
     def _require_same(self, settings: Mapping[str, Any]) -> None:
         stored = self.dataset.settings()
@@ -183,7 +190,7 @@ class DatasetWriter(Output):
     def _roll_back(self) -> None:
         staged = self.names_in(".staging")
         names = {found[1] for found in map(_STAGED.fullmatch, staged) if found}
-        uncommitted = (name for name in names if not files.exists(self.location(f"papers/part-{name}.parquet")))
+        uncommitted = (name for name in names if not self.has_shard(name))
         self.remove(f"pages/part-{name}.parquet" for name in uncommitted)
         self.remove(staged)
 

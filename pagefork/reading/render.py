@@ -74,6 +74,11 @@ class PdfPages:
         with _reading("page"):
             return self._furniture.of(index)
 
+    def text(self, index: int) -> str:
+        """The text layer as the file has it, unchecked."""
+        with _reading("page"):
+            return str(self._pdf[index].get_text())
+
     def draw(self, index: int, furniture: Categories | None = None) -> Drawing:
         try:
             with _reading("page"):

@@ -59,6 +59,13 @@ def names_in(folder: str) -> list[str]:
     return sorted(name.rpartition("/")[2] for name in listed if name != path.rstrip("/"))
 
 
+def sizes_in(folder: str) -> dict[str, int]:
+    """The bytes of each of its files, by name, from one listing."""
+    fs, path = locate(folder)
+    listed = fs.ls(path, detail=True) if fs.isdir(path) else ()
+    return {entry["name"].rpartition("/")[2]: entry["size"] for entry in listed}
+
+
 def read(location: str, limit: int | None = None) -> bytes:
     """The whole file, or its first `limit` bytes."""
     fs, path = locate(location)

@@ -32,7 +32,7 @@ def source(tmp_path_factory):
 def project(tmp_path_factory):
     """It has packages of its own with our stages' names."""
     project = tmp_path_factory.mktemp("project")
-    for name in ("training", "serving", "pipelines", "weak_labels"):
+    for name in ("training", "serving", "selection", "pipelines", "weak_labels"):
         (project / name).mkdir()
         (project / name / "__init__.py").write_text(f"raise ImportError('{name} was imported')")
     (project / "a.pdf").write_bytes(strip_pdf("Flood"))

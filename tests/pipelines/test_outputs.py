@@ -40,6 +40,7 @@ NAMES = {
     "label": (DATASET, BESIDE_A_DATASET),
     "typeset": (DATASET, None),
     "import": (DATASET, BESIDE_A_DATASET),
+    "select": (DATASET, None),
     "export": (
         ["data.yaml", "pagefork-export.sha256", "images", "images/train/sorting_0.png", "labels/train/tides_4.txt"],
         ["README.md", "images/train/mine.png", "labels/train.cache"],
@@ -77,6 +78,7 @@ def command(tmp_path, reader_model, small_dataset, monkeypatch):
             "label": ["label", EXAMPLES / "tides", "-o", output],
             "typeset": ["typeset", EXAMPLES.with_name("documents"), "-o", output],
             "import": ["import", inputs / "report.pdf", "--labels", inputs / "labels.json", "-o", output],
+            "select": ["select", small_dataset, "-o", output],
             "export": ["export", small_dataset, "--to", "yolo", "-o", output],
             "train": ["train", "tiny", *training, *SMALL[:-1], "--output", output],
             "sweep": ["sweep", "tiny", *training, *SMALL, "--output", output],
@@ -128,7 +130,7 @@ def test_no_command_changes_a_foreign_file(command, tmp_path, capsys, name, fore
         assert not [file for file in after if ".pagefork" in file and file != "model/.pagefork-export.json"]
 
 
-@pytest.mark.parametrize("name", ["label", "import", "export", "train", "parse --parquet"])
+@pytest.mark.parametrize("name", ["label", "import", "select", "export", "train", "parse --parquet"])
 def test_a_second_job_on_one_output_is_refused(command, tmp_path, name):
     with Notes(str(tmp_path / "out")).held(), pytest.raises(SystemExit, match="another job is writing"):
         main(command(name, tmp_path / "out"))

@@ -4,12 +4,10 @@ import gzip
 import json
 import os
 import re
-import secrets
 import shutil
 import subprocess
 import sys
-import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,6 +15,7 @@ import pyarrow.dataset as ds
 import pytest
 
 from pagefork.dataset.writer import LabelledPaper, PaperOutcome, stage_shard
+from tests.support.cluster import ray_node
 from tests.support.samples import (
     BIN,
     CORPUS,
@@ -24,7 +23,6 @@ from tests.support.samples import (
     ROOT,
     dataset_writer,
     document,
-    free_port,
     on_two_nodes,
     run,
     tar,
@@ -38,49 +36,6 @@ def rows(dataset):
 
 def page_names(dataset):
     return sorted(ds.dataset(dataset / "pages").to_table(["name"])["name"].to_pylist())
-
-
-@contextmanager
-def ray_node(log, environment, *options, prefix=()):
-    command = [*prefix, "ray", "start", "--block", "--disable-usage-stats", "--object-store-memory=300000000", *options]
-    with log.open("w") as output:
-        node = psutil.Popen(command, cwd=ROOT, env=environment, stdout=output, stderr=subprocess.STDOUT)
-    try:
-        wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
-        assert node.poll() is None, log.read_text()
-        yield
-    finally:
-        for process in (*node.children(recursive=True), node) if node.poll() is None else ():
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        node.wait()
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory, request):
-    """A cluster started in the checkout, as a user would. Yields its environment."""
-    home, port, dashboard = tmp_path_factory.mktemp("home"), free_port(), free_port()
-    scratch = tempfile.mkdtemp()  # pytest's own folders are too deep for the names of Ray's sockets
-    request.addfinalizer(lambda: shutil.rmtree(scratch, ignore_errors=True))
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    environment = os.environ | {
-        "HOME": str(home),
-        "PATH": f"{BIN}:{os.environ['PATH']}",
-        "PYTHONUNBUFFERED": "1",
-        "RAY_AUTH_TOKEN": secrets.token_hex(),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
-        "RAY_USAGE_STATS_REPORT_URL": "disabled",
-        "RAY_TMPDIR": scratch,
-        "PAGEFORK_INPUT": "examples/papers/tides",
-        "PAGEFORK_OUTPUT": str(home / "bare"),
-    }
-    # Given 127.0.0.1, Ray would look for the machine's outside address instead.
-    head = ["--head", "--node-ip-address=127.0.0.2", f"--port={port}", f"--dashboard-port={dashboard}"]
-    with ray_node(home / "log", environment, *head):
-        yield environment | {
-            "RAY_ADDRESS": f"127.0.0.2:{port}",
-            "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}",
-        }
 
 
 def submit(cluster, *arguments, check=True):
@@ -149,6 +104,22 @@ def test_metadata_gives_licences_and_other_settings_do_not_mix(cluster, tmp_path
     assert "TeX Live" in (tmp_path / "out/README.md").read_text()
     done = run(*command, "--limit=1", cwd=tmp_path, env=cluster, check=False)
     assert done.returncode and "limit was null and is 1" in done.stdout
+
+
+def test_filters_keep_pages_out_of_the_dataset_and_a_rerun_skips_their_papers(cluster, tmp_path):
+    prose = " ".join(f"tide{n} rises{n}" for n in range(40))
+    (tmp_path / "tested.tex").write_text(document(rf"{prose} \[a = b\]"))
+    (tmp_path / "other.tex").write_text(document(r"Prose.\newpage Then \[a = b\]\newpage And \[c = d\]"))
+    (tmp_path / "benchmark.md").write_text(prose)
+    command = ["pagefork", "label", "tested.tex", "other.tex", "-o", "out", "--not-like=benchmark.md"]
+    command += ["--category=formula", "--per-paper=1", "--script=Latin"]
+    assert "1  in a paper that shares text with a benchmark" in run(*command, cwd=tmp_path, env=cluster).stdout
+    assert (
+        page_names(tmp_path / "out") in (["other_1"], ["other_2"]) and rows(tmp_path / "out")["tested"]["pdf"] is None
+    )
+    assert "2 already" in run(*command, cwd=tmp_path, env=cluster).stdout
+    card = (tmp_path / "out/README.md").read_text()
+    assert "| with none of the categories | 1 |" in card and "| past the cap for each paper | 1 |" in card
 
 
 def test_a_dataset_that_already_has_an_excluded_paper_is_refused(cluster, tmp_path):

@@ -3,7 +3,6 @@
 import hashlib
 import heapq
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,12 +14,11 @@ import fsspec
 from tqdm import tqdm
 
 from pagefork.dataset.arxiv import same_paper_key
+from pagefork.dataset.licences import check_licences, short_name
 from pagefork.errors import PageforkError
 from pagefork.storage.disk_dict import DiskDict
 from pagefork.weak_labels.corpus.exclusions import Exclusions
 from pagefork.weak_labels.corpus.inputs import PaperInput
-
-LICENCES = ("arxiv", "cc0", "cc-by", "cc-by-sa", "cc-by-nc-sa", "cc-by-nc-nd", "public-domain")
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,7 @@ class Selection:
         self._has_conditions = bool(filters.licences or filters.subjects or filters.since or filters.until)
         if self._has_conditions and not filters.metadata:
             raise PageforkError("a licence, a subject or a date can be chosen only with --metadata")
-        if unknown := sorted(set(filters.licences) - set(LICENCES)):
-            raise PageforkError(f"{unknown[0]!r} is not one of arXiv's licences: {', '.join(LICENCES)}")
+        check_licences(filters.licences)
         if filters.limit is not None and filters.limit < 1:
             raise PageforkError("--limit must be at least 1")
         self.left_out: Counter[str] = Counter()
@@ -102,7 +99,7 @@ class Selection:
         if key not in self._records:
             return "not in the metadata"
         record = _Record(*self._records[key])
-        if filters.licences and _short_name(record.licence) not in filters.licences:
+        if filters.licences and short_name(record.licence) not in filters.licences:
             return "of another licence"
         subjects = {
             name for subject in record.subjects.lower().split() for name in (subject, subject.partition(".")[0])
@@ -114,18 +111,6 @@ class Selection:
         ):
             return "of another date"
         return None
-
-
-def _short_name(licence: str | None) -> str:
-    if found := re.search(r"creativecommons\.org/licenses/(by[a-z-]*)", licence or ""):
-        return f"cc-{found[1]}"
-    return (
-        "cc0"
-        if "publicdomain/zero" in (licence or "")
-        else "public-domain"
-        if "publicdomain" in (licence or "")
-        else "arxiv"
-    )
 
 
 def _lines(location: str) -> Iterator[tuple[int, str]]:

@@ -92,6 +92,16 @@ def test_other_settings_are_refused_once_there_are_pages(tmp_path):
         pass
 
 
+def test_the_card_follows_the_dataset_until_someone_edits_it(tmp_path):
+    card = write_dataset(tmp_path, {"a": paper("a")}) / "README.md"
+    assert "| Pages | 1 |" in card.read_text() and "| `regions[].bbox[]` | double |" in card.read_text()
+    write_dataset(tmp_path, {"b": paper("b")})
+    assert "| Pages | 2 |" in card.read_text()
+    card.write_text(edited := card.read_text().replace("## Schema", "Ours.\n\n## Schema"))
+    write_dataset(tmp_path, {"c": paper("c")})
+    assert card.read_text() == edited
+
+
 def test_on_an_object_store_a_second_job_stops_the_first():
     location = "memory://two-jobs"
     with dataset_writer(location) as first:

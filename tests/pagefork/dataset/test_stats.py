@@ -50,6 +50,16 @@ def test_it_counts_yield_problems_categories_scripts_and_styles(dataset, capsys)
     assert {"Papers: 3 labelled, 1 failed. Yield: 75.0%.", "2 words differ", "2 0 2 50.0% exam"} < set(lines)
 
 
+def test_it_counts_the_tokens_of_the_default_model_or_of_another(dataset, capsys, granite, random_qwen):
+    from transformers import AutoTokenizer
+
+    for model, flags in ((granite, []), (random_qwen, ["--model", str(random_qwen)])):
+        tokenizer = AutoTokenizer.from_pretrained(model)
+        tokens = sum(len(tokenizer.tokenize(text)) for text in ("Tides", "Ebb", "Приливы", "潮汐"))
+        main(["stats", str(dataset), "--json", *flags])
+        assert json.loads(capsys.readouterr().out)["tokens"] == {"text": tokens}
+
+
 def test_it_reads_no_image(dataset, capsys):
     before, (shard,) = figures(dataset, capsys), dataset.glob("pages/*")
     columns = pq.read_metadata(shard).row_group(0).to_dict()["columns"]
