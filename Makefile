@@ -10,7 +10,8 @@ demo: setup
 	"$(BIN)/pagefork" label examples/papers -o "$(DEMO)/dataset"
 	"$(BIN)/pagefork" train training/configs/tiny.toml --dataset "$(DEMO)/dataset" --output "$(DEMO)/run"
 	"$(BIN)/python" examples/save_page.py "$(DEMO)/dataset" pendulum_0 "$(DEMO)/pendulum.png"
-	"$(BIN)/pagefork" parse "$(DEMO)/pendulum.png" -o "$(DEMO)/parsed"
+	"$(BIN)/python" examples/save_pdf.py "$(DEMO)/dataset" sorting "$(DEMO)/sorting.pdf"
+	"$(BIN)/pagefork" parse "$(DEMO)/sorting.pdf" "$(DEMO)/pendulum.png" -o "$(DEMO)/parsed"
 	"$(BIN)/pagefork" typeset examples/documents -o "$(DEMO)/typeset" --styles magazine,report,slides --variants 3
 	"$(BIN)/pagefork" view "$(DEMO)/typeset" -o "$(DEMO)/typeset.html"
 	"$(BIN)/pagefork" view "$(DEMO)/dataset" -o "$(DEMO)/labels.html"
@@ -19,7 +20,7 @@ demo: setup
 	@echo "Labelled pages:  $(DEMO)/dataset"
 	@echo "Typeset pages:   $(DEMO)/typeset"
 	@echo "The tiny model:  $(DEMO)/run/model, with its losses in $(DEMO)/run/metrics.jsonl"
-	@echo "The parsed page: $(DEMO)/parsed/pendulum.md and pendulum.json, from $(DEMO)/pendulum.png"
+	@echo "Parse results:   $(DEMO)/parsed, from sorting.pdf and pendulum.png beside it"
 	@echo "In a browser:    $(DEMO)/labels.html, typeset.html and parsed.html"
 
 # Most tests use one core, so the whole suite runs as two halves at once, each with its own loopback.
