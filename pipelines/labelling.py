@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pagefork.weak_labels.tasks import Reader
 
 # Increase this whenever the same paper would get other labels, so that no dataset mixes the two.
-LABELLER_VERSION = 3
+LABELLER_VERSION = 4
 MAX_VARIANTS = 1000
 
 

@@ -30,7 +30,7 @@ from pagefork.weak_labels.layout.lines import lines
 from pagefork.weak_labels.layout.raster import Raster
 from pagefork.weak_labels.layout.rules import rules_of
 from pagefork.weak_labels.mathematics.formulas import Formulas
-from pagefork.weak_labels.problems import in_block
+from pagefork.weak_labels.problems import Finding, of_content, of_layout, with_findings
 from pagefork.weak_labels.verifying.page import verify
 
 
@@ -88,42 +88,44 @@ class _Labeller:
 
         regions: list[Region] = []
         parts: list[Region] = []
-        problems: list[str] = []
+        findings: list[Finding] = []
         for order, (block, bbox) in enumerate(boxes.items()):
             level, source = self._outline.level(block), prose.locate(block.box)
             region = Region(
                 order, block.category, bbox, order, level=level, continues=self._continues(block), source=source
             )
             if block.category == "tabular":
-                grid = read_grid(block, self._marks, prose, raster.tight)
+                if not (grid := read_grid(block, self._marks, prose, raster.tight)):
+                    findings.append(of_layout("a table's cells are not known", region))
                 parts += table_parts(grid, region, len(boxes) + len(parts))
                 regions.append(replace(region, content=table_html(grid, block, prose)))
             else:
                 regions.append(_with_content(region, block, prose))
-            problems += [in_block(problem, region) for problem in (*prose.problems, *self._doubts(block, bbox))]
+            findings += [*(of_content(problem, region) for problem in prose.problems), *self._doubts(block, region)]
             prose.problems.clear()
 
         nested = self._outline.nest(list(boxes), regions + parts)
         page = Page("", index, printed.rect.width, printed.rect.height, tuple(nested))
-        problems += verify(
+        findings += verify(
             page, raster, strokes, _theme(strokes, printed.rect.get_area()) if self._marks.has_slides else ()
         )
-        return replace(page, problems=tuple(dict.fromkeys(problems))), raster.png()
+        return with_findings(page, findings), raster.png()
 
-    def _doubts(self, block: Block, bbox: Box) -> Iterator[str]:
+    def _doubts(self, block: Block, region: Region) -> Iterator[Finding]:
         """The problems that only the labeller can know of, since the block's label may agree with the print."""
-        if block.category == "graphic" and block.mark[0].kind == "margin" and bbox.area > 0.3:
-            yield "the page is a pasted PDF"
+        if block.category == "graphic" and block.mark[0].kind == "margin" and region.bbox.area > 0.3:
+            yield of_layout("the page is a pasted PDF", region)
         if block.owner.kind == "loose" and block.mark[0].kind == "float" and len(list(lines(block.glyphs))) > 2:
-            yield "TeX lost the place of a paragraph"
+            yield of_layout("TeX lost the place of a paragraph", region)
         if block.has_drawn_sign:
-            yield "a formula has a sign that is a drawing"
+            yield of_content("a formula has a sign that is a drawing", region)
         if block.is_guess:
-            yield "the front matter is guessed from its type"
+            yield of_layout("the front matter is guessed from its type", region)
         if self._errors and block.category not in FURNITURE:
             serials = {step.serial for step in (block.owner, *block.cells)} | {g.math for g in block.glyphs if g.math}
             for error in filter(None, map(self._errors.get, sorted(serials))):
-                yield f"TeX printed source after an error: {error.message}"
+                # What TeX took for words may have been a heading, a table or a display.
+                yield of_layout(f"TeX printed source after an error: {error.message}", region)
 
     def _continues(self, block: Block) -> bool:
         has_begun = (block.owner, block.category) in self._begun

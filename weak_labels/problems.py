@@ -1,6 +1,37 @@
-"""Writes a problem as a sentence that says where it is."""
+"""A page's problems: the sentence that says where each is, and whether the page can train in spite of it."""
 
-from pagefork.page import Box, Region
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from pagefork.page import Box, Page, Region
+
+
+class Finding(NamedTuple):
+    problem: str
+    # The id of the block, if nothing but its content is in doubt. Any other finding puts the layout in doubt.
+    doubtful_block: int | None = None
+
+
+def with_findings(page: Page, findings: Iterable[Finding]) -> Page:
+    """The page with these problems after those that it has."""
+    if not (found := list(findings)):
+        return page
+    doubtful = {finding.doubtful_block for finding in found}
+    return replace(
+        page,
+        problems=tuple(dict.fromkeys((*page.problems, *(finding.problem for finding in found)))),
+        has_sound_layout=page.can_train and None not in doubtful,
+        doubtful_blocks=tuple(sorted({*page.doubtful_blocks, *(block for block in doubtful if block is not None)})),
+    )
+
+
+def of_content(problem: str, block: Region) -> Finding:
+    return Finding(in_block(problem, block), block.id)
+
+
+def of_layout(problem: str, *blocks: Region) -> Finding:
+    return Finding(in_block(problem, *blocks))
 
 
 def in_block(problem: str, *blocks: Region) -> str:

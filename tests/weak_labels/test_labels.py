@@ -257,7 +257,6 @@ def test_a_landscape_page_is_measured_as_displayed():
 @pytest.mark.parametrize(
     ("body", "problem"),
     [
-        (r"So.\par See \ref{nowhere}.", "a reference is not resolved, in block 2"),
         (
             r"\expandafter\def\csname hidden\endcsname{abc} So $\sqrt{1\hidden}$",
             "a formula's source was not found, in block 1",

@@ -9,6 +9,7 @@ from pagefork.errors import kind_of
 from pagefork.weak_labels.compiling.marks import Marks
 from pagefork.weak_labels.layout.ink import read_ink
 from pagefork.weak_labels.layout.raster import Raster
+from pagefork.weak_labels.problems import Finding, with_findings
 from pagefork.weak_labels.verifying.page import verify
 from tests.support.samples import document, label
 
@@ -74,7 +75,7 @@ DAMAGE = {
     "a display is wrong": ("formula", reword("b", r"\beta"), DISAGREES),
     "a macro is left": ("formula", reword("=", r"\mine"), "KaTeX cannot render a formula"),
     "a brace is lost": ("formula", reword("{2}", "{2"), "KaTeX cannot render a formula"),
-    "a reference is open": ("text", reword("silt", "silt ??"), "a reference is not resolved"),
+    "a question mark is added": ("text", reword("silt", "silt ??"), DISAGREES),
     "a subscript is raised": ("text", reword("x_1", "x^1"), MISSHAPEN),
     "a script is level": ("text", reword("q^2", "q2"), MISSHAPEN),
     "an accent is lost": ("text", reword(r"\tilde{u}", "u"), MISSHAPEN),
@@ -113,15 +114,57 @@ def damaged(page, target, change):
     )
 
 
+def problems(page, *printed):
+    return tuple(finding.problem for finding in verify(page, *printed))
+
+
 def test_good_labels_pass(good, scripts):
-    assert verify(*good) == verify(*scripts) == ()
+    assert problems(*good) == problems(*scripts) == ()
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_is_caught(good, damage):
     page, *printed = good
     target, change, problem = DAMAGE[damage]
-    assert problem in map(kind_of, verify(damaged(page, target, change), *printed))
+    assert problem in map(kind_of, problems(damaged(page, target, change), *printed))
+
+
+@pytest.mark.parametrize(
+    ("damage", "doubtful"),
+    [
+        ("a subscript is raised", "text"),
+        ("a formula in a line is wrong", "text"),
+        ("a space is lost", "text"),
+        ("two words change places", "text"),
+        ("a display is wrong", "formula"),
+        ("a macro is left", "formula"),
+        ("a paragraph is dropped", None),
+        ("a box is too wide", None),
+        ("a box swallows its neighbour", None),
+        ("a word is missing", None),
+        ("a word is added", None),
+        ("a cell's box is in the next row", None),
+        ("a container is too small", None),
+    ],
+)
+def test_a_page_can_train_only_if_nothing_but_content_is_in_doubt(good, damage, doubtful):
+    page, *printed = good
+    page = damaged(page, *DAMAGE[damage][:2])
+    page = with_findings(page, verify(page, *printed))
+    assert page.problems and page.can_train == bool(doubtful)
+    assert not doubtful or page.doubtful_blocks == (next(b.id for b in page.blocks if b.category == doubtful),)
+
+
+@pytest.mark.parametrize("latex", ["a = b", r"a \mine b"])
+def test_a_display_whose_box_holds_much_else_puts_the_layout_in_doubt(good, latex):
+    page, *printed = good
+    page = damaged(page, "formula", lambda region: replace(region, content=latex))
+    assert not with_findings(page, verify(page, *printed)).can_train
+
+
+def test_a_later_finding_of_content_does_not_make_a_layout_sound(good):
+    page = with_findings(with_findings(good[0], [Finding("ink")]), [Finding("a space", 1)])
+    assert (page.problems, page.can_train) == (("ink", "a space"), False)
 
 
 @pytest.mark.parametrize(
@@ -134,13 +177,13 @@ def test_damage_is_caught(good, damage):
 )
 def test_damage_in_other_scripts_is_caught(scripts, right, wrong, problem):
     page, *printed = scripts
-    assert verify(damaged(page, right, reword(right, wrong)), *printed) == (problem,)
+    assert problems(damaged(page, right, reword(right, wrong)), *printed) == (problem,)
 
 
 def test_a_problem_says_where_it_is(good):
     page, *printed = good
-    assert f"{MISSHAPEN}, in block 5, row 3, column 1" in verify(damaged(page, "z^2", reword("^", "_")), *printed)
-    (problem,) = verify(damaged(page, "graphic", None), *printed)
+    assert f"{MISSHAPEN}, in block 5, row 3, column 1" in problems(damaged(page, "z^2", reword("^", "_")), *printed)
+    (problem,) = problems(damaged(page, "graphic", None), *printed)
     drawing = next(block for block in page.blocks if block.category == "graphic")
     place = [float(edge) for edge in problem.removeprefix(f"{NO_BLOCK}, at (").rstrip(")").split(",")]
     assert place == pytest.approx(list(drawing.bbox), abs=0.01)

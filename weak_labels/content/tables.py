@@ -34,9 +34,11 @@ class _Inked:
 
 
 def read_grid(block: Block, marks: Marks, prose: Prose, tight: Callable[[Box], Box | None]) -> list[Slot]:
-    """The table's slots, which cover its grid exactly. Empty rows and columns only make space, so they are left out."""
+    """The table's slots, which cover its grid exactly. Empty rows and columns only make space, so they are left out.
+
+    There are none if TeX did not mark the table's cells.
+    """
     if sum(len(cell.glyphs) for cell in block.cells.values()) < len(block.glyphs):
-        prose.problems.append("a table's cells are not known")
         return []
     slots, reach, glyphs = [], {}, {}
     for cell in _with_split_values_joined(_inked_cells(block, marks)):

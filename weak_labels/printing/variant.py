@@ -16,6 +16,7 @@ from pagefork.weak_labels.printing.document import FORMULAS, document_html
 from pagefork.weak_labels.printing.invented.sheets import invented_html
 from pagefork.weak_labels.printing.look import Look, draw_look
 from pagefork.weak_labels.printing.markup import without_tags
+from pagefork.weak_labels.problems import with_findings
 from pagefork.weak_labels.tagged.pages import label_tagged
 from pagefork.weak_labels.typesetting.check import TextCheck
 from pagefork.weak_labels.typesetting.parts import Part
@@ -63,4 +64,4 @@ def _printed(html: str, look: Look, sandbox: Sandbox) -> LabelledPaper:
 def _checked(page: Page, check: TextCheck) -> Page:
     """Compares in capitals, in which a style may print any text. The running heads are not the document's words."""
     own = (replace(r, content=(r.content or "").upper()) for r in page.regions if r.category not in FURNITURE)
-    return replace(page, problems=(*page.problems, *check.problems(replace(page, regions=tuple(own)))))
+    return with_findings(page, check.findings(replace(page, regions=tuple(own))))

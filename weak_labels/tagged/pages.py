@@ -15,7 +15,7 @@ from pagefork.reading.furniture import Furniture
 from pagefork.reading.render import MAX_RENDERED_SIDE, render_page
 from pagefork.reading.text_layer import shown_words
 from pagefork.weak_labels.layout.raster import Raster
-from pagefork.weak_labels.problems import in_block
+from pagefork.weak_labels.problems import Finding, of_content, of_layout, with_findings
 from pagefork.weak_labels.tagged.blocks import Block, distance, find_blocks, glyphs_of
 from pagefork.weak_labels.tagged.owners import Owner, Owners
 from pagefork.weak_labels.tagged.strokes import read_strokes, shown
@@ -57,7 +57,7 @@ class _Labeller:
         tight = {block: raster.tight(block.box, is_text=block.category not in CAPTIONS) for block in found}
         boxes = {block: bbox for block, bbox in tight.items() if bbox}
 
-        regions, parts, problems = list[Region](), list[Region](), list[str]()
+        regions, parts, findings = list[Region](), list[Region](), list[Finding]()
         for order, (block, bbox) in enumerate(boxes.items()):
             category = "title" if _is_title_slide(block, boxes, printed) else _category(block, boxes, words)
             level = min(self._levels.index(_depth(block.owner)) + 1, MAX_LEVEL) if category == "heading" else None
@@ -69,18 +69,18 @@ class _Labeller:
                 inked, lacks_blanks = list(self._slots(block, raster)), block.owner and block.owner.lacks_blanks
                 grid = completed(in_their_columns(inked) if lacks_blanks else inked)
                 if lacks_blanks and has_a_stray_cell(grid):
-                    problems.append(in_block("the tags do not say which column a cell is in", region))
+                    findings.append(of_layout("the tags do not say which column a cell is in", region))
                 parts += table_parts(grid, region, len(boxes) + len(parts))
                 regions.append(replace(region, content=grid_html(grid)))
             else:
                 regions.append(self._with_content(region, block))
-            problems += [in_block(doubt, region) for doubt in _doubts(block)]
+            findings += _doubts(block, region)
 
         page = self._hierarchy.add(
             Page("", printed.number, printed.rect.width, printed.rect.height, (*regions, *parts))
         )
-        problems += [*verify(page, raster, strokes), *structure_problems(page, raster, strokes)]
-        return replace(page, problems=tuple(dict.fromkeys(problems))), raster.png()
+        findings += [*verify(page, raster, strokes), *map(Finding, structure_problems(page, raster, strokes))]
+        return with_findings(page, findings), raster.png()
 
     def _slots(self, table: Block, raster: Raster) -> Iterator[Slot]:
         for slot, strokes in table.cells.items():
@@ -123,8 +123,8 @@ def _is_title_slide(block: Block, boxes: dict[Block, Box], page: pymupdf.Page) -
     return is_first and 0.2 < boxes[block].y0 == min(bbox.y0 for other, bbox in boxes.items() if other.glyphs)
 
 
-def _doubts(block: Block) -> Iterator[str]:
+def _doubts(block: Block, region: Region) -> Iterator[Finding]:
     """The problems that only the tags show."""
-    yield from block.owner.doubts if block.owner else ()
+    yield from (of_layout(doubt, region) for doubt in (block.owner.doubts if block.owner else ()))
     if block.category == "formula":
-        yield "a formula's tag does not give its LaTeX"
+        yield of_content("a formula's tag does not give its LaTeX", region)

@@ -19,6 +19,7 @@ from pagefork.weak_labels.pages import label_pages
 from pagefork.weak_labels.paper import Labeller, check_length, confined
 from pagefork.weak_labels.printing.chance import Chance
 from pagefork.weak_labels.printing.variant import print_parts
+from pagefork.weak_labels.problems import with_findings
 from pagefork.weak_labels.typesetting.check import TextCheck
 from pagefork.weak_labels.typesetting.documents import ARCHIVES
 from pagefork.weak_labels.typesetting.pandoc import read_tree, require_pandoc
@@ -77,12 +78,17 @@ def _read(package: zipfile.ZipFile, sandbox: Sandbox, left_out: list[str]) -> tu
         raise PageforkError("the document has no text")
     title = reader.text(declared["c"]) if declared.get("t") == "MetaInlines" else ()
     title = title or next((part.text for part in parts[:3] if part.kind == "heading"), ())
-    # The style prints the title, and a web page has it in its body too.
-    repeats = [part.kind in ("heading", "paragraph") and plain(part.text) == plain(title) for part in parts]
-    return title, [part for part, is_repeat in zip(parts, repeats, strict=True) if not is_repeat], pictures
+    return title, _without_title(parts, title), pictures
+
+
+def _without_title(parts: list[Part], title: Text) -> list[Part]:
+    """The style prints the title, so it leaves the document's opening. A later heading may have the same words."""
+    end = next((index + 1 for index, part in enumerate(parts) if part.kind == "heading"), len(parts))
+    opening = (p for p in parts[:end] if p.kind not in ("heading", "paragraph") or plain(p.text) != plain(title))
+    return [*opening, *parts[end:]]
 
 
 def _finished(page: Page, check: TextCheck) -> Page:
     """Adds the check against the document, and drops the places in the LaTeX, which the user never sees."""
     regions = tuple(replace(region, source=None) for region in page.regions)
-    return replace(page, regions=regions, problems=(*page.problems, *check.problems(page)))
+    return with_findings(replace(page, regions=regions), check.findings(page))

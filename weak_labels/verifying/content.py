@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from rapidfuzz.distance import Indel
+
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.formats.symbols import ACCENTS
@@ -23,11 +25,17 @@ DISAGREES = "content disagrees with the printed words"
 MISSHAPEN = "a formula has another shape than the printed one"
 MISSPACED = "a space or a hyphen is not as typed"
 
+_SAME_FORMULA = 0.7  # A formula's letters are at least this like the printed ones, if its box holds nothing else.
 _UNSPACED = re.compile(UNSPACED)
 # These vowel signs of India's scripts are printed before the letter that they are typed after.
 _EARLY_VOWEL = re.compile(
     "(?<![\u0900-\u0dff\u200c\u200d])[\u093f\u09bf\u09c7\u09c8\u0a3f\u0abf\u0bc6-\u0bc8\u0d46-\u0d48]"
 )
+
+
+class Flaw(NamedTuple):
+    problem: str
+    doubts_layout: bool = False  # Whether a wrong box or a wrong category may be its cause.
 
 
 class _Word(NamedTuple):
@@ -37,29 +45,49 @@ class _Word(NamedTuple):
     before: tuple[str, ...]  # Prose and LaTeX in turn, beginning and ending with prose.
 
 
-def content_problems(category: str, content: str, glyphs: Sequence[Glyph], rules: Sequence[Stroke]) -> Iterator[str]:
+def content_flaws(category: str, content: str, glyphs: Sequence[Glyph], rules: Sequence[Stroke]) -> Iterator[Flaw]:
     pieces = ["", content, ""] if category == "formula" else INLINE_MATH.split(content)
     if category == "code" and sum(glyph.char == "$" for glyph in glyphs) == content.count("$"):
         pieces = [content]  # The dollar signs in this code are printed, and do not enclose mathematics.
-    if not all(map(renders, pieces[1::2])):
-        yield "KaTeX cannot render a formula"
-    elif content != r"\square" or glyphs:
-        glyphs = with_bars(glyphs, rules) if len(pieces) > 1 else glyphs
-        ordered = glyphs if category == "formula" else without_leaders(in_typed_order(glyphs))
-        yield from _against_glyphs(pieces, ordered, is_code=category == "code")
-    if UNKNOWN in content or BIG in content:
-        yield "a glyph has no Unicode character"
-    if category != "code" and re.search(r"\?\?|[\[(]\? ?[\]),]", content):
-        yield "a reference is not resolved"
+    glyphs = with_bars(glyphs, rules) if len(pieces) > 1 else glyphs
+    ordered = glyphs if category == "formula" else without_leaders(in_typed_order(glyphs))
+    if all(map(renders, pieces[1::2])):
+        problems = list(_against_glyphs(pieces, ordered, is_code=category == "code"))
+    else:
+        problems = ["KaTeX cannot render a formula"]
+    doubts_layout = bool(problems) and not _says_what_its_box_holds(pieces, ordered)
+    yield from (Flaw(problem, doubts_layout) for problem in problems)
+    if unknown := content.count(UNKNOWN) + content.count(BIG):
+        # A block of little else may be a drawing that a font makes.
+        yield Flaw("a glyph has no Unicode character", unknown > len(letters(content)))
+
+
+def _says_what_its_box_holds(pieces: list[str], glyphs: Sequence[Glyph]) -> bool:
+    """Whether the box has the content's own words and no others, so that at most their order or a formula is wrong."""
+    printed = letters("".join(glyph.char for glyph in glyphs)).lower()
+    said = [piece.lower() for piece in _letters_of(pieces)]
+    whole, prose = "".join(said), said[::2]
+    if sorted(whole) == sorted(printed):
+        return True
+    # Each stretch of prose must be printed unbroken. An atomic group takes its first place, and never backtracks.
+    later = "".join(f"(?>.*?{stretch})" for stretch in prose[1:-1])
+    if len(prose) == 1 or not re.fullmatch(f"{prose[0]}{later}.*{prose[-1]}", printed):
+        return False
+    in_formulas = len(whole) + len(printed) - 2 * sum(map(len, prose))
+    return Indel.distance(whole, printed) <= max((1 - _SAME_FORMULA) * in_formulas, 2)
+
+
+def _letters_of(pieces: list[str]) -> list[str]:
+    return [shape_of(piece).letters if index % 2 else letters(piece) for index, piece in enumerate(pieces)]
 
 
 def _against_glyphs(pieces: list[str], glyphs: Sequence[Glyph], *, is_code: bool) -> Iterator[str]:
     own = [letters(glyph.char) for glyph in glyphs]
     places = [index for index, printed in enumerate(own) for _ in printed]  # The glyph of each printed letter.
-    said = [shape_of(piece).letters if index % 2 else letters(piece) for index, piece in enumerate(pieces)]
+    said = _letters_of(pieces)
     prose = "".join(pieces[::2])
     has_its_signs = all(
-        prose.count(sign) <= sum(glyph.char == sign for glyph in glyphs) for sign in "+<>" if sign in prose
+        prose.count(sign) <= sum(glyph.char == sign for glyph in glyphs) for sign in "+<>?" if sign in prose
     )
     if "".join(said).lower() != "".join(own).lower() or not has_its_signs or _EARLY_VOWEL.search(prose):
         yield DISAGREES

@@ -13,34 +13,38 @@ from pagefork.page import Box, Page, Region
 from pagefork.weak_labels.layout.ink import Stroke, bounds_of
 from pagefork.weak_labels.layout.raster import Raster
 from pagefork.weak_labels.mathematics.latex import letters
-from pagefork.weak_labels.problems import at, in_block, in_cell
-from pagefork.weak_labels.verifying.content import DISAGREES, content_problems
+from pagefork.weak_labels.problems import Finding, at, in_block, in_cell, of_layout
+from pagefork.weak_labels.verifying.content import DISAGREES, Flaw, content_flaws
 from pagefork.weak_labels.verifying.printed import Print
 
 _STRAY_PIXELS = 100
 # Two blocks may share this many glyphs, since a tall formula reaches into the box of the line before it.
 _SHARED_GLYPHS = 4
+_PANEL_LABEL_AREA = 0.02  # A panel's label, such as "(a)", takes less than this share of its graphic.
 
 
-def verify(page: Page, raster: Raster, strokes: Sequence[Stroke], decoration: Sequence[Box] = ()) -> tuple[str, ...]:
-    """The page's problems. `decoration` has the boxes, in points, of drawings that need no block."""
+def verify(page: Page, raster: Raster, strokes: Sequence[Stroke], decoration: Sequence[Box] = ()) -> list[Finding]:
+    """`decoration` has the boxes, in points, of drawings that need no block."""
     printed, blocks = Print(raster, strokes), page.blocks
-    problems = [*_coverage(page, printed, decoration), *_overlaps(blocks, printed)]
+    findings = [*map(Finding, _coverage(page, printed, decoration)), *_overlaps(blocks, printed)]
+    overprinted = {finding.doubtful_block for finding in findings}
     for block, own in zip(blocks, printed.share(blocks), strict=True):
         if not printed.is_tight(block.bbox):
-            problems.append(in_block("a box is not tight", block))
+            findings.append(of_layout("a box is not tight", block))
         if block.category == "tabular":
-            problems += _table(block, [part for part in page.regions if part.parent == block.id], own, printed)
+            findings += _table(block, [part for part in page.regions if part.parent == block.id], own, printed)
         elif block.category != "graphic":
-            problems += [in_block(problem, block) for problem in _content(block, own, printed)]
-    problems += _nesting(page)
-    return tuple(dict.fromkeys(problems))
+            for problem, doubts_layout in _content(block, own, printed):
+                is_sound = not doubts_layout or block.id in overprinted  # Its box also holds the graphic's letters.
+                findings.append(Finding(in_block(problem, block), block.id if is_sound else None))
+    findings += map(Finding, _nesting(page))
+    return list(dict.fromkeys(findings))
 
 
-def _content(region: Region, own: list[int], printed: Print) -> Iterator[str]:
+def _content(region: Region, own: list[int], printed: Print) -> Iterator[Flaw]:
     content, glyphs = region.content or "", [printed.glyphs[index] for index in own]
     rules = printed.rules_in(region.bbox) if region.category == "formula" or "$" in content else []
-    return content_problems(region.category, content, glyphs, rules)
+    return content_flaws(region.category, content, glyphs, rules)
 
 
 def _coverage(page: Page, printed: Print, decoration: Sequence[Box]) -> Iterator[str]:
@@ -82,32 +86,38 @@ def _coverage(page: Page, printed: Print, decoration: Sequence[Box]) -> Iterator
         yield at("ink is in no block", printed.raster.tight(bounds_of(glyphs)) or Box(0, 0, 1, 1))
 
 
-def _overlaps(blocks: list[Region], printed: Print) -> Iterator[str]:
-    """Checks that blocks do not overlap. A formula of several lines may reach around its own number."""
+def _overlaps(blocks: list[Region], printed: Print) -> Iterator[Finding]:
+    """Checks that blocks do not overlap. A formula of several lines may reach around its own number.
+
+    Authors print a panel's label on its graphic. Both boxes are then right, but the label may not be legible.
+    """
     for a, b in combinations(blocks, 2):
         if (area := (a.bbox & b.bbox).area) and {a.category, b.category} != {"formula", "formula_number"}:
             shared = printed.letters_in(a.bbox & b.bbox)
             if shared > _SHARED_GLYPHS or area > 0.25 * min(a.bbox.area, b.bbox.area):
-                yield in_block("two blocks overlap", a, b)
+                small, large = sorted((a, b), key=lambda block: block.bbox.area)
+                is_label = (small.category, large.category) == ("figure_caption", "graphic")
+                is_label &= small.bbox.area < _PANEL_LABEL_AREA * large.bbox.area
+                yield Finding(in_block("two blocks overlap", a, b), small.id if is_label else None)
 
 
-def _table(table: Region, parts: list[Region], own: list[int], printed: Print) -> Iterator[str]:
+def _table(table: Region, parts: list[Region], own: list[int], printed: Print) -> Iterator[Finding]:
     """Checks each cell against its own glyphs, and the table's HTML against the cells."""
     cells = [part for part in parts if part.rows and part.columns]
     said = [(cell.text, cell.rowspan, cell.colspan) for row in from_html(table.content or "") for cell in row]
     spans = [[span[1] - span[0] + 1 for span in (cell.rows, cell.columns) if span] for cell in cells]
     if said != [(cell.content or "", *span) for cell, span in zip(cells, spans, strict=True)]:
-        yield in_block("a table's cells disagree with it", table)
+        yield of_layout("a table's cells disagree with it", table)
     filled = [cell for cell in cells if cell.content]
     shared = printed.share(filled, own)
     if any(letters(printed.glyphs[index].char) for index in set(own).difference(*shared)):
-        yield in_block(DISAGREES, table)
+        yield of_layout(DISAGREES, table)
     reported = set()
     for cell, glyphs in zip(filled, shared, strict=True):
-        for problem in _content(cell, glyphs, printed):
-            if problem not in reported:  # A fault of a whole column is named at its first cell.
-                reported.add(problem)
-                yield in_cell(problem, table, cell)
+        for flaw in _content(cell, glyphs, printed):
+            if flaw not in reported:  # A fault of a whole column is named at its first cell.
+                reported.add(flaw)
+                yield Finding(in_cell(flaw.problem, table, cell), None if flaw.doubts_layout else table.id)
 
 
 def _nesting(page: Page) -> Iterator[str]:

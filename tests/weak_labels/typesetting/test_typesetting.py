@@ -260,10 +260,10 @@ def test_a_users_style_is_a_file_and_its_faults_are_named(tmp_path):
 def test_a_label_that_differs_from_the_document_is_caught(tmp_path):
     ((page, _),) = typeset(saved(tmp_path, "doc.md", GUIDE)).pages
     check = TextCheck(" ".join(region.content for region in page.regions if region.content))
-    assert list(check.problems(page)) == []
+    assert list(check.findings(page)) == []
     for right, wrong, place in (("Rivers carry silt", "Rivers carrysilt", "block 3"), ("Size", "Seize", "column 2")):
         regions = tuple(replace(r, content=r.content and r.content.replace(right, wrong)) for r in page.regions)
-        (problem,) = check.problems(replace(page, regions=regions))
+        ((problem, _),) = check.findings(replace(page, regions=regions))
         assert problem.startswith(NOT_AS_TYPED) and problem.endswith(place)
 
 
