@@ -1,5 +1,6 @@
 """Labels the pages of one compiled document."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,8 @@ from typing import NamedTuple
 import pymupdf
 
 from pagefork.formats.grid import table_parts
-from pagefork.page import FURNITURE, Box, Page, Region
+from pagefork.formats.paragraphs import ASIDES
+from pagefork.page import CAPTIONS, FURNITURE, Box, Page, Region
 from pagefork.weak_labels.compiling.compile import Compiled
 from pagefork.weak_labels.compiling.errors import printing_errors
 from pagefork.weak_labels.compiling.marks import Marks, Step
@@ -22,11 +24,13 @@ from pagefork.weak_labels.content.prose import Prose
 from pagefork.weak_labels.content.source import read_source
 from pagefork.weak_labels.content.tables import read_grid, table_html
 from pagefork.weak_labels.content.typed import Typed
+from pagefork.weak_labels.content.words import words_of
 from pagefork.weak_labels.layout.blocks import Block, find_blocks
 from pagefork.weak_labels.layout.containers import Outline
 from pagefork.weak_labels.layout.front import FrontMatter
 from pagefork.weak_labels.layout.ink import Stroke, math_serial, read_ink
 from pagefork.weak_labels.layout.lines import lines
+from pagefork.weak_labels.layout.owners import first
 from pagefork.weak_labels.layout.raster import Raster
 from pagefork.weak_labels.layout.rules import rules_of
 from pagefork.weak_labels.mathematics.formulas import Formulas
@@ -72,6 +76,7 @@ class _Labeller:
         self._front = FrontMatter(read_front(source.text))
         self._outline = Outline(marks)
         self._begun: set[tuple[Step, str]] = set()
+        self._is_mid_sentence = self._is_after_exhibit = False
 
     def label(self, printed: pymupdf.Page) -> tuple[Page, bytes]:
         index, raster = printed.number, Raster(printed)
@@ -91,9 +96,8 @@ class _Labeller:
         findings: list[Finding] = []
         for order, (block, bbox) in enumerate(boxes.items()):
             level, source = self._outline.level(block), prose.locate(block.box)
-            region = Region(
-                order, block.category, bbox, order, level=level, continues=self._continues(block), source=source
-            )
+            continues = self._continues(block) | self._resumes_a_sentence(block)
+            region = Region(order, block.category, bbox, order, level=level, continues=continues, source=source)
             if block.category == "tabular":
                 if not (grid := read_grid(block, self._marks, prose, raster.tight)):
                     findings.append(of_layout("a table's cells are not known", region))
@@ -133,6 +137,17 @@ class _Labeller:
         if block.category in ("text", "item", "reference"):
             return block.owner.kind == "resumed" or (has_begun and block.owner.kind in ("par", "item"))
         return has_begun and block.category == block.owner.kind and block.category != "heading" and not block.line
+
+    def _resumes_a_sentence(self, block: Block) -> bool:
+        """A table or a figure that is set in place ends TeX's paragraph, even in the middle of a sentence."""
+        if block.category in FURNITURE or block.category in ASIDES or first(block.mark, "float"):
+            self._is_after_exhibit |= block.category in CAPTIONS
+            return False
+        is_text = block.category == "text"
+        may_resume = is_text and self._is_mid_sentence and self._is_after_exhibit and not block.glyphs[0].math
+        self._is_mid_sentence = is_text and (block.glyphs[-1].char.isalnum() or block.glyphs[-1].char in ",)]")
+        self._is_after_exhibit = False
+        return may_resume and bool(re.match(r"[a-z]+\b", words_of(block.glyphs[:30])))
 
 
 def _tight(block: Block, blocks: list[Block], raster: Raster) -> Box | None:

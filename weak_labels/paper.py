@@ -12,6 +12,7 @@ import pymupdf
 from pagefork.dataset.variants import variant_id
 from pagefork.dataset.writer import LabelledPaper
 from pagefork.errors import PageforkError, TooLargeError
+from pagefork.formats.spelling import spelled_page
 from pagefork.page import Page
 from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.bounded import bounded
@@ -43,7 +44,10 @@ def label_paper(paper_id: str, source: bytes, timeout_s: float, package: str = "
 
 
 def confined(label: Callable[[Sandbox], LabelledPaper], paper_id: str, timeout_s: float) -> LabelledPaper:
-    """Runs `label` within one paper's limits, in a new sandbox, and names the pages that it gives."""
+    """Runs `label` within one paper's limits, in a new sandbox, and names the pages that it gives.
+
+    Their prose gets its one spelling only here, since a document's own text must first be checked as it was typed.
+    """
     with tempfile.TemporaryDirectory(prefix="pagefork-") as scratch:
         sandbox = Sandbox(Path(scratch).resolve(), time.monotonic() + timeout_s)
         sandbox.work.mkdir()
@@ -51,7 +55,10 @@ def confined(label: Callable[[Sandbox], LabelledPaper], paper_id: str, timeout_s
             paper = bounded(partial(label, sandbox), sandbox.deadline)
         except TimeoutError:
             raise PageforkError(f"the paper ran past the time limit of {timeout_s:g} s") from None
-    named = [(replace(page, name=f"{paper_id}_{i}", page_index=i), png) for i, (page, png) in enumerate(paper.pages)]
+    named = [
+        (replace(spelled_page(page), name=f"{paper_id}_{index}", page_index=index), png)
+        for index, (page, png) in enumerate(paper.pages)
+    ]
     return paper._replace(pages=named)
 
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from pagefork.formats.spelling import spelled_block
 from pagefork.formats.table import Cell, to_html
+from pagefork.page import WHOLE_PAGE, Region
 from tests.support.samples import document, label, tar
 
 PREAMBLE = r"""\usepackage{amsmath,multirow,tikz}\usepackage[normalem]{ulem}\hyphenpenalty=10000 \sloppy
@@ -79,6 +81,7 @@ class Writer:
         self._serial, self._figures, self._tables = count(), count(1), count(1)
 
     def expect(self, category, content, *inner):
+        content = content and spelled_block(Region(0, category, WHOLE_PAGE, content=content)).content
         self.flow.append((("section",) * len(self.levels) + inner, category, content))
 
     def words(self, length):

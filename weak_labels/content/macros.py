@@ -9,7 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +32,16 @@ _TOKEN = re.compile(
 )
 _LABEL = re.compile(r"\\newlabel\{([^{}]*)\}\{\{+([\w.() -]*)\}")
 _NEW = {r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand"}
+_NEW |= {r"\newrobustcmd", r"\renewrobustcmd"}
+_PAIRED = r"\DeclarePairedDelimiter"
+_XPARSE = re.compile(r"\\(New|Renew|Provide|Declare)(Expandable)?DocumentCommand")
+_PARAMETER = re.compile(r"[mos]|O\{([^{}]*)\}")
+_ABSENT = "-NoValue-"  # It is the value of an optional argument or a star that is not given.
+# Each takes the first of two branches if its argument is, or else is not, this text.
+_TESTS = {
+    r"\IfNoValue": (_ABSENT, True), r"\IfValue": (_ABSENT, False), r"\IfBoolean": (_ABSENT, False),
+    r"\IfBlank": ("", True), r"\ifblank": ("", True), r"\ifstrempty": ("", True), r"\notblank": ("", False),
+}  # fmt: skip
 _DEF = {r"\def", r"\gdef", r"\edef", r"\xdef"}
 # The commands that print a file as code, with the number of arguments that come before its name.
 _LISTS_A_FILE = {r"\lstinputlisting": 0, r"\verbatiminput": 0, r"\VerbatimInput": 0, r"\inputminted": 1}
@@ -51,10 +61,14 @@ class Token(NamedTuple):
     depth: int = 0  # How many macro expansions and included files lie above it.
 
 
+class Parameter(NamedTuple):
+    kind: str = "m"  # As xparse names them: `m` is mandatory, `o` is optional, and `s` is a star.
+    default: str = _ABSENT
+
+
 class Macro(NamedTuple):
     body: list[Token]
-    arguments: int = 0
-    default: list[Token] | None = None  # The default of the first argument, which is optional if it has one.
+    parameters: tuple[Parameter, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +102,16 @@ def expand(project: Project, aux: str) -> Expanded:
 
 def _text(tokens: Iterable[Token]) -> str:
     return "".join(token.text for token in tokens)
+
+
+def _typed(tokens: Iterable[Token]) -> str:
+    """Text that gives the same tokens again, even if a comment stood between a command and a letter."""
+    texts = [*(token.text for token in tokens), ""]
+    return "".join(text + " " * (text[1:].isalpha() and after[:1].isalpha()) for text, after in pairwise(texts))
+
+
+def _mandatory(count: str) -> tuple[Parameter, ...]:
+    return (Parameter(),) * (int(count) if re.fullmatch("[0-9]", count) else 0)
 
 
 def _tokenize(text: str, file: str, depth: int = 0) -> list[Token]:
@@ -131,6 +155,11 @@ class _Expander:
             return True
         if name == r"\ifthenelse":
             return self._choose()
+        if test := _TESTS.get(stem := name.rstrip("TF")):
+            holds = (_text(self._argument()).strip() == test[0]) == test[1]
+            branches = {branch: self._argument() for branch in name.removeprefix(stem) or "TF"}
+            self._push(branches.get("T" if holds else "F", []))
+            return True
         if name in _LISTS_A_FILE:
             self._optional()
             for _ in range(_LISTS_A_FILE[name]):
@@ -161,17 +190,20 @@ class _Expander:
                 return True
         if (macro := self._macros.get(name)) is None:
             return False
-        if macro.arguments and name in self._fixed:
+        if macro.parameters and name in self._fixed:
             self._take("*")
-        arguments = []
-        if macro.default is not None:
-            given = self._optional()
-            arguments.append(macro.default if given is None else given)
-        arguments += [self._argument() for _ in range(macro.arguments - len(arguments))]
-        values = {f"#{number}": argument for number, argument in enumerate(arguments, 1)}
+        values = {f"#{number}": self._value(own, token) for number, own in enumerate(macro.parameters, 1)}
         for part in reversed(macro.body):
             self._push(values.get(part.text, [Token(part.text, token.origin, max(token.depth + 1, part.depth))]))
         return True
+
+    def _value(self, parameter: Parameter, call: Token) -> list[Token]:
+        if parameter.kind == "m":
+            return self._argument()
+        given = self._optional() if parameter.kind == "o" else [] if self._take("*") else None
+        if given is None:
+            return [Token(part.text, call.origin, call.depth + 1) for part in _tokenize(parameter.default, "")]
+        return given
 
     def _choose(self) -> bool:
         """Takes the branch of an `\\ifthenelse` that compares two texts, as macros with an optional argument do."""
@@ -196,7 +228,8 @@ class _Expander:
         elif command in _NEW or command in (r"\newenvironment", r"\renewenvironment"):
             self._take("*")
             name, count, default = _text(self._argument()).strip(), _text(self._optional() or []), self._optional()
-            macro = Macro(self._argument(), int(count) if re.fullmatch("[0-9]", count) else 0, default)
+            optional = () if default is None else (Parameter("o", _typed(default)),)
+            macro = Macro(self._argument(), (*optional, *_mandatory(count)[len(optional) :]))
             if command not in _NEW:
                 if not re.match("tabular|longtable|equation|eqnarray|align|document", name):
                     self._keep(rf"\begin{{{name}}}", macro)
@@ -209,8 +242,14 @@ class _Expander:
                 parameters += self._stack.pop().text.strip()
             body = self._argument()
             if re.fullmatch(r"(#\d)*", parameters):
-                self._keep(name, Macro(body, len(parameters) // 2))
-        elif command == r"\let":
+                self._keep(name, Macro(body, (Parameter(),) * (len(parameters) // 2)))
+        elif _XPARSE.fullmatch(command):
+            name, kinds, body = _text(self._argument()).strip(), _typed(self._argument()), self._argument()
+            if not _PARAMETER.sub("", kinds).strip("+! \n"):
+                found = _PARAMETER.finditer(kinds)
+                own = (Parameter(each[0]) if each[1] is None else Parameter("o", each[1]) for each in found)
+                self._keep(name, Macro(body, tuple(own)))
+        elif command in (r"\let", r"\NewCommandCopy", r"\LetLtxMacro"):
             name = _text(self._argument())
             self._take("=")
             target = [part._replace(depth=_MAX_DEPTH) for part in self._argument()]
@@ -219,19 +258,30 @@ class _Expander:
             opening = r"\operatorname*{" if self._take("*") else r"\operatorname{"
             name = _text(self._argument()).strip()
             self._keep(name, Macro(tex(opening) + self._argument() + tex("}")))
-        elif command == r"\DeclarePairedDelimiter":
-            name = _text(self._argument()).strip()
-            body = tex(r"\left") + self._argument() + tex(r"#2\right") + self._argument()
-            self._keep(name, Macro(body, 2, default=[]))  # Its optional argument is a size.
-            self._fixed.add(name)  # A fixed macro takes an optional star, as this one does.
+        elif command in (_PAIRED, f"{_PAIRED}X", f"{_PAIRED}XPP"):
+            self._keep(_text(self._argument()).strip(), self._paired(command.removeprefix(_PAIRED)))
         else:
             return False
         return True
 
+    def _paired(self, variant: str) -> Macro:
+        """A command of mathtools. Its delimiters stretch after a star, or take the size that is its option."""
+        count = _text(self._optional() or []) if variant else "1"
+        parts = [_typed(self._argument()) for _ in range({"": 2, "X": 3, "XPP": 5}[variant])]
+        before, left, right, after, inside = parts if variant == "XPP" else ["", *parts[:2], "", *(parts[2:] or ["#1"])]
+
+        def sized(stretching: str, delimiter: str) -> str:
+            return rf"\IfBooleanTF{{#1}}{{{stretching} {delimiter}}}{{#2 {delimiter.strip('. ')}}}"
+
+        before, after, inside = (re.sub(r"#(\d)", lambda n: f"#{int(n[1]) + 2}", p) for p in (before, after, inside))
+        inside = inside.replace(r"\delimsize", r"\IfBooleanTF{#1}{\middle}{#2}")
+        body = " ".join([before, sized(r"\left", left), inside, sized(r"\right", right), after])
+        return Macro(_tokenize(body, ""), (Parameter("s"), Parameter("o", ""), *_mandatory(count)))
+
     def _keep(self, name: str, macro: Macro) -> None:
         texts = [token.text for token in macro.body]
         is_internal = any(text[0] == "\\" and "@" in text and text not in self._fixed for text in texts)
-        is_kept = _KEPT.match(name) or (macro.arguments and _DECLARES.match(name))
+        is_kept = _KEPT.match(name) or (macro.parameters and _DECLARES.match(name))
         if self._fixed and (name in self._fixed or is_kept or is_internal):
             return
         if texts[:1] == [r"\ifmmode"] and r"\else" in texts:

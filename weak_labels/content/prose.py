@@ -8,6 +8,7 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from pagefork.formats.paragraphs import BLANK
+from pagefork.formats.spelling import spelled
 from pagefork.page import Box, Mark, Source
 from pagefork.weak_labels.content.source import CONTEXT
 from pagefork.weak_labels.content.typed import URL, Typed
@@ -16,7 +17,7 @@ from pagefork.weak_labels.layout.direction import in_typed_order
 from pagefork.weak_labels.layout.ink import EMPHASES, Glyph, Stroke, bounds_of
 from pagefork.weak_labels.layout.lines import separator
 from pagefork.weak_labels.layout.rules import BAR, with_bars
-from pagefork.weak_labels.layout.signs import QED, without_leaders
+from pagefork.weak_labels.layout.signs import END_OF_PROOF, without_leaders
 from pagefork.weak_labels.mathematics.formulas import Formulas, Match, Printed
 from pagefork.weak_labels.mathematics.latex import letters, renders
 from pagefork.weak_labels.mathematics.transcribe import looks_like_math, script_of, transcribe
@@ -43,6 +44,8 @@ class Prose:
 
     def text(self, glyphs: Sequence[Glyph], dollar: str = r"\$") -> Text:
         """The glyphs as one line of text. Words that were broken at a line's end are made whole."""
+        if _ends_a_proof(glyphs):
+            glyphs = [*glyphs[:-1], glyphs[-1]._replace(math=0)]
         pieces = list(self._pieces(without_leaders(in_typed_order(glyphs)), dollar))
         content, places = "", []
         for index, piece in enumerate(pieces):
@@ -63,14 +66,14 @@ class Prose:
                 content += "" if self.typed.is_unspaced(content, text, is_narrow=is_narrow) else " "
             places.append((len(content), len(content) + len(text)))
             content += text
+        if not self.typed.has_its_directions(content):
+            self.problems.append("the source does not have the words of two directions in this order")
         return Text(self.typed.with_inline_code(content), tuple(_marks(content, pieces, places)))
 
     def formula(self, glyphs: Sequence[Glyph], box: Box) -> str:
-        if glyphs[0].char == QED and len(glyphs) == 1:
-            return r"\square"
         ruled = self._with_rules(glyphs)
         match = self.formulas.find(Printed(ruled, True, partial(self.locate, box)))
-        return self._latex(ruled, match, ()) or " ".join(words_of(glyphs).split())
+        return spelled(self._latex(ruled, match, ()) or " ".join(words_of(glyphs).split()), is_display=True)
 
     def _pieces(self, glyphs: Sequence[Glyph], dollar: str) -> Iterator[Piece]:
         runs = [list(run) for _, run in groupby(glyphs, key=lambda glyph: glyph.math)]
@@ -85,7 +88,7 @@ class Prose:
                 before, after = printed[max(index - CONTEXT, 0) : index], printed[index + 1 : index + CONTEXT]
                 latex = self._math(run, _neighbours(runs, index), "".join(before), "".join(after))
             if latex:
-                yield Piece(gap, f"${latex}$", run[0], run[-1], is_math=True)
+                yield Piece(gap, f"${spelled(latex, is_display=False)}$", run[0], run[-1], is_math=True)
                 continue
             is_url = run[0].math and (URL.match(words := words_of(run)) or self.typed.has_unbroken(words))
             for place, piece in enumerate(pieces_of(run)):
@@ -136,6 +139,13 @@ class Prose:
         rules = [rule for serial in serials for rule in self.rules.get(serial, ())]
         near = Box(box.x0 - 3, box.y0 - 6, box.x1 + 3, box.y1 + 6)  # A display may be in several blocks.
         return with_bars(glyphs, [rule for rule in rules if rule.box.cover(near) > 0.5])
+
+
+def _ends_a_proof(glyphs: Sequence[Glyph]) -> bool:
+    """Whether the last glyph is a square that is no part of a longer formula. Authors draw it, or set it as one."""
+    if not glyphs or glyphs[-1].char not in END_OF_PROOF:
+        return False
+    return len(glyphs) == 1 or glyphs[-2].math != glyphs[-1].math
 
 
 def _neighbours(runs: list[list[Glyph]], index: int) -> list[Glyph]:

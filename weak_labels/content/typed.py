@@ -4,15 +4,23 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby, pairwise
 
+from pagefork.formats.direction import is_right_to_left
+from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.weak_labels.content.macros import Expanded
+from pagefork.weak_labels.mathematics.latex import letters
 
 URL = re.compile(r"https?:|ftp:|www\.|doi:|10\.\d{4,}/|[\w-]+\.(?:com|org|net|edu|gov|io)/")
 # The fonts of code print these for the keyboard's characters.
 KEYS = str.maketrans("−–∗’‘”ˆ˜∼␣", "--*'`\"^~~ ")
 
+# Mathematics, and commands with any argument that is not printed as it is typed.
+_NOT_WORDS = re.compile(
+    r"\$[^$]*\$|\\\(.*?\\\)|\\(?:begin|end|\w*cite\w*|footnote|\w+language|textlang)\{[^{}]*\}|\\[a-zA-Z]+"
+)
+_JOINT_LETTERS = 4
 _UNSPACED = re.compile(UNSPACED)
 _BREAKS_ANYWHERE = re.compile(f"{UNSPACED}|[\u0e00-\u0eff\uac00-\ud7af]")  # Thai, Lao and Korean do so too.
 
@@ -57,6 +65,18 @@ class Typed:
     def has_unbroken(self, words: str) -> bool:
         """Whether the words were typed as one. Justifying a line may open gaps at the signs of an identifier."""
         return " " in words and bool(re.search(r"\s[./:-]\s", words)) and "".join(words.split()) in self._runs
+
+    def has_its_directions(self, content: str) -> bool:
+        """Whether the source has the letters on both sides of each change of direction together.
+
+        The print does not show from which side a line in both directions is read. A plain text is checked whole later.
+        """
+        if self._is_plain or max(content, default="") < "\u0590":
+            return True
+        runs = ["".join(run) for _, run in groupby(_alphabetic(INLINE_MATH.sub("", content)), is_right_to_left)]
+        # Words that LaTeX adds, such as a caption's name, are not in the source, and say nothing of the order.
+        ends = [(before[-_JOINT_LETTERS:], after[:_JOINT_LETTERS]) for before, after in pairwise(runs)]
+        return all(a + b in self._letters or a not in self._letters or b not in self._letters for a, b in ends)
 
     def with_inline_code(self, content: str) -> str:
         """Gives a word of code in a sentence its own minus signs and asterisks back. The length stays the same."""
@@ -111,6 +131,10 @@ class Typed:
         return breaks_a_word and f"{end}-{start}".lower() not in self._hyphenated
 
     @cached_property
+    def _letters(self) -> str:
+        return _alphabetic(_NOT_WORDS.sub("", self._text))
+
+    @cached_property
     def _runs(self) -> set[str]:
         """The runs of characters between spaces, braces and ties."""
         return set(re.findall(r"[^\s{}]+", self._text)) | set(re.findall(r"[^\s{}~]+", self._text))
@@ -148,3 +172,7 @@ class Typed:
         lines = [line.expandtabs(4) for file in self._files for line in file.splitlines()]
         squeezed = ["".join(line.split()) for line in lines]
         return lines, list(accumulate(map(len, squeezed))), "".join(squeezed)
+
+
+def _alphabetic(text: str) -> str:
+    return "".join(filter(str.isalpha, letters(text)))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from pagefork.page import Box
 from pagefork.weak_labels.compiling.marks import Mark, Marks, Step
@@ -13,12 +13,13 @@ from pagefork.weak_labels.layout.ink import Glyph, Stroke, bounds_of, far_apart
 from pagefork.weak_labels.layout.lines import lines, new_phrase
 from pagefork.weak_labels.layout.owners import Owners, first
 from pagefork.weak_labels.layout.rules import with_struck_glyphs
-from pagefork.weak_labels.layout.signs import QED, with_drawn_glyphs
+from pagefork.weak_labels.layout.signs import END_OF_PROOF, with_drawn_glyphs
 
 # In blocks of these categories, rules count as content, and no gap splits the block.
 _WHOLE = ("graphic", "tabular", "formula")
 # A wide gap within a line does not split a step of these kinds.
 _FLOWING = ("par", "item", "resumed", "code", "caption", "footnote", "heading")
+_LISTS = re.compile("item|enum|desc", re.IGNORECASE)  # The environments of real lists have such names.
 _CAPTION = re.compile(r"\(?[a-z]\)|(fig|tab)[a-z]*\.?[A-Z]?[\dIVX]+", re.IGNORECASE)
 
 
@@ -55,10 +56,10 @@ def find_blocks(
         opening = "".join(glyph.char for glyph in block.glyphs[:12])
         if not opening:
             block.category = "graphic"
-        elif block.category == "heading" and _runs_in(block):
+        elif (block.category == "heading" and _runs_in(block)) or _is_headed_paragraph(block, marks):
             block.category = "text"
-        elif opening == QED:
-            block.category = "formula"
+        elif opening in END_OF_PROOF and block.category == "formula_number":
+            block.category, block.mark = "text", (*block.mark[:-2], block.owner)  # It is no part of the equation.
         elif block.category == "text" and (float_ := first(block.mark, "float")) and (found := _CAPTION.match(opening)):
             block.category = "table_caption" if "tab" in (found[1] or float_.detail).lower() else "figure_caption"
     blocks = _with_headings_set_by_hand(blocks, is_slide=marks.has_slides)
@@ -130,8 +131,7 @@ def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
             block = block if is_last and not (box.y1 < block.box.y0 - 100 and box.x0 > block.box.x1) else None
         if block is None or (category not in _WHOLE and _breaks(block, glyphs)):
             block = latest[step] = Block(category, path, box)
-            precedes_last = blocks and _is_number_after(blocks[-1], block)
-            blocks.insert(len(blocks) - 1 if precedes_last else len(blocks), block)
+            blocks.append(block)
         block.add(box, glyphs)
         block.has_drawn_sign |= (
             is_icon and category != "graphic" and bool(first(mark, "math", "formula")) and not first(mark, "tabular")
@@ -150,7 +150,7 @@ def _gather(strokes: Iterable[Stroke], owners: Owners) -> list[Block]:
             block.box &= Box(frame.x0 - 3, frame.y0 - 3, frame.x1 + 3, frame.y1 + 3)
     blocks = [block for block in blocks if block.glyphs or block.category not in ("tabular", "formula")]
     _pair_numbers(blocks)
-    return blocks
+    return _with_numbers_last(blocks)
 
 
 def _resumes(paragraph: Block, glyphs: Sequence[Glyph]) -> bool:
@@ -180,10 +180,22 @@ def _pair_numbers(blocks: list[Block]) -> None:
             block.line = formulas.index(block if block in formulas else own)
 
 
-def _is_number_after(number: Block, formula: Block) -> bool:
-    """Whether the number belongs after the formula. The breqn package prints a number on the right first."""
-    is_its_own = number.category == "formula_number" and number.mark[:-1] == formula.mark
-    return is_its_own and number.box.x0 > formula.box.x1 and not _is_below(formula.box, number)
+def _with_numbers_last(blocks: list[Block]) -> list[Block]:
+    """Puts each number after its formula, on whichever side it stands and whichever TeX printed first."""
+    ordered = list(blocks)
+    for index, (number, formula) in enumerate(pairwise(blocks)):
+        is_pair = (number.category, formula.category) == ("formula_number", "formula")
+        if is_pair and (number.mark[:-1], number.line) == (formula.mark, formula.line):
+            ordered[index : index + 2] = formula, number
+    return ordered
+
+
+def _is_headed_paragraph(item: Block, marks: Marks) -> bool:
+    """Whether it is a list's only item, under a word. Classes set an abstract, a remark or a proof in that way."""
+    if item.category != "item" or item.owner.kind != "item" or _LISTS.search(item.owner.detail) or not item.mark[:-1]:
+        return False
+    is_alone = sum(step.kind == "item" for step in marks.children[item.mark[-2].serial]) == 1
+    return is_alone and all(glyph.char.isalpha() for glyph in item.glyphs[:3])
 
 
 def _runs_in(heading: Block) -> bool:
@@ -196,8 +208,8 @@ def _breaks(block: Block, glyphs: Sequence[Glyph]) -> bool:
     if not (block.glyphs and glyphs):
         return False
     before, after = block.glyphs[-1], glyphs[0]
-    if after.char == QED and after.end > block.box.x1 + 2 * after.size:
-        return True
+    if after.char in END_OF_PROOF and len(glyphs) == 1 and 0 <= after.baseline - before.baseline < 2 * after.size:
+        return False  # It ends its paragraph, however far to the right it stands.
     is_one_formula = before.math and before.math == after.math
     if block.owner.kind not in _FLOWING and not is_one_formula and new_phrase(before, after):
         return True

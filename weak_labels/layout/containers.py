@@ -31,6 +31,7 @@ class Outline:
         self._above = sorted({-1, 0} & set(map(int, depths)))
         self._sections: list[tuple[int, _Container]] = []
         self._begun: set[_Container] = set()
+        self._false_lists: set[Step] = set()
         self._previous = ""
 
     def level(self, block: Block) -> int | None:
@@ -114,8 +115,11 @@ class Outline:
 
     def _has_items(self, list_: Step, block: Block) -> bool:
         """Whether it is a real list. LaTeX also uses lists to indent quotations, abstracts and listings."""
+        items = sum(child.kind == "item" for child in self._marks.children[list_.serial])
         is_real = block.category == "item" or block.owner.kind != "item"
-        return is_real and any(child.kind == "item" for child in self._marks.children[list_.serial])
+        if not is_real and items == 1 and block.mark[-2] == list_:
+            self._false_lists.add(list_)
+        return is_real and items > 0 and list_ not in self._false_lists
 
 
 def _floats(blocks: Sequence[Block]) -> dict[tuple[Block, Step], _Container]:

@@ -90,6 +90,8 @@ class Owners:
                 case "tabular" if not first(inner, "caption", "notes"):
                     is_table = not first(mark, "front") and (self._marks.columns(step) != 1 or _in_table_float(mark))
                     return Owner("tabular" if is_table else "text", outer)
+                case "formula" if square := first(inner, "qed"):
+                    return Owner("text", (*outer[:-1], square))
                 case "formula" if number := first(inner, "number"):
                     return Owner("formula_number", (*outer, number))
                 case "formula" if not inner or inner[0].kind not in _PARAGRAPHS:

@@ -11,6 +11,7 @@ from pagefork.weak_labels.layout.ink import Glyph, Stroke
 from pagefork.weak_labels.layout.owners import first
 
 QED = "□"
+END_OF_PROOF = (QED, "■", "∎")
 
 _SAME_AUTHOR = "———"  # In a bibliography, a long rule stands for the authors of the entry before.
 _LEADER_DOTS = 7

@@ -11,7 +11,7 @@ from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.mathematics.shape import Atom, Shape
-from pagefork.weak_labels.mathematics.signs import TRUSTED, plain_sign
+from pagefork.weak_labels.mathematics.signs import NOTE_SIGNS, TRUSTED, plain_sign
 
 _ACCENTS = {*ACCENTS, "\u20d7"}
 _LEVEL = 0.11  # In ems. TeX lowers a subscript by at least 0.14, and some fonts shift a sign by less than this.
@@ -43,14 +43,17 @@ def _with_level_slashes(glyphs: Sequence[Glyph]) -> Sequence[Glyph]:
             start = index
             while start and _is_raised(glyphs[start - 1], slash):
                 start -= 1
-            drop = slash.baseline - glyphs[start].baseline
+            # An accent, a bar or a radical may come first, and none of them stands on the numerator's baseline.
+            solid = (g for g in glyphs[start : index + 1] if not g.hangs and g.char not in (BAR, *_ACCENTS))
+            drop = slash.baseline - next(solid).baseline
             lowered = [glyph._replace(baseline=glyph.baseline + drop) for glyph in glyphs[start:index]]
             glyphs = [*glyphs[:start], *lowered, *glyphs[index:]]
     return glyphs
 
 
 def _is_raised(glyph: Glyph, base: Glyph) -> bool:
-    return glyph.char != BAR and not glyph.hangs and glyph.size < 0.9 * base.size and _rise(glyph, base) > 0.05
+    """A numerator's own subscript may be as low as the main line."""
+    return glyph.size < 0.9 * base.size and _rise(glyph, base) > -0.05
 
 
 def _paired(atoms: list[Atom], glyphs: Sequence[Glyph]) -> Fit | None:
@@ -112,7 +115,7 @@ def _may_be(kind: str, wanted: str, parts: str, char: str, big_sign: str) -> boo
     if kind == "accent":
         is_lookalike = (wanted, printed) in (("\u20d7", "→"), ("˜", "∼"), ("˚", "∘"))
         return is_lookalike or (printed not in TRUSTED and not (wanted and printed in _ACCENTS))
-    if printed in _ACCENTS or printed == "√":
+    if printed in _ACCENTS or printed == "√" or (printed in NOTE_SIGNS and wanted in TRUSTED | NOTE_SIGNS):
         return False
     return printed not in TRUSTED or (kind == "sign" and wanted not in TRUSTED and not printed.isascii())
 

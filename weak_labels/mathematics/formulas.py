@@ -28,6 +28,7 @@ _BREAK = re.compile(
 )
 _COMMAND = re.compile(r"\\\\|\\(?!math|begin|end)[a-zA-Z]+")
 _VARIANTS = dict(zip("𝜖𝜀𝜙𝜑𝜃𝜗𝜌𝜚𝜋𝜛", "ϵεϕφθϑρϱπϖ", strict=True))
+_SHORTEST_PART = 8  # In letters. Fewer are found by chance in any long display.
 _NEARBY = 200  # If more formulas than this have the same letters, only those nearest in the source are compared.
 
 
@@ -92,13 +93,19 @@ class Formulas:
                 if _key(piece) == key and fits(piece, printed) is not None:
                     return Match(piece, True)
         similar = process.extract(key, self._keys, scorer=fuzz.ratio, score_cutoff=50, limit=5) if is_math else []
+        if is_display and len(key) > _SHORTEST_PART:
+            longer = [other for other in self._keys if len(other) > len(key)]
+            similar += process.extract(key, longer, scorer=fuzz.partial_ratio, score_cutoff=85, limit=5)
         scored = (
             (likeness / 25 + self._placed(f, printed), f)
             for like, likeness, _ in similar
             for f in self._near(like, printed)
         )
         likeliest = max(scored, key=lambda pair: pair[0], default=None)
-        return Match(likeliest[1].latex, False) if likeliest else None
+        if not likeliest:
+            return None
+        formula = likeliest[1]
+        return Match(_likeliest_rows(key, formula) if formula.environment else formula.latex, False)
 
     def _placed(self, formula: Formula, printed: Printed) -> float:
         """How well the formula's place in the source agrees with the printed one's."""
@@ -190,6 +197,18 @@ def _rows_with(key: str, formula: Formula) -> Iterator[str]:
             if "".join(keys[start:end]) != key:
                 break
             yield tidy("\\\\".join(rows[start:end]), formula.environment)
+
+
+def _likeliest_rows(key: str, formula: Formula) -> str:
+    """The run of a display's rows that is most like these letters. The rest may be on another page."""
+    rows, keys = _rows(formula.typed)
+    ends = [0, *accumulate(map(len, keys))]
+    runs = [(0, len(rows))]
+    for start in range(len(rows)):
+        end = bisect_left(ends, ends[start] + len(key))
+        runs += [(start, stop) for stop in (end, end - 1) if start < stop <= len(rows)]
+    start, stop = max(runs, key=lambda run: fuzz.ratio(key, "".join(keys[run[0] : run[1]])))
+    return formula.latex if stop - start == len(rows) else tidy("\\\\".join(rows[start:stop]), formula.environment)
 
 
 @lru_cache(maxsize=256)

@@ -17,6 +17,8 @@ ACCENT_COMMANDS = {
 OPERATORS = frozenset("∑∏∐∫∮∬∭⋃⋂⋁⋀⨁⨂⨀⨄⨆")
 # Every font names these signs correctly. A glyph with any other name may be any sign.
 TRUSTED = frozenset("+-=<>,.;:()[]{}/|!?*%#&'≤≥∈∋×±∓→←↑↓⇒⇐⇔↔↦∞≈∼≃≡≪≫⊂⊃⊆⊇⊗⊕⊙∪∩∧∨†‡∂∇·∘•⋆⟨⟩‖⊤⊥∀∃∝⌊⌋⌈⌉¬√∑∏∫⋃⋂")
+# Authors' notes are marked with these too. Fonts name them correctly, but some have no character in `SYMBOLS`.
+NOTE_SIGNS = frozenset("§¶♯♮♭♠♣♡♥♦★")
 
 _SAME = dict(zip("−–—‐∗⋅∙∣′’◦∥〈〉〈〉~ˉ‾^", "----*·•|''∘‖⟨⟩⟨⟩∼¯¯ˆ", strict=True))
 _SAME |= {"‘": "`"}

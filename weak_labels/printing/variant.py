@@ -58,7 +58,7 @@ def _invent(chance: Chance, sandbox: Sandbox) -> LabelledPaper:
 def _printed(html: str, look: Look, sandbox: Sandbox) -> LabelledPaper:
     pdf = print_pdf(html, look.faces, sandbox)
     check_length(pdf)
-    return LabelledPaper(pdf, label_tagged(pdf))
+    return LabelledPaper(pdf, label_tagged(pdf, has_its_text=True))
 
 
 def _checked(page: Page, check: TextCheck) -> Page:

@@ -8,6 +8,7 @@ import numpy as np
 import pymupdf
 
 from pagefork.errors import PageforkError
+from pagefork.formats.direction import is_right_to_left
 from pagefork.formats.grid import Slot, grid_html, table_parts
 from pagefork.hierarchy.tree import Hierarchy
 from pagefork.page import CAPTIONS, DPI, FURNITURE, MAX_LEVEL, Box, Page, Region, Word, bounds
@@ -25,17 +26,19 @@ from pagefork.weak_labels.tagged.tree import read_tree
 from pagefork.weak_labels.verifying.page import verify
 from pagefork.weak_labels.verifying.structure import structure_problems
 
+_MOSTLY = 0.75
 _PAGE_NUMBER = re.compile(r"\W*(page)?(\d{1,4}|[ivx]+)((of|[/-])\d{1,4})?\W*(page)?", re.IGNORECASE)
 
 
-def label_tagged(pdf: bytes) -> list[tuple[Page, bytes]]:
-    """Each page with its PNG. The pages have no names yet."""
+def label_tagged(pdf: bytes, *, has_its_text: bool = False) -> list[tuple[Page, bytes]]:
+    """Each page with its PNG. The pages have no names yet. A caller that `has_its_text` checks the words' order."""
     try:
         with pymupdf.open(stream=pdf, filetype="pdf") as document, pymupdf.open(stream=pdf, filetype="pdf") as copy:
             if document.needs_pass:
                 raise PageforkError("the PDF is locked with a password")
             labeller = _Labeller(document, Furniture(copy))
-            return [labeller.label(printed) for printed in document]
+            pages = map(labeller.label, document)
+            return [(page if has_its_text else with_findings(page, _bidi_doubts(page)), png) for page, png in pages]
     except (pymupdf.FileDataError, pymupdf.mupdf.FzErrorBase) as error:
         raise PageforkError(f"the PDF is damaged or cut off: {error}") from error
 
@@ -121,6 +124,16 @@ def _is_title_slide(block: Block, boxes: dict[Block, Box], page: pymupdf.Page) -
     """A presentation's title is tagged as the heading of any slide is, and stands lower on the first."""
     is_first = not page.number and page.rect.width > page.rect.height and block.category == "heading"
     return is_first and 0.2 < boxes[block].y0 == min(bbox.y0 for other, bbox in boxes.items() if other.glyphs)
+
+
+def _bidi_doubts(page: Page) -> Iterator[Finding]:
+    """Neither the print nor the tags say from which side a line is read, unless nearly all of it is right-to-left."""
+    for block in page.blocks:
+        is_table = block.category == "tabular"
+        for region in (cell for cell in page.regions if cell.parent == block.id) if is_table else (block,):
+            from_right = [is_right_to_left(char) for char in region.content or "" if char.isalpha()]
+            if 0 < sum(from_right) < _MOSTLY * len(from_right):
+                yield of_content("the order of words in two directions is not known", block)
 
 
 def _doubts(block: Block, region: Region) -> Iterator[Finding]:

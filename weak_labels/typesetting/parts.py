@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pagefork.weak_labels.typesetting.inline_html import with_elements
 from pagefork.weak_labels.typesetting.pandoc import Node
 from pagefork.weak_labels.typesetting.pictures import Picture, Pictures
 from pagefork.weak_labels.typesetting.tables import Cell, Table
@@ -64,7 +65,7 @@ class PartReader:
         return _with_captions([part for block in blocks for part in self._block(block)])
 
     def text(self, inlines: Sequence[Node], commands: tuple[str, ...] = ()) -> Text:
-        return tuple(span for inline in inlines for span in self._inline(inline, commands))
+        return tuple(span for inline in with_elements(inlines) for span in self._inline(inline, commands))
 
     def _block(self, block: Node) -> list[Part]:
         content: Any = block.get("c")
@@ -112,7 +113,7 @@ class PartReader:
         parts: list[Part] = []
         spans: list[Span] = []
         outer = self._hoisted
-        for inline in [*inlines, None]:
+        for inline in [*with_elements(inlines), None]:
             hoisted: list[Part] = []
             self._hoisted = hoisted
             spans += self._inline(inline, ()) if inline else ()
@@ -127,8 +128,10 @@ class PartReader:
         match inline["t"], content:
             case "Str", text:
                 return (Span(text, commands),)
-            case ("Space" | "SoftBreak" | "LineBreak", _) | ("RawInline", ["html", "<br>" | "<br/>" | "<br />"]):
+            case "Space" | "SoftBreak" | "LineBreak", _:
                 return (Span(" ", commands),)
+            case "RawInline", ["html", markup] if markup.lower().startswith("<img"):
+                self._hoisted += self.parts(self.read_html(markup)["blocks"])
             case "Code", [_, code]:
                 return (Span(code, _with("texttt", commands)),)
             case "Math", [{"t": mode}, latex] if is_safe_math(latex):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from pagefork.formats import otsl
+from pagefork.formats.spelling import spelled_block
 from pagefork.model.markups.grammar import Fork, Grammar, Move, Vocabulary, edges_from, from_grid, to_grid
 from pagefork.model.tree import Tokens
 from pagefork.page import BLOCKS, MAX_LEVEL, Region
@@ -76,4 +77,4 @@ class Compact(Grammar):
             flags.append(self._ids[_LEVELS[min(block.level, MAX_LEVEL)]])
         if block.continues:
             flags.append(self._ids[_CONTINUES])
-        return (*flags, *self._encode_body(block))
+        return (*flags, *self._encode_body(spelled_block(block)))

@@ -14,9 +14,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from pagefork.formats import table
+from pagefork.formats.spelling import spelled_block
 from pagefork.model.markups.grammar import Fork, Grammar, Move, Vocabulary, edges_from, from_grid, to_grid
-from pagefork.model.markups.respelling import completed, respelled, with_plain_numbers
+from pagefork.model.markups.respelling import completed, respelled
 from pagefork.model.tree import Tokens
 from pagefork.page import CAPTIONS, MAX_LEVEL, Region
 
@@ -152,17 +152,14 @@ class DocTags(Grammar):
 
     def _content(self, block: Region) -> Tokens:
         """Begins with the `>` that ends the block's box."""
+        block = spelled_block(block)
         if block.category == "tabular":
-            rows = table.from_html(block.content or "")
-            html = table.to_html([cell._replace(text=with_plain_numbers(cell.text)) for cell in row] for row in rows)
-            return self._encode(">") + self._encode_body(replace(block, content=html))
+            return self._encode(">") + self._encode_body(block)
         content = block.content or ""
         if block.category == "code":
             content = "<_unknown_>" + content
         elif block.category == "formula":
             content = respelled(content)
-        else:
-            content = with_plain_numbers(content)
         return self._encode(">" + content)
 
     def _last_tag(self, trunk: Sequence[int]) -> tuple[int, str | None]:

@@ -257,13 +257,39 @@ def test_a_users_style_is_a_file_and_its_faults_are_named(tmp_path):
         typeset(BREAD, Style("mine", "<< tittle >>"))
 
 
+INLINE_HTML = """# Fees
+
+The basin holds 10<SUP>6</SUP> litres of H<sub>2</sub>O, which is <b>very</b> much, or $0.5$ lakes.
+
+| Boat | Fees |
+|--|--|
+| Gull | 10<BR>20 |
+| Tern | <ul><li>30</li><li>40</li></ul> |
+
+## Fees
+
+The clerk will write to each owner.
+"""
+
+
+def test_html_within_a_line_is_set_and_a_heading_may_repeat_the_title(tmp_path):
+    assert said(typeset(saved(tmp_path, "doc.md", INLINE_HTML))) == [
+        "title: Fees",
+        "text: The basin holds 10$^{6}$ litres of H$_{2}$O, which is very much, or 0.5 lakes.",
+        "tabular: #Boat|#Fees / Gull|10 20 / Tern|30 40",
+        "heading: Fees",
+        "text: The clerk will write to each owner.",
+    ]
+
+
 def test_a_label_that_differs_from_the_document_is_caught(tmp_path):
     ((page, _),) = typeset(saved(tmp_path, "doc.md", GUIDE)).pages
     check = TextCheck(" ".join(region.content for region in page.regions if region.content))
     assert list(check.findings(page)) == []
     for right, wrong, place in (("Rivers carry silt", "Rivers carrysilt", "block 3"), ("Size", "Seize", "column 2")):
         regions = tuple(replace(r, content=r.content and r.content.replace(right, wrong)) for r in page.regions)
-        ((problem, _),) = check.findings(replace(page, regions=regions))
+        ((problem, doubtful_block),) = check.findings(replace(page, regions=regions))
+        assert doubtful_block == (2 if "silt" in right else None)  # Other letters may come from another place.
         assert problem.startswith(NOT_AS_TYPED) and problem.endswith(place)
 
 
