@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from PIL import Image
 
 from pagefork.dataset.export.writer import Item, LeftOut, Writer, json_line
+from pagefork.formats.spelling import spelled_block
 from pagefork.page import BLOCKS, Box
 
 _MARGIN_PX = 2  # A box is tight around its ink. A wider margin would take in parts of the lines above and below.
@@ -28,7 +29,7 @@ class CropWriter(Writer):
             self.folder.add(f"{folder}/{name}", _crop(image, block.bbox))
             row = {
                 "file_name": name,
-                "text": block.content,
+                "text": spelled_block(block).content,
                 "page": item.page.name,
                 "bbox": list(map(float, block.bbox)),
             }

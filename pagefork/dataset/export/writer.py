@@ -12,6 +12,7 @@ from PIL import Image, UnidentifiedImageError
 from pagefork.dataset.export.folder import ExportFolder
 from pagefork.formats.passage import Passage
 from pagefork.formats.passages import passages
+from pagefork.formats.spelling import spelled_page
 from pagefork.page import WHOLE_PAGE, Page, Region
 
 
@@ -47,7 +48,7 @@ class Item(NamedTuple):
         """The page's text. A page whose labels lack some of its words would teach a model to skip them."""
         if any(block.content is None and block.category != "graphic" for block in self.page.blocks):
             raise LeftOut("pages on which a block has no content")
-        if not (found := passages([self.page], {})):
+        if not (found := passages([spelled_page(self.page)], {})):
             raise LeftOut("pages with no text")
         return found
 

@@ -14,7 +14,7 @@ from pycocotools.coco import COCO
 
 from pagefork import Dataset, Document
 from pagefork.dataset.writer import LabelledPaper
-from pagefork.page import Box
+from pagefork.page import Box, Region
 from tests.pagefork.dataset.export.conftest import SIZE, TAGS, drawn
 from tests.support.samples import BLOCKS, STORED, TABLE, write_dataset
 
@@ -23,6 +23,16 @@ IN_PIXELS = np.array([block.bbox.scaled(*SIZE) for block in BLOCKS])
 
 def rows(file):
     return [json.loads(line) for line in file.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("layout", ["sharegpt", "markdown", "crops"])
+def test_one_print_has_one_target_however_an_older_dataset_spells_it(export, tmp_path, layout):
+    box = Box(0.1, 0.1, 0.9, 0.2)
+    blocks = (Region(0, "formula", box, 0, "y ^2_i"), Region(1, "text", box, 1, "Of $0.5$ and $z^3$."))
+    source = write_dataset(tmp_path / "old", {"old": LabelledPaper(None, [drawn("old_0", blocks)])})
+    words = ("--categories", "formula,text") if layout == "crops" else ()
+    written = "".join(file.read_text() for file in export(layout, *words, source=source).rglob("*.jsonl"))
+    assert "y_{i}^{2}" in written and "Of 0.5 and $z^{3}$." in written
 
 
 def test_sharegpt_is_as_its_info_describes(export, tmp_path):
