@@ -10,6 +10,7 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
@@ -20,6 +21,7 @@ from unittest.mock import patch
 import psutil
 import pymupdf
 
+from pagefork.dataset.reader import Dataset
 from pagefork.errors import PageforkError
 from pagefork.sandbox.tex import Sandbox
 from pagefork.weak_labels.compiling import compile as compiling
@@ -45,6 +47,9 @@ class TimedRun(NamedTuple):
     labelled: int
     pages: int
     verified: int
+    can_train: int
+    displays: int
+    displays_can_train: int
 
 
 @contextmanager
@@ -56,13 +61,22 @@ def unpacked(source: bytes) -> Iterator[tuple[Project, Sandbox]]:
         yield prepare(sandbox.work)[0], sandbox
 
 
-def machine_cpu_s() -> float:
-    """The CPU time of the whole machine.
+def own_cpu_s() -> float:
+    """The CPU time of this process and of the children that have ended. Other work on the machine does not count."""
+    return sum(os.times()[:4])
 
-    Ray's workers are not this process's children, so both sides are measured so.
+
+def workers_cpu_s(driver: int) -> dict[int, float]:
+    """The CPU time so far of each process that Ray's raylet started, with that of its children that have ended.
+
+    The raylet does not wait for them, so their time never reaches ours, and has to be read while they run.
     """
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
+    found = {}
+    with suppress(psutil.NoSuchProcess):
+        for raylet in (child for child in psutil.Process(driver).children() if child.name() == "raylet"):
+            for worker in raylet.children():
+                found[worker.pid] = sum(worker.cpu_times()[:4])
+    return found
 
 
 def latexmk_succeeds(source: bytes) -> bool:
@@ -102,6 +116,16 @@ def moved_pages(source: bytes) -> int | None:
     )
 
 
+def counts(dataset: Path) -> Counter[str]:
+    found = Counter[str]()
+    for page in Dataset(dataset).labels():
+        displays = [block for block in page.blocks if block.category == "formula"]
+        sure = sum(page.can_train and block.id not in page.doubtful_blocks for block in displays)
+        found.update(pages=1, verified=int(not page.problems), can_train=int(page.can_train))
+        found.update(displays=len(displays), displays_can_train=sure)
+    return found
+
+
 def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> TimedRun:
     """Runs `pagefork label` on bulk shards, each a copy of the papers under other names."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -116,18 +140,20 @@ def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> TimedRu
                     member.size = len(padded)
                     shard.addfile(member, io.BytesIO(padded))
         command = [Path(sys.executable).with_name("pagefork"), "label", shards, "-o", Path(scratch, "dataset")]
-        began, peak_kib = machine_cpu_s(), 0
+        began, peak_kib, workers_s = sum(os.times()[2:4]), 0, {}
         with log.open("w") as output:
             driver = subprocess.Popen([*map(str, command), f"--workers={workers}"], stdout=output, stderr=output)
         while driver.poll() is None:
             if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{driver.pid}/status").read_text()):
                 peak_kib = int(found[1])
+            workers_s |= workers_cpu_s(driver.pid)
             time.sleep(0.2)
-        cpu_s, text = machine_cpu_s() - began, log.read_text().replace(",", "")
-    summary = re.search(r"Papers: (\d+) labelled.*\nNew pages: (\d+) of which (\d+).*\nLabelling took (\S+) s", text)
-    if driver.returncode or not summary:
-        raise SystemExit(f"labelling failed:\n{text[-2000:]}")
-    job = TimedRun(cpu_s, float(summary[4]), peak_kib / 1024, int(summary[1]), int(summary[2]), int(summary[3]))
+        cpu_s = sum(os.times()[2:4]) - began + sum(workers_s.values())
+        text = log.read_text().replace(",", "")
+        summary = re.search(r"Papers: (\d+) labelled.*\n.*\nLabelling took (\S+) s", text)
+        if driver.returncode or not summary:
+            raise SystemExit(f"labelling failed:\n{text[-2000:]}")
+        job = TimedRun(cpu_s, float(summary[2]), peak_kib / 1024, int(summary[1]), **counts(Path(scratch, "dataset")))
     print(f"{len(papers) * copies} papers, workers={workers}: {job}", flush=True)
     return job
 
@@ -138,9 +164,9 @@ def longtable_cpu_s(rows: int) -> float:
     source = LONGTABLE.replace("ROWS", body).encode()
     seconds = []
     for _ in range(3):
-        began = sum(os.times()[:4])
+        began = own_cpu_s()
         paper = label_paper("longtable", source, timeout_s=600)
-        seconds.append(sum(os.times()[:4]) - began)
+        seconds.append(own_cpu_s() - began)
     cells = sum(region.category == "table_cell" for page, _ in paper.pages for region in page.regions)
     if cells != 4 * (rows + len(paper.pages)):
         raise SystemExit(f"the table of {rows} rows was labelled with {cells} cells")
@@ -155,42 +181,42 @@ def longtable_growth() -> dict[str, float]:
     return {"longtable_ratio": large / small, "longtable_200_cpu_s": small, "longtable_2000_cpu_s": large}
 
 
-def run(folder: Path, copies: int) -> dict[str, Any]:
-    papers = {item.name: read_paper(item) for item in find_inputs([str(folder)])}
+def cpu_against_latexmk(papers: dict[str, bytes], *, workers: int) -> dict[str, Any]:
+    """Compares them on the papers that latexmk compiles without error, since it stops early on the others."""
+    clean, latexmk_cpu_s = {}, 0.0
+    for name, source in papers.items():
+        began = own_cpu_s()
+        if latexmk_succeeds(source):
+            clean[name] = source
+            latexmk_cpu_s += own_cpu_s() - began
+    if not clean:
+        raise SystemExit("latexmk compiles none of the papers without error")
+    ours = label(clean, workers=workers)
+    ratio = ours.cpu_s / latexmk_cpu_s
+    print(f"latexmk takes {latexmk_cpu_s:.1f} CPU seconds for those papers, and labelling {ratio:.2f} times that.")
+    return {"cpu_ratio": ratio, "latexmk": {"papers": len(clean), "cpu_s": latexmk_cpu_s, "job": ours._asdict()}}
+
+
+def run(papers: dict[str, bytes], copies: int) -> dict[str, Any]:
     with ProcessPoolExecutor(2) as pool:
         moved = dict(zip(papers, pool.map(moved_pages, papers.values()), strict=True))
         differing = {name: pages for name, pages in moved.items() if pages}
         print(f"Pages whose layout differs from a plain compile: {differing}", flush=True)
-        clean = {
-            name: papers[name]
-            for name, ok in zip(papers, pool.map(latexmk_succeeds, papers.values()), strict=True)
-            if ok
-        }
-        if not clean:
-            raise SystemExit(f"latexmk compiles no paper of {folder} without error")
-        began = machine_cpu_s()
-        list(pool.map(latexmk_succeeds, clean.values()))
-        latexmk_cpu_s = machine_cpu_s() - began
-    print(f"latexmk takes {latexmk_cpu_s:.1f} CPU seconds for the {len(clean)} papers without errors", flush=True)
-    same, one, two = label(clean, workers=2), label(papers, workers=1), label(papers, workers=2)
+    against_latexmk = cpu_against_latexmk(papers, workers=2)
+    one, two = label(papers, workers=1), label(papers, workers=2)
     large = label(papers, workers=2, copies=copies)
-    return {
-        "cpu_ratio": same.cpu_s / latexmk_cpu_s,
+    return against_latexmk | {
         "two_worker_speedup": one.seconds / two.seconds,
         "driver_memory_ratio": large.driver_mib / two.driver_mib,
         "layout_differs": len(differing),
         "papers": len(papers),
         "papers_labelled": two.labelled,
         "pages_verified": two.verified / two.pages,
+        "pages_can_train": two.can_train / two.pages,
+        "displays_can_train": two.displays_can_train / max(two.displays, 1),
         "copies": copies,
-        "latexmk": {"papers": len(clean), "cpu_s": latexmk_cpu_s},
         "moved_pages": differing,
-        "jobs": {
-            "latexmk_papers": same._asdict(),
-            "one": one._asdict(),
-            "two": two._asdict(),
-            "large": large._asdict(),
-        },
+        "jobs": {"one": one._asdict(), "two": two._asdict(), "large": large._asdict()},
     }
 
 
@@ -199,6 +225,7 @@ def main() -> None:
     parser.add_argument("--papers", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data/papers")
     parser.add_argument("--full", action="store_true", help="thirty times the corpus, not ten")
     parser.add_argument("--longtable", action="store_true", help="only the growth with a table's rows; needs no papers")
+    parser.add_argument("--cpu", action="store_true", help="only the CPU time against latexmk's, with one worker")
     parser.add_argument("--json", action="store_true", help="print one object as the last line")
     args = parser.parse_args()
     if args.longtable:
@@ -208,11 +235,18 @@ def main() -> None:
         return
     if not args.papers.is_dir():
         parser.error(f"{args.papers} is not a folder; name a folder of papers with --papers")
-    result = run(args.papers, 30 if args.full else 10) | longtable_growth()
+    papers = {item.name: read_paper(item) for item in find_inputs([str(args.papers)])}
+    if args.cpu:
+        against_latexmk = cpu_against_latexmk(papers, workers=1)
+        if args.json:
+            print(json.dumps(against_latexmk))
+        return
+    result = run(papers, 30 if args.full else 10) | longtable_growth()
     summary = (
         "Labelling takes {cpu_ratio:.2f} times latexmk's CPU time. Two workers are {two_worker_speedup:.2f} times as "
         "fast as one. At {copies} times the corpus the driver takes {driver_memory_ratio:.2f} times the memory. "
-        "The layout differs in {layout_differs} of {papers} papers."
+        "The layout differs in {layout_differs} of {papers} papers. "
+        "{pages_can_train:.1%} of pages can train, and {displays_can_train:.1%} of displays."
     )
     print(json.dumps(result) if args.json else summary.format(**result))
 
