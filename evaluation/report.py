@@ -1,10 +1,10 @@
 """Formats scores as a table to read, or as JSON."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
-from pagefork.evaluation.scores import Difference, Scores
+from pagefork.evaluation.scores import MIN_PAGES, Difference, Scores
 
 _WORST = 3
 
@@ -19,7 +19,7 @@ def worst_pages(scores: Scores) -> dict[str, list[tuple[str, float]]]:
     return worst
 
 
-def as_json(scores: Scores, differences: Mapping[str, Difference]) -> dict[str, Any]:
+def as_json(scores: Scores, differences: Mapping[str, Difference], unjudged: Container[str] = ()) -> dict[str, Any]:
     """The scores as nested objects, so `text.f1` is `f1` inside `text`. A score that no page has is null."""
 
     def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,11 +32,13 @@ def as_json(scores: Scores, differences: Mapping[str, Difference]) -> dict[str, 
     result = nested({key: None if math.isnan(value) else value for key, value in scores.figures().items()})
     result["by_page"] = {name: nested(page) for name, page in zip(scores.names, scores.by_page, strict=True)}
     if differences:
-        result["baseline"] = nested({key: difference._asdict() for key, difference in differences.items()})
+        result["baseline"] = nested(
+            {key: own._asdict() | {"verdict": _verdict(key, own, unjudged)} for key, own in differences.items()}
+        )
     return result
 
 
-def as_table(scores: Scores, differences: Mapping[str, Difference]) -> str:
+def as_table(scores: Scores, differences: Mapping[str, Difference], unjudged: Container[str] = ()) -> str:
     figures = scores.figures()
     groups = list(dict.fromkeys(key.rpartition(".")[0] for key in figures))
     lines = [f"{'':26}{'score':>9}"]
@@ -45,11 +47,19 @@ def as_table(scores: Scores, differences: Mapping[str, Difference]) -> str:
     for key in sorted(figures, key=lambda key: groups.index(key.rpartition(".")[0])):
         line = f"{key:26}" + (f"{'-':>9}" if math.isnan(figures[key]) else f"{figures[key]:9.3f}")
         if change := differences.get(key):
-            line += f"{change.baseline:10.3f}{change.difference:+9.3f}  {change.low:+.3f} to {change.high:+.3f}"
-            is_better = (change.difference < 0) == key.endswith("_edit")
-            line += "" if change.low <= 1e-12 and change.high >= -1e-12 else "  better" if is_better else "  worse"
+            line += f"{change.baseline:10.3f}{change.difference:+9.3f}  "
+            interval = f"{change.low:+.3f} to {change.high:+.3f}  {_verdict(key, change, unjudged) or ''}"
+            line += "no verdict" if key in unjudged else interval.rstrip()
         lines.append(line)
+    if any(key in unjudged for key in differences):
+        lines += ["", f"A verdict needs at least {MIN_PAGES} pages that have the score, and a truth that was checked."]
     for key, pages in worst_pages(scores).items():
         if pages and not key.endswith(("precision", "recall")):
             lines += ["", f"Worst in {key}:", *(f"{value:9.3f}  {name}" for name, value in pages)]
     return "\n".join(lines)
+
+
+def _verdict(key: str, change: Difference, unjudged: Container[str]) -> str | None:
+    if key in unjudged or (change.low <= 1e-12 and change.high >= -1e-12):
+        return None
+    return "better" if (change.difference < 0) == key.endswith("_edit") else "worse"

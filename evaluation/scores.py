@@ -14,6 +14,7 @@ from pagefork.page import Page
 T = TypeVar("T")
 
 RESAMPLES = 1000
+MIN_PAGES = 10  # With fewer, the bootstrap's interval is far too narrow. With one it has no width.
 
 
 class Scores(NamedTuple):
@@ -81,3 +82,15 @@ def compare(ours: Scores, baseline: Scores) -> dict[str, Difference]:
         for key, column in zip(mine, np.array(samples).T, strict=True)
         if not np.isnan(column).all()
     }
+
+
+def on_too_few_pages(*sides: Scores) -> set[str]:
+    """The scores that fewer than `MIN_PAGES` pages have on every side."""
+    count, having = len(sides[0].names), dict.fromkeys(sides[0].figures(), 0)
+    # A total takes time for every page, so beyond this many, pages are counted in groups.
+    groups = np.arange(count) % RESAMPLES
+    for group in range(min(count, RESAMPLES)):
+        totals = [side.total((groups == group).astype(float)) for side in sides]
+        for key in having:
+            having[key] += not any(np.isnan(total.get(key, np.nan)) for total in totals)
+    return {key for key, pages in having.items() if pages < MIN_PAGES}

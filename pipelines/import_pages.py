@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Make a dataset from your own tagged PDFs, or from PDFs and images with their labels. A rerun adds new files."""
+"""Make a dataset of tagged PDFs, or of files with their labels. A corrected page replaces the earlier one."""
 
 import argparse
 import sys
@@ -13,7 +13,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         help="a file or a folder: pagefork's results, OmniDocBench's JSON, DP-Bench's reference.json, "
-        "DoclingDocument, COCO, DocParser's annotations or ICDAR's XML. Without it, each PDF's own tags label it",
+        "DoclingDocument, COCO, Label Studio's JSON, DocParser's annotations or ICDAR's XML. "
+        "Without it, each PDF's own tags label it",
+    )
+    parser.add_argument(
+        "--checked", action="store_true", help="a person has checked every page, so take unchanged predictions as right"
     )
     parser.add_argument("--credit", metavar="TEXT", help="who or what made the labels, for the dataset's card")
     parser.add_argument("-o", "--output", required=True, metavar="DATASET", help="a folder or a URL")
@@ -30,6 +34,10 @@ def run(args: argparse.Namespace) -> None:
         labels = (read_files if location == output else read)(location, is_truth=False)
         for line in labels.complaints():
             print(line, file=sys.stderr)
+        if args.checked:
+            labels.vouch()
+    elif args.checked:
+        raise PageforkError("--checked goes with --labels")
     report = import_files(args.files, labels, output, args.credit)
     for line in report.skipped.lines():
         print(line, file=sys.stderr)
@@ -40,6 +48,13 @@ def run(args: argparse.Namespace) -> None:
         f"{counts['imported']:,} files imported, {len(report.failures):,} failed, {counts['already']:,} already there; "
         f"{counts['pages']:,} pages, of which {counts['doubtful']:,} have problems and will not train by default"
     )
+    if counts["replaced"]:
+        print(f"Pages that replace earlier ones: {counts['replaced']:,}")
+    if counts["uncorrected"]:
+        print(
+            f"Predictions that nobody corrected, which are not verified: {counts['uncorrected']:,} pages. "
+            "If a person has checked them, give --checked"
+        )
     if report.failures or (labels is not None and labels.unreadable):
         sys.exit(1)
     if not counts:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pagefork.errors import PageforkError
@@ -19,7 +20,7 @@ _KINDS = {
     "structure": "DocParser's mAP and relation F1",
     "tables": "ICDAR 2013's adjacency F1",
 }
-_TRUTH = "a dataset, OmniDocBench's or DP-Bench's JSON, DocParser's annotations or ICDAR's XML"
+_TRUTH = "a dataset, corrected pages, OmniDocBench's or DP-Bench's JSON, DocParser's annotations or ICDAR's XML"
 _PREDICTED = "parse results, a folder of Markdown, or OmniDocBench's detections"
 
 
@@ -56,29 +57,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from pagefork.dataset.labels import read_side
     from pagefork.evaluation.report import as_json, as_table
-    from pagefork.evaluation.scores import compare
+    from pagefork.evaluation.scores import compare, on_too_few_pages
 
     if args.workers is not None and args.workers < 1:
         raise PageforkError("--workers must be at least 1")
     split = None if args.kind == "markdown" else chosen_split(args)
     truth = read_side(args.truth, *split) if split else _read(args.kind, args.truth, is_truth=True)
+    truth = _trusted(args.kind, truth)
     scores, counts = _score(args, truth, args.predicted)
-    differences = {}
+    differences, unjudged = {}, set[str]()
     if args.baseline:
         baseline, other = _score(args, truth, args.baseline)
         differences, counts["baseline_missing"] = compare(scores, baseline), other["missing"]
+        unjudged = set(differences) if truth.uncorrected else on_too_few_pages(scores, baseline)
     if args.json:
-        print(json.dumps(counts | as_json(scores, differences)))
+        print(json.dumps(counts | as_json(scores, differences, unjudged)))
         return
     notes = {
         "missing": "missing or failed, scored as empty",
         "baseline_missing": "missing from the baseline",
         "unpaired": "predicted and not in the truth",
         "unverified": "unverified in the truth, left out",
+        "uncorrected": "in the truth are predictions that nobody corrected, so this is agreement and not accuracy",
     }
     opening = f"{_KINDS[args.kind]}, on {counts['pages']:,} {'documents' if args.kind == 'tables' else 'pages'}"
     print("; ".join([opening, *(f"{counts[key]:,} {note}" for key, note in notes.items() if counts.get(key))]) + ".\n")
-    print(as_table(scores, differences))
+    print(as_table(scores, differences, unjudged))
 
 
 def _read(kind: str, location: str, *, is_truth: bool) -> "Pages":
@@ -89,6 +93,20 @@ def _read(kind: str, location: str, *, is_truth: bool) -> "Pages":
     for line in pages.complaints():
         print(line, file=sys.stderr)
     return pages
+
+
+def _trusted(kind: str, truth: "Pages") -> "Pages":
+    """A corrected page on which a new box was left without text is the truth of boxes alone."""
+    lacking = {own for own, page in truth.by_key.items() if page.doubtful_blocks and kind in ("text", "tables")}
+    by_key = {own: page for own, page in truth.by_key.items() if own not in lacking}
+    if not by_key:
+        cause = (
+            "whose blocks all have their content" if lacking else "that is verified; predictions need correcting first"
+        )
+        raise PageforkError(f"{truth.location} has no page {cause}")
+    if truth.uncorrected:
+        print(f"Nobody has corrected {truth.location}, so the scores show only agreement with it.", file=sys.stderr)
+    return replace(truth, by_key=by_key, unverified=truth.unverified | lacking)
 
 
 def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Scores", dict[str, int]]:
@@ -120,6 +138,7 @@ def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Sc
         "missing": sum(pair.is_missing and pair.truth.name in scored for pair in paired),
         "unpaired": len(predicted.by_key.keys() - truth.by_key.keys() - truth.unverified),
         "unverified": len(truth.unverified),
+        "uncorrected": len(truth.uncorrected),
     }
 
 

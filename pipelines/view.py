@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="DATASET|RESULT", help="a dataset, a parse result, or anything that `eval` reads")
+    add(
+        "source",
+        metavar="DATASET|RESULT",
+        help="a dataset, parse results, or anything that `eval` reads",
+    )
     add("-o", "--output", required=True, metavar="FILE.html")
     add("--truth", help="show it beside the result, the worst pages first")
     add("--files", nargs="+", default=[], metavar="FILE", help="the PDFs and images that were parsed, or their folders")
@@ -44,14 +48,18 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _results(source: str, args: argparse.Namespace) -> dict[str, Any]:
-    from pagefork.dataset.labels import is_dataset, key, read, sized
+    from pagefork.dataset.labels import is_dataset, key, read, read_shards, sized
+    from pagefork.dataset.results import result_shards
     from pagefork.viewer.originals import Wanted, find_images
-    from pagefork.viewer.overview import summary_of_results
+    from pagefork.viewer.overview import some_files, summary_of_results
     from pagefork.viewer.problems import renumbered
     from pagefork.viewer.sample import Traits, choose
     from pagefork.viewer.sheet import sheet
 
-    found = read(source, is_truth=False, keeps_namesakes=not args.truth)
+    shards = [] if args.truth else result_shards(source)
+    if len(sampled := some_files(shards)) < len(shards):
+        print(f"The sample and its counts are from {len(sampled)} of the {len(shards):,} shards.", file=sys.stderr)
+    found = read_shards(source, sampled) if shards else read(source, is_truth=False, keeps_namesakes=not args.truth)
     truth = args.truth and read(absolute(args.truth), is_truth=True)
     for line in found.complaints():
         print(line, file=sys.stderr)
@@ -66,7 +74,10 @@ def _results(source: str, args: argparse.Namespace) -> dict[str, Any]:
         chosen = choose(traits, args.sample)
         summary = summary_of_results(traits, chosen)
         rows = {keys[index]: ({"Parsed": found.by_key[keys[index]]}, "") for index in chosen}
-    wanted = {own: Wanted(key(sides["Parsed"].name), found.sha256.get(own)) for own, (sides, _) in rows.items()}
+    wanted = {
+        own: Wanted(key(sides["Parsed"].name), found.sha256.get(own), found.sources.get(own))
+        for own, (sides, _) in rows.items()
+    }
     labels = [source, absolute(args.truth)] if args.truth else [source]
     images = find_images(set(wanted.values()), labels, args.files)
     if missing := sorted(page.name for page in wanted.values() if page not in images):

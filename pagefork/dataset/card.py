@@ -70,6 +70,11 @@ def is_card(text: bytes) -> bool:
     return text == body + _seal(body)
 
 
+def about_in(text: bytes) -> str:
+    """The `about` that a card was made with."""
+    return text.decode().partition("\n---\n\n")[2].partition("\n\n## Counts")[0]
+
+
 def _seal(text: bytes) -> bytes:
     digest = hashlib.sha256(text).hexdigest()[:16]
     return f"<!-- pagefork keeps this card up to date until you edit it: {digest} -->\n".encode()

@@ -3,19 +3,21 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-from pagefork.api.document import Document
+from pagefork.dataset.corrections import corrected
 from pagefork.dataset.export.selection import Selection
 from pagefork.dataset.reader import Dataset
+from pagefork.dataset.results import UNCORRECTED, Result, Results, as_uncorrected, result_shards, results_in
 from pagefork.errors import PageforkError
-from pagefork.formats import coco, docling, docparser, dpbench, icdar, omnidocbench
+from pagefork.formats import coco, docling, docparser, dpbench, icdar, label_studio, omnidocbench
+from pagefork.formats.edits import Edit
 from pagefork.formats.markdown_reader import read_markdown
-from pagefork.page import DPI, Box, Page
+from pagefork.page import DPI, PARTS, Box, Page
 from pagefork.reading.skipped import Skipped
 from pagefork.storage.parquet import shards_in
 
@@ -38,16 +40,23 @@ class Pages:
     location: str
     by_key: dict[str, Page] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)  # The files that could not be read, each with the reason.
-    unverified: set[str] = field(default_factory=set)  # The keys of a dataset's pages that are not verified.
+    unverified: set[str] = field(default_factory=set)  # The keys of the pages that are not verified, and so no truth.
+    uncorrected: set[str] = field(default_factory=set)  # The keys of predictions that nobody has corrected.
     pixels_per_unit: float = 1
     has_boxes: bool = True
     has_only_tables: bool = False  # Whether only tables are labelled, as in ICDAR.
     # The hash of each page's file, where a parse result records it.
     sha256: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # Where each page's file was, if a shard records it.
+    documents: dict[str, str] = field(default_factory=dict)  # The document of each page that pagefork exported.
+    # The key of the page that each image shows, for an image that is not named as its page is.
+    aliases: dict[str, str] = field(default_factory=dict)
+    is_a_sample: bool = False  # Whether it is known to have only some pages of the user's files.
     skipped: Skipped = field(default_factory=Skipped)
     keeps_namesakes: bool = False  # Pages of one name cannot be paired with others, but they can be shown.
 
-    def add(self, page: Page, sha256: str | None = None) -> None:
+    def add(self, page: Page, sha256: str | None = None) -> str:
+        """Returns the page's key."""
         own = key(page.name)
         if own in self.by_key and not self.keeps_namesakes:
             raise PageforkError(f"{self.location} has two pages named {page.name}; name the folder of just one set")
@@ -56,6 +65,40 @@ class Pages:
         self.by_key[own] = page
         if sha256:
             self.sha256[own] = sha256
+        return own
+
+    def add_result(self, result: Result) -> None:
+        for page in result.pages:
+            own = self.add(page, result.sha256)
+            if page.name in result.uncorrected:
+                self.uncorrected.add(own)
+            if result.source:
+                self.sources[own] = result.source
+
+    def add_edit(self, edit: Edit) -> None:
+        page, scores = corrected(edit), [region.score for region in edit.page.regions]
+        # A detector's boxes each have a confidence, and those that a person draws have none, or 1.
+        is_predicted = not edit.original and scores and all(score is not None and score < 1 for score in scores)
+        own = self.add(page)
+        if is_predicted:
+            self.uncorrected.add(own)
+        if edit.is_uploaded:
+            self.aliases[upload_key(edit.image)] = own
+        if edit.original and edit.document is not None:
+            self.documents[own], self.aliases[key(edit.image)], self.is_a_sample = edit.document, own, True
+            ids = {region.id for region in page.regions if region.category in PARTS}
+            for _ in {part.parent for part in edit.hidden if part.category in PARTS and part.id not in ids}:
+                self.skipped.add("sets of cells' boxes, whose tables have changed shape or are gone", page.name)
+
+    def vouch(self) -> None:
+        """Takes every prediction as checked by a person. Its other problems stay."""
+        self.uncorrected.clear()
+        for own, page in self.by_key.items():
+            problems = tuple(problem for problem in page.problems if problem != UNCORRECTED)
+            self.by_key[own] = replace(page, problems=problems)
+
+    def as_labels(self, own: str) -> Page:
+        return as_uncorrected(self.by_key[own]) if own in self.uncorrected else self.by_key[own]
 
     def complaints(self) -> Iterator[str]:
         """A line for each file that could not be read, and for each kind that was not used."""
@@ -69,23 +112,43 @@ def key(name: str) -> str:
     return re.sub(r"-(?=\d+$)", "_", stem)  # DocParser writes `ID-0` for our `ID_0`.
 
 
+def upload_key(stem: str) -> str:
+    """The key of the name that Label Studio gives a file of this stem, which has no spaces and few signs."""
+    return "upload/" + re.sub(r"[^-\w.]", "", key(stem).strip().replace(" ", "_"))
+
+
 def is_dataset(location: str) -> bool:
-    return "://" in location or bool(shards_in(f"{Path(location).expanduser()}/pages"))
+    return not result_shards(location) if "://" in location else bool(shards_in(f"{_expanded(location)}/pages"))
 
 
 def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pages:
     """Reads the pages at a location.
 
-    A damaged file of truth is an error, and a damaged prediction loses only its pages.
+    A damaged file of truth is an error, and a damaged prediction loses only its pages. Predictions that nobody has
+    corrected are left out of a truth, unless it is parse results and has nothing else. They are then in `uncorrected`.
     """
     if not is_dataset(location):
-        return read_files(location, is_truth=is_truth, keeps_namesakes=keeps_namesakes)
+        if shards := result_shards(_expanded(location)):
+            return read_shards(location, shards, is_truth=is_truth)
+        pages = read_files(location, is_truth=is_truth, keeps_namesakes=keeps_namesakes)
+        return _as_truth(pages) if is_truth else pages
     pages = Pages(location, pixels_per_unit=DPI / 72)
-    for page in Dataset(location if "://" in location else str(Path(location).expanduser())).labels():
+    for page in Dataset(_expanded(location)).labels():
         if is_truth and page.problems:
             pages.unverified.add(key(page.name))
         else:
             pages.add(page)
+    return pages
+
+
+def read_shards(location: str, shards: Sequence[str], *, is_truth: bool = False) -> Pages:
+    """Reads these shards of a batch of parse results."""
+    results = Results(location, shards)
+    pages = Pages(location, skipped=results.skipped, keeps_namesakes=not is_truth)
+    if results.skipped.counts and (is_truth or not results):
+        raise PageforkError("\n".join([f"{location} cannot be read", *results.skipped.lines()]))
+    for result in results.read(pages.skipped):
+        pages.add_result(result)
     return pages
 
 
@@ -125,15 +188,20 @@ def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) 
     for endings in ((".json", "-str.xml") if path.is_dir() else (".json", ".xml"), MARKDOWN_SUFFIXES):
         for file in (file for file in files if file.name.lower().endswith(endings)):
             try:
-                found, sha256 = _read_file(file)
+                found = _read_file(file, pages)
             except _DAMAGED as error:
-                pages.unreadable[str(file)], found = f"{type(error).__name__}: {error}", []
+                pages.unreadable[str(file)], found = _reason(error), []
             else:
                 if not found:
                     pages.skipped.add("files with no labels of a kind that pagefork reads", file)
             pages.has_only_tables |= bool(found) and file.suffix.lower() == ".xml"
-            for page in found:
-                pages.add(page, sha256)
+            for item in found:
+                if isinstance(item, Result):
+                    pages.add_result(item)
+                elif isinstance(item, Edit):
+                    pages.add_edit(item)
+                else:
+                    pages.add(item)
         if pages.by_key:
             pages.has_boxes = endings != MARKDOWN_SUFFIXES
             break
@@ -142,7 +210,8 @@ def read_files(location: str, *, is_truth: bool, keeps_namesakes: bool = False) 
     if not pages.by_key:
         raise PageforkError(
             f"{location} has no pages: expected a dataset, parse results, Markdown, OmniDocBench's JSON, "
-            "DP-Bench's reference.json, a DoclingDocument, COCO, DocParser's annotations or ICDAR's NAME-str.xml"
+            "DP-Bench's reference.json, a DoclingDocument, COCO, Label Studio's JSON, DocParser's annotations or "
+            "ICDAR's NAME-str.xml"
         )
     return pages
 
@@ -171,23 +240,31 @@ def upright(page: Page, size: tuple[float, float]) -> Page:
     return replace(page, width=page.height, height=page.width, regions=tuple(regions))
 
 
-def _read_file(file: Path) -> tuple[list[Page], str | None]:
-    """The file's pages, and the hash of the document that they were parsed from, if the file records it."""
+def _expanded(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser())
+
+
+def _as_truth(pages: Pages) -> Pages:
+    left_out = {own for own in pages.documents if pages.by_key[own].problems}
+    if pages.uncorrected != pages.by_key.keys():
+        left_out, pages.uncorrected = left_out | pages.uncorrected, set()
+    by_key = {own: page for own, page in pages.by_key.items() if own not in left_out}
+    return replace(pages, by_key=by_key, unverified=left_out)
+
+
+def _read_file(file: Path, pages: Pages) -> list[Page | Result | Edit]:
     if file.suffix.lower() in MARKDOWN_SUFFIXES:
-        return [read_markdown(file.read_text("utf-8-sig"), file.stem)], None
+        return [read_markdown(file.read_text("utf-8-sig"), file.stem)]
     if file.suffix.lower() == ".xml":
-        return list(icdar.read_structure(file)), None
-    match data := json.loads(file.read_bytes()):
-        case {"format_version": _, "pages": list(), "source": {"sha256": str(sha256)}}:
-            return list(Document.from_dict(data).pages), sha256
-    return list(_pages_in(data, file)), None
+        return list(icdar.read_structure(file))
+    return list(_found_in(json.loads(file.read_bytes()), file, pages))
 
 
-def _pages_in(data: Any, file: Path) -> Iterable[Page]:
-    """The pages in a JSON file. JSON of an unknown kind, such as another parser's own, has none."""
+def _found_in(data: Any, file: Path, pages: Pages) -> Iterable[Page | Result | Edit]:
+    """What a JSON file holds. JSON of an unknown kind, such as another parser's own, holds nothing."""
     match data:
         case {"format_version": _, "pages": list()}:
-            return Document.from_dict(data).pages
+            return results_in(data, str(file))
         case {"schema_name": "DoclingDocument"}:
             return docling.read_document(data)
         case {"images": _, "annotations": _, "categories": _}:
@@ -196,8 +273,37 @@ def _pages_in(data: Any, file: Path) -> Iterable[Page]:
             return omnidocbench.read_detections(data)
         case [{"layout_dets": _, "page_info": {"image_path": _}}, *_]:
             return omnidocbench.read_truth(data)
+        case [{"data": dict()}, *_]:
+            return _read_tasks(data, file, pages)
+        case {"data": dict(), "annotations": list()}:
+            return _read_tasks([data], file, pages)
+        case [{"annotation_id": _, "annotator": _}, *_]:
+            raise PageforkError("it is Label Studio's JSON-MIN, which does not tie text to boxes; export it as JSON")
         case [{"id": _, "category": _}, *_]:
             return docparser.read_annotations(data, file)
         case dict() if dpbench.is_truth(data):
             return dpbench.read_truth(data)
     return ()
+
+
+def _read_tasks(tasks: list[label_studio.Task], file: Path, pages: Pages) -> Iterable[Edit]:
+    """A task that cannot be read costs only itself. Of a page's several tasks, the one annotated last counts."""
+    categories, edits, pages.is_a_sample = label_studio.categories_in(tasks), dict[str, Edit](), True
+    for place, task in sorted(enumerate(tasks, 1), key=lambda pair: label_studio.saved_at(pair[1])):
+        shown = f"task {task.get('id', place)}"
+        try:
+            edit = label_studio.read_task(task, categories)
+        except _DAMAGED as error:
+            pages.unreadable[f"{shown} of {file}"] = _reason(error)
+            continue
+        if not edit:
+            pages.skipped.add("tasks that nobody has annotated", shown)
+            continue
+        if (own := key((edit.original or edit.page).name)) in edits:
+            pages.skipped.add("earlier tasks of a page that has several", own)
+        edits[own] = edit
+    return edits.values()
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, PageforkError) else f"{type(error).__name__}: {error}"

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pagefork.dataset.card import card, is_card
+from pagefork.dataset.card import about_in, card, is_card
 from pagefork.dataset.reader import DROPPED_KEY, PAGES, PAPERS, Dataset
 from pagefork.errors import OutputError
 from pagefork.formats.markdown import to_markdown
@@ -69,10 +69,10 @@ def stage_shard(
 ) -> str:
     """Writes a shard that is not yet part of the dataset. Returns the name to commit it by."""
     name, papers = name or uuid.uuid4().hex[:12], sorted(outcomes, key=lambda outcome: outcome.paper_id)
-    _write(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in _page_rows(outcome)), schema)
+    write_rows(f"{location}/.staging/{name}.pages", (row for outcome in papers for row in page_rows(outcome)), schema)
     dropped = sum((Counter(outcome.dropped) for outcome in papers), Counter[str]())
     noted = PAPERS.with_metadata({**PAPERS.metadata, DROPPED_KEY: json.dumps(dropped)})
-    _write(f"{location}/.staging/{name}.papers", map(_paper_row, papers), noted)
+    write_rows(f"{location}/.staging/{name}.papers", map(_paper_row, papers), noted)
     return name
 
 
@@ -101,7 +101,7 @@ class DatasetWriter(Output):
             return keys >= {"labeller", "tex"} or keys >= {"labels", "has_only_tables"}
         if name == "README.md":
             return is_card(files.read(self.location(name)))
-        if name == _FAILED:
+        if name.startswith("papers/"):
             return is_our_shard(self.location(name), PAPERS)
         if name.startswith("pages/"):
             return is_our_shard(self.location(name), PAGES)
@@ -121,6 +121,9 @@ class DatasetWriter(Output):
         self._roll_back()
         if shards_in(self.location("pages")):
             self._require_same(settings)
+            # The card goes on saying where the first pages came from, and under which licences.
+            if files.exists(self.location("README.md")) and self.is_ours("README.md"):
+                self._about = about_in(files.read(self.location("README.md")))
         # An earlier job labelled nothing, so its settings do not bind this one.
         elif self.dataset.settings() != settings:
             self.remove([_FAILED])
@@ -133,6 +136,10 @@ class DatasetWriter(Output):
                 self.labelled[row["paper_id"]] = row["sha256"]
             else:
                 self._failed[row["paper_id"]] = row
+
+    def amend(self, settings: Mapping[str, Any]) -> None:
+        """Changes the settings of a dataset that has pages. Call it before `begin`."""
+        self.write("settings.json", json.dumps(settings, indent=2).encode() + b"\n")
 
     def page_schema(self) -> pa.Schema:
         """The schema for new pages. A dataset of an earlier version stays in it, since readers expect one schema."""
@@ -164,7 +171,7 @@ class DatasetWriter(Output):
         if not self._has_news:
             return
         if self._failed:
-            _write(staged := f"{self.scratch}/failed", iter(self._failed.values()), PAPERS, group_rows=10_000)
+            write_rows(staged := f"{self.scratch}/failed", iter(self._failed.values()), PAPERS, group_rows=10_000)
             self.move_in(staged, _FAILED)
         else:
             self.remove([_FAILED])
@@ -195,7 +202,7 @@ class DatasetWriter(Output):
         self.remove(staged)
 
 
-def _write(location: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, group_rows: int = _GROUP_ROWS) -> None:
+def write_rows(location: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, group_rows: int = _GROUP_ROWS) -> None:
     fs, path = files.locate(location)
     files.make_folder(location.rpartition("/")[0])
     with fs.open(path, "wb") as stream, pq.ParquetWriter(stream, schema, compression="zstd") as parquet:
@@ -203,7 +210,7 @@ def _write(location: str, rows: Iterator[dict[str, Any]], schema: pa.Schema, gro
             parquet.write_table(pa.Table.from_pylist(group, schema))
 
 
-def _page_rows(outcome: PaperOutcome) -> Iterator[dict[str, Any]]:
+def page_rows(outcome: PaperOutcome) -> Iterator[dict[str, Any]]:
     if not outcome.paper:
         return
     for page, file in outcome.paper.pages:

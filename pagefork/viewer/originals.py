@@ -1,8 +1,10 @@
-"""Finds the images of the pages that `view` shows. People share its file, so an image is never chosen by name alone."""
+"""Finds the images of the pages that `view` shows."""
 
 import io
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,67 +12,44 @@ from PIL import Image
 
 from pagefork.dataset import Dataset
 from pagefork.dataset.labels import is_dataset, key
+from pagefork.dataset.originals import Originals
 from pagefork.errors import PageforkError
-from pagefork.reading.folders import SUFFIXES, documents_in
 from pagefork.reading.render import open_pages
-from pagefork.reading.skipped import Skipped
-from pagefork.storage import files
 
 
 class Wanted(NamedTuple):
     name: str  # The page's, as `labels.key` gives it.
     sha256: str | None  # The hash of the file that was parsed, where the result records it.
+    source: str | None = None  # Where that file was, if a shard records it.
 
 
 def find_images(pages: set[Wanted], labels: Sequence[str], named: Sequence[str]) -> dict[Wanted, Image.Image]:
-    """The pages' images, from any datasets among `labels` and then from files.
-
-    A page with a hash takes only the file that has that hash, which is sought near the labels if `named` is empty. A
-    page without one takes only a file that the user named.
-    """
+    """The pages' images, from any datasets among `labels` and then from the files that `Originals` finds."""
     images: dict[Wanted, Image.Image] = {}
-    names = {page.name for page in pages}
+    names, originals = {page.name for page in pages}, Originals(labels, named)
     for location in filter(is_dataset, labels):
         for stored, file in Dataset(location).named(lambda name: key(name) in names):
             images |= {page: Image.open(io.BytesIO(file)) for page in pages if page.name == key(stored.name)}
-    missing = {page for page in pages - images.keys() if named or page.sha256}
-    for path in _named(named) if named else _near(labels):
-        if not missing:
-            break
-        try:
-            images |= _drawn(path, missing)
-        except (PageforkError, OSError) as error:
-            print(f"{path}: {error}", file=sys.stderr)
-        missing -= images.keys()
+    # A name is either an image's stem, or a file's stem and a page's index.
+    for pattern in (r"(.*)()", r"(.*)_(\d+)"):
+        by_file = defaultdict[Wanted, dict[Wanted, str]](dict)
+        for page in pages - images.keys():
+            name = page.name.replace(f"~{(page.sha256 or '')[:8]}", "") if page.source else page.name
+            if found := re.fullmatch(pattern, name, re.DOTALL):
+                by_file[page._replace(name=found[1])][page] = found[2]
+        for wanted, indexes in by_file.items():
+            try:
+                with originals.find(*wanted) as path:
+                    images |= _drawn(path, indexes) if path else {}
+            except (PageforkError, OSError) as error:
+                print(f"{wanted.source or wanted.name}: {error}", file=sys.stderr)
     return images
 
 
-def _drawn(path: Path, pages: set[Wanted]) -> dict[Wanted, Image.Image]:
-    stem = key(path.stem)
-    namesakes = [page for page in pages if stem in (page.name, page.name.rpartition("_")[0])]
-    sha256 = files.sha256(str(path)) if namesakes else None
-    drawn = {}
-    for page in namesakes:
-        if page.sha256 in (None, sha256):
-            opened, index = open_pages(path), page.name.removeprefix(stem).lstrip("_") or "0"
-            if index.isdecimal() and int(index) < opened.count and (page.name == stem or not opened.is_one_image):
-                drawn[page] = opened.draw(int(index)).image
-    return drawn
-
-
-def _named(locations: Sequence[str]) -> Iterator[Path]:
-    for path in (Path(location).expanduser() for location in locations):
-        if not path.exists():
-            raise PageforkError(f"no such file or folder: {path}")
-        if path.is_dir():
-            yield from (Path(document) for document, _ in documents_in(str(path.absolute()), Skipped()))
-        else:
-            yield path
-
-
-def _near(labels: Sequence[str]) -> Iterator[Path]:
-    """The documents beside the labels, one folder up and in the current folder, and then those one level below."""
-    folders = dict.fromkeys([*(folder for path in map(Path, labels) for folder in (path, path.parent)), Path.cwd()])
-    for pattern in ("*", "*/*"):
-        for folder in folders:
-            yield from (path for path in sorted(folder.glob(pattern)) if path.suffix.lower() in SUFFIXES)
+def _drawn(path: Path, indexes: dict[Wanted, str]) -> dict[Wanted, Image.Image]:
+    opened = open_pages(path)
+    return {
+        page: opened.draw(int(index or 0)).image
+        for page, index in indexes.items()
+        if (int(index) < opened.count and not opened.is_one_image if index else opened.is_one_image or not page.source)
+    }

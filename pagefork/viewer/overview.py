@@ -21,7 +21,7 @@ def overview(dataset: Dataset, count: int) -> dict[str, Any]:
     """The viewer's data. For the whole dataset it reads only the papers' outcomes and the Parquet footers."""
     outcomes = Counter(kind_of(reason or "") for reason in dataset.failures())
     files = dataset.page_files()
-    read = sorted(random.Random(0).sample(files, min(len(files), _FILES_READ)))
+    read = some_files(files)
     places, traits, categories = [], [], Counter[str]()
     for group, entries in dataset.index(read):
         places += [(group, row, entry) for row, entry in enumerate(entries)]
@@ -54,6 +54,10 @@ def overview(dataset: Dataset, count: int) -> dict[str, Any]:
     ]
     summary = {"facts": facts, "tables": [table for table in tables if table["rows"]]}
     return {"summary": summary, "sheets": sorted(sheets, key=lambda each: (each["paper"], each["index"]))}
+
+
+def some_files(files: Sequence[str]) -> list[str]:
+    return sorted(random.Random(0).sample(files, min(len(files), _FILES_READ)))
 
 
 def summary_of_results(traits: Sequence[Traits], chosen: Sequence[int]) -> dict[str, Any] | None:

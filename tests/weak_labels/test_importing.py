@@ -71,7 +71,7 @@ def test_results_label_pdfs_and_images_and_a_bad_file_costs_only_itself(tmp_path
     noise(100, 200, seed=1).save(tmp_path / "files/photo.JPG")
     with pytest.raises(SystemExit):
         run_import(tmp_path, "files/photo.JPG")
-    assert "with other bytes or labels" in capsys.readouterr().err and pages_of(tmp_path) == pages
+    assert "a file of that name with other bytes" in capsys.readouterr().err and pages_of(tmp_path) == pages
 
 
 def test_a_turned_photograph_is_stored_upright(tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pagefork.dataset.labels import sized, upright
+from pagefork.dataset.results import UNCORRECTED
 from pagefork.page import BLOCKS, CONTAINERS, PARTS, WHOLE_PAGE, Box, Page
 from pagefork.reading.ink import Ink
 from pagefork.reading.render import Drawing
@@ -34,8 +35,10 @@ def fitted(page: Page, drawing: Drawing, exif_orientation: int = 1) -> Page:
 
 def _checked(page: Page, drawing: Drawing, ink: Ink) -> Page:
     regions = [region for region in page.regions if region.category in (*BLOCKS, *CONTAINERS, *PARTS)]
-    inside = tuple(replace(region, bbox=region.bbox & WHOLE_PAGE, score=None, timing=None) for region in regions)
-    problems, (width, height) = list(page.problems), drawing.size
+    # A prediction keeps its confidence, by which `export --doubtful` picks it.
+    regions = regions if UNCORRECTED in page.problems else [replace(region, score=None) for region in regions]
+    inside = tuple(replace(region, bbox=region.bbox & WHOLE_PAGE, timing=None) for region in regions)
+    problems, (width, height) = list[str](), drawing.size
     if not _has_the_shape(page, drawing.size):
         problems.append(
             f"the labels are for a page of {page.width:g} x {page.height:g}, and this is {width} x {height}"
@@ -45,7 +48,9 @@ def _checked(page: Page, drawing: Drawing, ink: Ink) -> Page:
     if is_long(*drawing.image.size):
         problems.append("the page is too long for a model to read at once")
     page = replace(page, width=width, height=height, regions=inside)
-    return replace(page, problems=(*problems, *_against_the_ink(page, drawing, ink)))
+    problems += _against_the_ink(page, drawing, ink)
+    is_sound = page.has_sound_layout and not problems
+    return replace(page, problems=tuple(dict.fromkeys([*page.problems, *problems])), has_sound_layout=is_sound)
 
 
 def _against_the_ink(page: Page, drawing: Drawing, ink: Ink) -> Iterator[str]:

@@ -1,7 +1,8 @@
-"""Writes a dataset's pages in the layouts that other trainers read. Each layout has a module, with a `Writer`."""
+"""Writes pages in the layouts that trainers and annotation tools read. Each layout has a module, with a `Writer`."""
 
 from pagefork.dataset.export.coco import CocoWriter
 from pagefork.dataset.export.crops import CropWriter
+from pagefork.dataset.export.label_studio import LabelStudioWriter
 from pagefork.dataset.export.markdown import MarkdownWriter
 from pagefork.dataset.export.sharegpt import ShareGptWriter
 from pagefork.dataset.export.writer import Writer
@@ -13,4 +14,5 @@ WRITERS: dict[str, type[Writer]] = {
     "coco": CocoWriter,
     "yolo": YoloWriter,
     "crops": CropWriter,
+    "label-studio": LabelStudioWriter,
 }

@@ -5,14 +5,15 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 from typing import IO, Any
 
 from pagefork.dataset.export.folder import ExportFolder
 from pagefork.dataset.export.writer import Item, Writer
-from pagefork.formats.coco import to_coco
+from pagefork.formats.coco import cvat_labels, numbered, with_records
 from pagefork.page import BLOCKS, CONTAINERS, PARTS
+
+_CVAT_LABELS = "cvat-labels.json"
 
 
 class CocoWriter(Writer):
@@ -25,23 +26,23 @@ class CocoWriter(Writer):
         self._lists = defaultdict[tuple[str, str], IO[bytes]](tempfile.TemporaryFile)
 
     def indexes(self, split: str) -> list[str]:
-        return [f"annotations/instances_{split}.json"]
+        return [f"annotations/instances_{split}.json", _CVAT_LABELS]
 
     def add(self, item: Item) -> None:
-        (width, height), regions = item.image().size, item.regions(self.categories)
+        size, shown, image_id = item.image().size, item.regions(self.categories), next(self._image_ids)
+        image, annotations = with_records(item.page, item.document, shown, size, self.categories)
         self.folder.add(f"images/{item.split}/{item.file_name}", item.file)
-        coco = to_coco([replace(item.page, width=width, height=height, regions=tuple(regions))])
-        image_id = next(self._image_ids)
-        self._append(item.split, "images", coco["images"][0] | {"id": image_id, "file_name": item.file_name})
-        for region, annotation in zip(regions, coco["annotations"], strict=True):
-            category_id = self.categories.index(region.category) + 1
-            ids = {"id": next(self._annotation_ids), "image_id": image_id, "category_id": category_id}
-            self._append(item.split, "annotations", annotation | ids)
+        self._append(item.split, "images", {"id": image_id, "file_name": item.file_name, **image})
+        for annotation in annotations:
+            self._append(
+                item.split, "annotations", {"id": next(self._annotation_ids), "image_id": image_id, **annotation}
+            )
 
     def finish(self, splits: Sequence[str]) -> None:
-        categories = [{"id": number, "name": name} for number, name in enumerate(self.categories, 1)]
+        categories = numbered(self.categories)
+        self.folder.add(_CVAT_LABELS, json.dumps(cvat_labels(self.categories)).encode() + b"\n")
         for split in splits:
-            file = self.folder.stream(*self.indexes(split))
+            file = self.folder.stream(self.indexes(split)[0])
             file.write(b'{"info": {}, "licenses": [], "categories": ' + json.dumps(categories).encode())
             for key in ("images", "annotations"):
                 file.write(f',\n"{key}": ['.encode())

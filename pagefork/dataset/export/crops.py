@@ -21,8 +21,12 @@ class CropWriter(Writer):
         return [f"{category}/{split}/metadata.jsonl" for category in self.categories]
 
     def add(self, item: Item) -> None:
-        if not (blocks := [block for block in item.regions(self.categories) if block.content]):
-            raise LeftOut(f"pages with no {' or '.join(self.categories)} that has content")
+        if not (
+            blocks := [
+                block for block in item.regions(self.categories) if block.content and block.id not in item.doubtful
+            ]
+        ):
+            raise LeftOut(f"pages with no {' or '.join(self.categories)} that has content, or none that is sure")
         image = item.image()
         for block in blocks:
             folder, name = f"{block.category}/{item.split}", f"{item.stem}-{block.id}.png"

@@ -1,4 +1,4 @@
-"""Streams the chosen pages of a dataset through a layout's writer."""
+"""Streams the chosen pages of a dataset, or of parse results, through a layout's writer."""
 
 import hashlib
 import re
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from pagefork.dataset.export import WRITERS
+from pagefork.dataset.export.doubtful import most_doubtful
 from pagefork.dataset.export.folder import ExportFolder
 from pagefork.dataset.export.selection import SPLITS, Selection
 from pagefork.dataset.export.writer import Item, LeftOut
@@ -27,23 +28,28 @@ class ExportReport(NamedTuple):
     skipped: Skipped
 
 
-def export(selection: Selection, layout: str, output: str, categories: Sequence[str] = ()) -> ExportReport:
+def export(
+    selection: Selection, layout: str, output: str, categories: Sequence[str] = (), doubtful: int | None = None
+) -> ExportReport:
+    """With `doubtful`, it takes only that many pages, which are the least sure."""
     categories = _categories(layout, categories)
-    has_only_tables = selection.dataset.settings().get("has_only_tables")
-    if has_only_tables and not (categories and {"tabular", "table", *PARTS}.issuperset(categories)):
+    if selection.has_only_tables() and not (categories and {"tabular", "table", *PARTS}.issuperset(categories)):
         raise PageforkError(
             f"{selection.dataset.location} has labels for its tables alone; "
             "export it as coco, yolo or crops, with `--categories tabular`"
         )
     report, stems = ExportReport(Counter(), Skipped()), DiskDict()
+    if doubtful:
+        selection = most_doubtful(selection, doubtful, report.skipped)
     total = _count(selection, report.skipped)
     job = f"--to {layout}" + (f" --split {selection.splits[0]}" if selection.splits != SPLITS else "")
     with ExportFolder(output, job).replacing() as folder:
         writer = WRITERS[layout](folder, categories)
         folder.check(*(name for split in selection.splits for name in writer.indexes(split)))
-        for split, page, file in tqdm(selection.pages(), total=total, unit=" pages", mininterval=1):
+        for entry, page, file in tqdm(selection.pages(report.skipped), total=total, unit=" pages", mininterval=1):
+            split, in_doubt = selection.split_of(entry), page.doubtful_blocks if selection.verified_only else ()
             try:
-                writer.add(Item(split, _stem(page.name, stems), page, file))
+                writer.add(Item(split, _stem(page.name, stems), page, file, entry.paper_id, in_doubt))
             except LeftOut as reason:
                 report.skipped.add(str(reason), page.name)
             else:
@@ -69,7 +75,7 @@ def _count(selection: Selection, skipped: Skipped) -> int:
     for entry in selection.entries():
         usable += selection.is_usable(entry)
         chosen += selection.is_chosen(entry)
-        if selection.verified_only and not entry.verified:
+        if not selection.is_trusted(entry):
             skipped.add("pages that are not verified, which --unverified takes too", entry.name)
     location = selection.dataset.location
     if not usable:

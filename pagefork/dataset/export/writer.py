@@ -27,6 +27,8 @@ class Item(NamedTuple):
     stem: str  # The page's name, made safe and unique as the name of a file.
     page: Page
     file: bytes
+    document: str
+    doubtful: Sequence[int]  # The ids of the blocks whose content a trainer must not get.
 
     @property
     def file_name(self) -> str:
@@ -48,6 +50,8 @@ class Item(NamedTuple):
         """The page's text. A page whose labels lack some of its words would teach a model to skip them."""
         if any(block.content is None and block.category != "graphic" for block in self.page.blocks):
             raise LeftOut("pages on which a block has no content")
+        if self.doubtful:
+            raise LeftOut("pages on which a block's content is in doubt, which --unverified takes too")
         if not (found := passages([spelled_page(self.page)], {})):
             raise LeftOut("pages with no text")
         return found
@@ -56,6 +60,7 @@ class Item(NamedTuple):
 class Writer(ABC):
     default_categories: ClassVar[Sequence[str]] = ()
     known_categories: ClassVar[Sequence[str]] = ()  # Those that a user may choose. A layout of whole pages has none.
+    is_for_correcting: ClassVar[bool] = False  # It then takes pages with problems too.
 
     def __init__(self, folder: ExportFolder, categories: Sequence[str]) -> None:
         self.folder, self.categories = folder, categories
