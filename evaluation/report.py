@@ -52,7 +52,7 @@ def as_table(scores: Scores, differences: Mapping[str, Difference], unjudged: Co
             line += "no verdict" if key in unjudged else interval.rstrip()
         lines.append(line)
     if any(key in unjudged for key in differences):
-        lines += ["", f"A verdict needs at least {MIN_PAGES} pages that have the score, and a truth that was checked."]
+        lines += ["", f"A verdict needs at least {MIN_PAGES} pages that have the score."]
     for key, pages in worst_pages(scores).items():
         if pages and not key.endswith(("precision", "recall")):
             lines += ["", f"Worst in {key}:", *(f"{value:9.3f}  {name}" for name, value in pages)]

@@ -13,7 +13,7 @@ from pagefork.dataset.export.parsed import ParsedSelection
 from pagefork.dataset.export.selection import SPLITS, Selection
 from pagefork.dataset.originals import Originals
 from pagefork.dataset.page_list import PageList
-from pagefork.dataset.results import UNCORRECTED, Results
+from pagefork.dataset.results import UNCORRECTED, open_results
 from pagefork.dataset.split import VALIDATION_SHARE
 from pagefork.errors import PageforkError
 from pagefork.pipelines.arguments import positive
@@ -85,10 +85,7 @@ def _selection(args: argparse.Namespace, splits: tuple[str, ...], excluded: Page
         if args.files:
             raise PageforkError("a dataset has its own images, so it takes no --files")
         return Selection(*rules)
-    results = Results(location)
-    if not results:
-        cause = f"{location} is not a dataset, and has no parse results"
-        raise PageforkError("\n".join([cause, *results.skipped.lines()]))
+    results = open_results(location, "is not a dataset, and has no parse results")
     for line in results.skipped.lines():
         print(line, file=sys.stderr)
     return ParsedSelection(*rules, results=results, originals=Originals([location], args.files))

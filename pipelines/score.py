@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     if args.baseline:
         baseline, other = _score(args, truth, args.baseline)
         differences, counts["baseline_missing"] = compare(scores, baseline), other["missing"]
-        unjudged = set(differences) if truth.uncorrected else on_too_few_pages(scores, baseline)
+        unjudged = on_too_few_pages(scores, baseline)
     if args.json:
         print(json.dumps(counts | as_json(scores, differences, unjudged)))
         return
@@ -78,7 +78,6 @@ def run(args: argparse.Namespace) -> None:
         "baseline_missing": "missing from the baseline",
         "unpaired": "predicted and not in the truth",
         "unverified": "unverified in the truth, left out",
-        "uncorrected": "in the truth are predictions that nobody corrected, so this is agreement and not accuracy",
     }
     opening = f"{_KINDS[args.kind]}, on {counts['pages']:,} {'documents' if args.kind == 'tables' else 'pages'}"
     print("; ".join([opening, *(f"{counts[key]:,} {note}" for key, note in notes.items() if counts.get(key))]) + ".\n")
@@ -104,8 +103,6 @@ def _trusted(kind: str, truth: "Pages") -> "Pages":
             "whose blocks all have their content" if lacking else "that is verified; predictions need correcting first"
         )
         raise PageforkError(f"{truth.location} has no page {cause}")
-    if truth.uncorrected:
-        print(f"Nobody has corrected {truth.location}, so the scores show only agreement with it.", file=sys.stderr)
     return replace(truth, by_key=by_key, unverified=truth.unverified | lacking)
 
 
@@ -138,7 +135,6 @@ def _score(args: argparse.Namespace, truth: "Pages", location: str) -> tuple["Sc
         "missing": sum(pair.is_missing and pair.truth.name in scored for pair in paired),
         "unpaired": len(predicted.by_key.keys() - truth.by_key.keys() - truth.unverified),
         "unverified": len(truth.unverified),
-        "uncorrected": len(truth.uncorrected),
     }
 
 

@@ -3,6 +3,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pagefork.errors import PageforkError
@@ -25,13 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_licence_argument(parser)
     add_filter_arguments(parser)
     add("--pages", type=positive, metavar="N", help="take the N rarest pages, or with --results the N most wrong")
-    add("--results", metavar="PARSED", help="what a parser made of the datasets' pages")
+    add("--results", metavar="PARSED", help="the files or the shards that `parse` made of the datasets' pages")
     add("--keep-copies", action="store_true", help="keep near-copies, such as filled copies of one form")
     add("--unverified", action="store_true", help="also keep the pages that cannot train")
 
 
 def run(args: argparse.Namespace) -> None:
-    from pagefork.dataset.labels import read
     from pagefork.dataset.licences import check_licences
     from pagefork.dataset.writer import DatasetWriter
     from pagefork.selection.criteria import Criteria
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     criteria = Criteria(
         page_filters(args), frozenset(args.licence), args.unverified, args.keep_copies, args.pages, error
     )
-    results = read(args.results, is_truth=False).by_key.values() if args.results else ()
+    results = _parsed(absolute(args.results)) if args.results else ()
     inputs = Inputs(locations, criteria, results, work := writer.location(_WORK))
     with writer.held():
         writer.begin(inputs.settings())
@@ -65,6 +65,15 @@ def run(args: argparse.Namespace) -> None:
     print(f"Pages: {writer.dataset.page_count():,}, of {len(writer.labelled):,} papers.")
     if dropped := writer.dataset.dropped().most_common():
         print("Pages dropped, by reason:", *(f"{count:9,}  {reason}" for reason, count in dropped), sep="\n")
+
+
+def _parsed(location: str) -> Iterator["Page"]:
+    from pagefork.dataset.results import open_results
+
+    results = open_results(location)
+    yield from (page for result in results.read(results.skipped) for page in result.pages)
+    for line in results.skipped.lines():
+        print(line, file=sys.stderr)
 
 
 def _error(truth: "Page", predicted: "Page") -> float:

@@ -22,6 +22,10 @@ from pagefork.reading.skipped import Skipped
 from pagefork.storage.parquet import shards_in
 
 MARKDOWN_SUFFIXES = (".md", ".mmd", ".markdown")
+_ONLY_PREDICTIONS = (
+    "has only predictions that nobody has corrected, which cannot be the truth; "
+    "if a person has checked them, `import --checked` makes a dataset of them"
+)
 _DAMAGED = (
     PageforkError,
     OSError,
@@ -125,11 +129,13 @@ def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pag
     """Reads the pages at a location.
 
     A damaged file of truth is an error, and a damaged prediction loses only its pages. Predictions that nobody has
-    corrected are left out of a truth, unless it is parse results and has nothing else. They are then in `uncorrected`.
+    corrected are left out of a truth.
     """
     if not is_dataset(location):
         if shards := result_shards(_expanded(location)):
-            return read_shards(location, shards, is_truth=is_truth)
+            if is_truth:
+                raise PageforkError(f"{location} {_ONLY_PREDICTIONS}")
+            return read_shards(location, shards)
         pages = read_files(location, is_truth=is_truth, keeps_namesakes=keeps_namesakes)
         return _as_truth(pages) if is_truth else pages
     pages = Pages(location, pixels_per_unit=DPI / 72)
@@ -141,11 +147,11 @@ def read(location: str, *, is_truth: bool, keeps_namesakes: bool = False) -> Pag
     return pages
 
 
-def read_shards(location: str, shards: Sequence[str], *, is_truth: bool = False) -> Pages:
+def read_shards(location: str, shards: Sequence[str]) -> Pages:
     """Reads these shards of a batch of parse results."""
     results = Results(location, shards)
-    pages = Pages(location, skipped=results.skipped, keeps_namesakes=not is_truth)
-    if results.skipped.counts and (is_truth or not results):
+    pages = Pages(location, skipped=results.skipped, keeps_namesakes=True)
+    if not results:
         raise PageforkError("\n".join([f"{location} cannot be read", *results.skipped.lines()]))
     for result in results.read(pages.skipped):
         pages.add_result(result)
@@ -245,9 +251,9 @@ def _expanded(location: str) -> str:
 
 
 def _as_truth(pages: Pages) -> Pages:
-    left_out = {own for own in pages.documents if pages.by_key[own].problems}
-    if pages.uncorrected != pages.by_key.keys():
-        left_out, pages.uncorrected = left_out | pages.uncorrected, set()
+    left_out = pages.uncorrected | {own for own in pages.documents if pages.by_key[own].problems}
+    if all(own in pages.uncorrected or UNCORRECTED in page.problems for own, page in pages.by_key.items()):
+        raise PageforkError(f"{pages.location} {_ONLY_PREDICTIONS}")
     by_key = {own: page for own, page in pages.by_key.items() if own not in left_out}
     return replace(pages, by_key=by_key, unverified=left_out)
 
@@ -268,7 +274,7 @@ def _found_in(data: Any, file: Path, pages: Pages) -> Iterable[Page | Result | E
         case {"schema_name": "DoclingDocument"}:
             return docling.read_document(data)
         case {"images": _, "annotations": _, "categories": _}:
-            return coco.read_annotations(data)
+            return _read_images(data, file, pages)
         case {"results": _, "categories": _}:
             return omnidocbench.read_detections(data)
         case [{"layout_dets": _, "page_info": {"image_path": _}}, *_]:
@@ -284,6 +290,15 @@ def _found_in(data: Any, file: Path, pages: Pages) -> Iterable[Page | Result | E
         case dict() if dpbench.is_truth(data):
             return dpbench.read_truth(data)
     return ()
+
+
+def _read_images(data: dict[str, Any], file: Path, pages: Pages) -> Iterator[Edit]:
+    """An image whose annotations cannot be read costs only itself."""
+    for image in coco.annotated_images(data):
+        try:
+            yield coco.read_image(image)
+        except _DAMAGED as error:
+            pages.unreadable[f"{image.image['file_name']} in {file}"] = _reason(error)
 
 
 def _read_tasks(tasks: list[label_studio.Task], file: Path, pages: Pages) -> Iterable[Edit]:

@@ -1,6 +1,5 @@
 """Streams parse results, from their JSON files or from a batch's shards, and says which pages nobody has corrected."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from pagefork.api.document import FORMAT_VERSION, Document
-from pagefork.errors import DamagedFileError, PageforkError
+from pagefork.api.hashes import hash_of_page, hash_of_pages
+from pagefork.errors import PageforkError
 from pagefork.page import Page
 from pagefork.reading.skipped import Skipped
 from pagefork.storage import files
@@ -68,8 +68,15 @@ class Results:
         for file in self._shards or _json_files(self.location):
             try:
                 yield from _in_shard(file) if self._shards else _in_file(file, skipped)
-            except (DamagedFileError, ValueError, LookupError, TypeError, AttributeError) as error:
+            except (PageforkError, OSError, ValueError, LookupError, TypeError, AttributeError) as error:
                 skipped.add("results that cannot be read", f"{file}: {error}")
+
+
+def open_results(location: str, otherwise: str = "has no parse results") -> Results:
+    """Raises if there are none."""
+    if not (results := Results(location)):
+        raise PageforkError("\n".join([f"{location} {otherwise}", *results.skipped.lines()]))
+    return results
 
 
 def result_shards(location: str) -> list[str]:
@@ -85,15 +92,11 @@ def results_in(data: Mapping[str, Any], file: str) -> Iterator[Result]:
     """A file that `parse` wrote has hashes of its pages. Any other may have been corrected."""
     source = data["source"] if isinstance(data.get("source"), dict) else {}
     written, pages = source.get("written", {}), Document.from_dict(data).pages
-    is_untouched, each_page = written.get("pages") == hash_of(data["pages"]), set(written.get("each_page", ()))
-    untouched = frozenset(page["name"] for page in data["pages"] if is_untouched or hash_of(page) in each_page)
+    is_untouched, each_page = written.get("pages") == hash_of_pages(data["pages"]), set(written.get("each_page", ()))
+    untouched = frozenset(page["name"] for page in data["pages"] if is_untouched or hash_of_page(page) in each_page)
     stem = re.sub(r"~[0-9a-f]{8}$", "", PurePosixPath(file).stem)
     for document, own in groupby(pages, lambda page: _document_of(page, stem)):
         yield Result(document, document, tuple(own), untouched, source.get("sha256"), None)
-
-
-def hash_of(pages: object) -> str:
-    return hashlib.sha256(json.dumps(pages, sort_keys=True).encode()).hexdigest()
 
 
 def namesake(stem: str, sha256: str) -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from pagefork.errors import PageforkError
 from pagefork.formats import edits
@@ -16,6 +16,13 @@ _TEXT = ("text", "transcription", "content")  # The names that people give the a
 _TEXT_ATTRIBUTES = ("text", "doubtful_text", "order", "level", "pagefork_region", "pagefork_page")
 _CVAT_LIMIT = 4096  # CVAT cuts an attribute to this many characters.
 _EDITABLE = ("category", "bbox", "content", "order", "level", "continues")
+
+
+class AnnotatedImage(NamedTuple):
+    image: dict[str, Any]
+    annotations: list[dict[str, Any]]
+    categories: list[str]  # Ours, for each annotation.
+    is_uploaded: bool  # Whether Label Studio has renamed the image's file.
 
 
 def to_coco(pages: Iterable[Page], pixels_per_unit: float = 1) -> dict[str, Any]:
@@ -66,8 +73,7 @@ def cvat_labels(categories: Sequence[str]) -> list[dict[str, Any]]:
     return [{"name": category, "type": "any", "attributes": attributes} for category in categories]
 
 
-def read_annotations(data: dict[str, Any]) -> Iterator[Edit]:
-    """A page for each image."""
+def annotated_images(data: dict[str, Any]) -> Iterator[AnnotatedImage]:
     names = {str(item["id"]): item["name"] for item in data["categories"]}  # Tools write an id as a number or as text.
     ours, annotations = edits.our_categories(names.values()), defaultdict(list)
     for annotation in data["annotations"]:
@@ -78,10 +84,7 @@ def read_annotations(data: dict[str, Any]) -> Iterator[Edit]:
     for image in data["images"]:
         own = annotations[str(image["id"])]
         categories = [edits.category_of(names[str(annotation["category_id"])], ours) for annotation in own]
-        try:
-            yield _edit(image, own, categories, is_uploaded=is_uploaded)
-        except PageforkError as error:
-            raise PageforkError(f"in {image['file_name']}, {error}") from None
+        yield AnnotatedImage(image, own, categories, is_uploaded)
 
 
 def _annotation(page: Page, region: Region, size: tuple[int, int], categories: Sequence[str]) -> dict[str, Any]:
@@ -104,7 +107,8 @@ def _annotation(page: Page, region: Region, size: tuple[int, int], categories: S
     return annotation | ({} if region.score is None else {"score": region.score})
 
 
-def _edit(image: dict[str, Any], annotations: list[dict[str, Any]], categories: list[str], is_uploaded: bool) -> Edit:
+def read_image(annotated: AnnotatedImage) -> Edit:
+    image, annotations, categories, is_uploaded = annotated
     attributes = list(map(_attributes, annotations))
     stored = [_object(own.get("pagefork_region")) for own in attributes]
     copies = (_object(own.get("pagefork_page")) for own in attributes)

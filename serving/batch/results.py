@@ -12,6 +12,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from pagefork.api.document import Document
+from pagefork.api.hashes import hash_of_page, hash_of_pages
 from pagefork.api.options import Options, page_ranges
 from pagefork.errors import OutputError
 from pagefork.formats.html import to_html
@@ -56,7 +57,7 @@ class ResultFiles(Output):
         if (written := self._source.get("written")) is None:
             return suffix == ".json" or self._is_unedited(suffix)
         if suffix == ".json":
-            return written.get("pages") == _hash_of_pages(self._stored["pages"])
+            return written.get("pages") == hash_of_pages(self._stored["pages"])
         return written.get(suffix) == files.sha256(self.location(name))
 
     def is_done(self) -> bool:
@@ -95,7 +96,7 @@ class ResultFiles(Output):
             # The first release recorded no hashes, without which edits and new weights do not show.
             unedited = (suffix for suffix in _TEXTS if self._is_unedited(suffix))
             written = {suffix: files.sha256(self.location(self._stem + suffix)) for suffix in unedited}
-            written["pages"] = _hash_of_pages(self._stored["pages"])
+            written["pages"] = hash_of_pages(self._stored["pages"])
             source = self._source | {"settings": self._settings.record(), "written": written}
             self.write(f"{self._stem}.json", json.dumps(self._stored | {"source": source}, ensure_ascii=False).encode())
 
@@ -112,12 +113,13 @@ class ResultFiles(Output):
         read = passages(document.pages, _links(self._figures), furniture=self._settings.options.furniture)
         texts = {".md": to_markdown(read).encode(), ".html": to_html(read).encode()}
         written = {suffix: hashlib.sha256(text).hexdigest() for suffix, text in texts.items()}
+        pages = [page.to_dict() for page in document.pages]
         source = {
             "location": self._item.tag,
             "sha256": self._sha256,
             "settings": self._settings.record(),
             "complete": complete,
-            "written": written | {"pages": _hash_of_pages([page.to_dict() for page in document.pages])},
+            "written": written | {"pages": hash_of_pages(pages), "each_page": list(map(hash_of_page, pages))},
         }
         texts[".json"] = document.to_json(source=source).encode()
         self.replace({self._stem + suffix: text for suffix, text in texts.items()})
@@ -169,7 +171,3 @@ class ResultFiles(Output):
 
 def _links(figures: Figures) -> Figures:
     return {place: quote("/".join(PurePosixPath(name).parts[-2:])) for place, name in figures.items()}
-
-
-def _hash_of_pages(pages: object) -> str:
-    return hashlib.sha256(json.dumps(pages, sort_keys=True).encode()).hexdigest()

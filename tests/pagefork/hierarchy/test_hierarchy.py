@@ -197,7 +197,7 @@ def test_coco_opens_in_pycocotools_and_reads_back(tmp_path):
     opened = COCO(file)
     (title,) = opened.loadAnns(opened.getAnnIds(catIds=opened.getCatIds(catNms=["title"])))
     assert title["bbox"] == pytest.approx([360, 80, 480, 48]) and opened.annToMask(title).sum() == 480 * 48
-    assert blocks_of(edit.page for edit in coco.read_annotations(data)) == blocks_of(document.pages)
+    assert blocks_of(coco.read_image(image).page for image in coco.annotated_images(data)) == blocks_of(document.pages)
 
 
 def test_docling_opens_in_docling_core_and_reads_back():
