@@ -140,7 +140,7 @@ def sources_of(config: Config) -> "list[DataSource]":
     from pagefork.training.data.corpus import read_sources
 
     progress = checkpoint.latest(config)
-    sources = read_sources(config, progress.files, progress.held_out_share, progress.excluded)
+    sources = read_sources(config, progress.files, progress.held_out, progress.excluded)
     if config.exclude_pages:
         _report_exclusions(config.exclude_pages, sources)
     return sources

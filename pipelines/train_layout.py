@@ -8,7 +8,7 @@ from pagefork import extras
 from pagefork.errors import PageforkError
 from pagefork.pipelines import cluster
 from pagefork.serving.local_model import layout_weights
-from pagefork.training.config import SETTINGS
+from pagefork.training.config import SETTINGS, VerifiedOnly
 
 _NEW = "new"  # As a model's name, this asks for random weights.
 
@@ -22,6 +22,7 @@ class _Settings(BaseModel):
     learning_rate: float | None = Field(None, gt=0, lt=1)
     validation_share: float = Field(0.1, ge=0, lt=1)
     exclude_pages: str | None = None
+    verified_only: VerifiedOnly = "auto"
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
         settings.learning_rate or (5e-4 if start else 4e-3),
         settings.validation_share,
         PageList.read(settings.exclude_pages),
+        settings.verified_only,
     )
     record = train_layout(layout_run, output := cluster.lasting_output(settings.output))
     print("Pages:", ", ".join(f"{count:,} {kind}" for kind, count in record["pages"].items()))

@@ -20,6 +20,7 @@ from pagefork.training.collectives import gathered, summed
 from pagefork.training.config import Config
 from pagefork.training.data.corpus import DataSource
 from pagefork.training.data.lanes import State
+from pagefork.training.data.sides import HeldOut
 from pagefork.training.model_card import model_card
 from pagefork.training.run_folder import MODEL, PROGRESS, RunFolder, checkpoint_name
 from pagefork.training.task import Task
@@ -43,7 +44,7 @@ class Progress(NamedTuple):
     has_stopped: bool = False  # Whether the run stopped early, because validation no longer improved.
     lanes: Sequence[State] = ()
     files: Sequence[list[str]] | None = None  # The files of each dataset.
-    held_out_share: float | None = None
+    held_out: HeldOut | None = None
     excluded: PageList | None = None
     folder: Path | None = None
 
@@ -73,13 +74,20 @@ def _progress(config: Config, folder: Path) -> Progress:
     saved = json.loads((folder / PROGRESS).read_bytes())
     require_version(folder, saved["format_version"], FORMAT_VERSION)
     earlier, now = _IF_ABSENT | saved["config"], config.model_dump(exclude=_MAY_CHANGE)
+    # A checkpoint with no `held_out_lots` has only files in which the pages that can train are the verified ones.
+    if "held_out_lots" not in saved and config.verified_only == "auto":
+        now["verified_only"] = True
     if changed := [f"{name} = {value}" for name, value in earlier.items() if now.get(name, value) != value]:
         raise OutputError(f"{config.output} holds a run with {', '.join(changed)}; give another --output")
     if saved["step"] > config.steps:
         raise OutputError(f"{config.output} holds a run that is already at step {saved['step']}")
-    share = saved.get("held_out_share", config.validation_share)
+    held_out = HeldOut(
+        saved.get("held_out_share", config.validation_share),
+        tuple(saved.get("held_out_lots", ())),
+        saved.get("validates_unverified", not config.verified_only),
+    )
     excluded = PageList(frozenset(saved.get("excluded_pages", ())))
-    return Progress(saved["step"], saved["has_stopped"], saved["lanes"], saved["files"], share, excluded, folder)
+    return Progress(saved["step"], saved["has_stopped"], saved["lanes"], saved["files"], held_out, excluded, folder)
 
 
 def _damaged_file(folder: Path) -> Path | None:
@@ -140,7 +148,9 @@ def save(
         "config": config.model_dump(),
         "initial_model": task.frozen.fingerprint,
         "files": [source.files for source in sources],
-        "held_out_share": sources[0].held_out_share,
+        "held_out_share": sources[0].held_out.share,
+        "held_out_lots": sources[0].held_out.lots,
+        "validates_unverified": sources[0].held_out.validates_unverified,
         "excluded_pages": sorted(sources[0].excluded.names),
         "lanes": [lanes[number] for number in sorted(lanes)],
     }

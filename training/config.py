@@ -17,6 +17,8 @@ _SHIPPED = Path(__file__).with_name("configs")
 _ENDLESS = 2**31  # The steps of a run that has only its epochs to end it.
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
+VerifiedOnly = bool | Literal["auto"]
+
 
 class Config(BaseModel):
     """What every run has."""
@@ -33,7 +35,10 @@ class Config(BaseModel):
     weight: Annotated[list[PositiveFloat], _ONE_OR_MORE] = Field(
         [], description="each dataset's share of the pages, in their order; by default, its size"
     )
-    verified_only: bool = Field(True, description="leave out pages that have problems")
+    verified_only: VerifiedOnly = Field(
+        "auto",
+        description="of the pages that have problems, true takes none, false all, and auto those with sound boxes",
+    )
     exclude_pages: str | None = Field(
         None, min_length=1, description="a file of pages to leave out, one name a line, as the viewer saves it"
     )

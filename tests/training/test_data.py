@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from pagefork import PageforkError
+from pagefork.dataset import Dataset
+from pagefork.dataset.split import lot_of
 from pagefork.dataset.writer import LabelledPaper
 from pagefork.page import Box, Page, Region
 from pagefork.training.config import read_config
@@ -135,6 +137,36 @@ def test_no_paper_both_trains_and_validates(large):
     assert len(set(kept_out)) == 15 and trained.isdisjoint(name.split("_")[0] for name in kept_out)
     with pytest.raises(PageforkError, match="validation-share 0"):
         read_sources(configure(large, validation_share=0.9999))
+
+
+def names(source, side):
+    return {page.name for group in getattr(source, side) for page, _ in Dataset(source.location).read(group)}
+
+
+@pytest.mark.parametrize(("verified_only", "taken"), [("auto", "01"), ("true", "0"), ("false", "012")])
+def test_pages_with_a_sound_layout_train_and_only_verified_ones_validate(tmp_path, verified_only, taken):
+    kinds = [{}, {"problems": ("a formula",), "has_sound_layout": True}, {"problems": ("a box",)}]
+    papers = {
+        paper: LabelledPaper(b"", [(Page(f"{paper}_{i}", i, 1, 1, **kind), b"") for i, kind in enumerate(kinds)])
+        for paper in ("sorting", "tides")
+    }
+    location = str(write_dataset(tmp_path, papers))
+    (source,) = read_sources(configure(location, validation_share=0.34, verified_only=verified_only))
+    assert (names(source, "training"), names(source, "validation")) == ({f"sorting_{i}" for i in taken}, {"tides_0"})
+
+
+def test_every_dataset_of_a_mix_validates_and_no_paper_is_on_both_sides(tmp_path):
+    lowest, *others = sorted(map(str, range(40)), key=lot_of)
+    only, shared, last = others[-3:]
+    mix = {"large": [lowest, *others[:3], shared], "small": [only, shared, last], "single": [only]}
+    config = configure(
+        *(dataset(tmp_path / name, papers, pages=1) for name, papers in mix.items()),
+        validation_share=(lot_of(lowest) + lot_of(others[0])) / 2,
+    )
+    sources = read_sources(config)
+    assert [names(each, "validation") for each in sources] == [{f"{lowest}_0", f"{shared}_0"}, {f"{shared}_0"}, set()]
+    assert [count(each.training) for each in sources] == [3, 2, 1]
+    assert not read_sources(config.model_copy(update={"dataset": config.dataset[1:2]}))[0].validation
 
 
 def test_pages_marked_as_wrong_neither_train_nor_validate(tmp_path):

@@ -1,6 +1,7 @@
 """The training loop under FSDP, on one worker and on several. `end_to_end/` has it on Ray."""
 
 import json
+import shutil
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from pagefork.training import checkpoint
 from pagefork.training.branches.sharding import Plan, plan
 from pagefork.training.config import read_config
 from pagefork.training.data.corpus import count, read_sources
+from pagefork.training.data.sides import HeldOut
 from pagefork.weak_labels.importing.job import import_files
 from tests.support.samples import OMNIDOCBENCH, WORDS, strip_pdf, write_dataset
 from tests.support.workers import assert_same, metrics, train
@@ -277,11 +279,29 @@ def test_a_split_that_comes_out_empty_takes_one_paper_unless_its_run_began_witho
     config = configure(
         dataset=str(write_dataset(tmp_path / "d", dict.fromkeys(names, LabelledPaper(None, [page])))), steps=1
     )
-    for held_out_share, counts in ((None, (34, 1)), (0.02, (35, 0))):
-        (source,) = read_sources(config, None, held_out_share)
+    for held_out, counts in ((None, (34, 1)), (HeldOut(0.02), (35, 0))):
+        (source,) = read_sources(config, None, held_out)
         assert (count(source.training), count(source.validation)) == counts
     assert "validation_loss" in train(config)[0]
-    assert read_sources(config, None, checkpoint.latest(config).held_out_share) == read_sources(config)
+    assert read_sources(config, None, checkpoint.latest(config).held_out) == read_sources(config)
+
+
+def test_a_checkpoint_from_before_sound_layouts_resumes_with_its_pages(alone, tmp_path):
+    config = alone[0].model_copy(update={"output": str(shutil.copytree(alone[0].output, tmp_path / "run"))})
+    began, file = sources_of(config), checkpoint.latest(config).folder / "progress.json"
+    saved = json.loads(file.read_text())
+    saved["config"]["verified_only"] = True
+    file.write_text(json.dumps(saved))
+    with pytest.raises(PageforkError, match="holds a run with verified_only = True"):
+        sources_of(config)
+    del saved["held_out_lots"], saved["validates_unverified"]
+    file.write_text(json.dumps(saved))
+    assert sources_of(config) == sources_of(config.model_copy(update={"verified_only": True})) == began
+    saved["config"]["verified_only"] = False
+    file.write_text(json.dumps(saved))
+    assert checkpoint.latest(config.model_copy(update={"verified_only": False})).held_out.validates_unverified
+    with pytest.raises(PageforkError, match="holds a run with verified_only = False"):
+        sources_of(config)
 
 
 @pytest.mark.long

@@ -35,6 +35,7 @@ class _Page(NamedTuple):
     tree: TokenTree
     image_tokens: int
     pixel_bytes: int
+    untaught: int
 
 
 def plan_run(config: BranchConfig, sources: Sequence[DataSource]) -> RunPlan:
@@ -47,9 +48,9 @@ def plan_run(config: BranchConfig, sources: Sequence[DataSource]) -> RunPlan:
     loading_bytes = 6 * exported_weights + 4 * bool(codec.added_tokens) * model.lm_head.weight.numel()
 
     def measure(sample: Sample) -> _Page:
-        _, (prompt, tree), size = tokenizer.prepare(sample)
+        _, (prompt, tree), size, untaught = tokenizer.prepare(sample)
         image_tokens = prompt.tokens.count(model.config.image_token_id)
-        return _Page(size, tree, image_tokens, image_tokens * pixel_bytes_a_token)
+        return _Page(size, tree, image_tokens, image_tokens * pixel_bytes_a_token, untaught)
 
     survey = Survey(config, sources, measure, config.sequence_tokens)
     plan, compute = RunPlan(config, survey), precision_of(config, config.device == "cuda" or cpu.has_bf16())
@@ -63,6 +64,9 @@ def plan_run(config: BranchConfig, sources: Sequence[DataSource]) -> RunPlan:
     disk_gb, of_disk = _disk(config, model, survey, compute, exported_weights)
     hours, of_time = _time(config, model, survey, flops, plan.steps, recomputed)
     lines = [f"Tokens: {tokens:,.0f} in a pass, {run_tokens:,.0f} in the run", of_memory, of_disk, of_time]
+    if untaught := survey.total(lambda page: page.untaught):
+        which = "doubtful" if config.objective == "tree" else "doubtful, or after one in its page's sequence"
+        lines.insert(1, f"Content that is not taught: {untaught:,.0f} blocks in a pass, each {which}")
     plan.needs = Needs(round(tokens), round(run_tokens), peak_gb, recomputed, disk_gb, hours, lines)
     return plan
 

@@ -4,16 +4,18 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from heapq import nlargest
 from itertools import chain, groupby, islice, zip_longest
 from typing import NamedTuple
 
 from pagefork.dataset.page_list import PageList
-from pagefork.dataset.reader import Dataset, Group
-from pagefork.dataset.split import lot_of, share_that_holds_out_one
+from pagefork.dataset.reader import Dataset, Entry, Group
+from pagefork.dataset.split import lot_of
 from pagefork.errors import PageforkError
 from pagefork.page import Page
 from pagefork.training.config import Config
+from pagefork.training.data.sides import HeldOut, is_taken, one_of_each
 
 
 class DataSource(NamedTuple):
@@ -24,31 +26,37 @@ class DataSource(NamedTuple):
     weight: float
     training: list[Group]
     validation: list[Group]
-    held_out_share: float  # This is `validation_share`, or just enough more to hold out one paper.
+    held_out: HeldOut
     excluded: PageList  # A resumed run keeps this list, even if its file has changed.
 
 
 def read_sources(
     config: Config,
     files: Sequence[list[str]] | None = None,
-    held_out_share: float | None = None,
+    held_out: HeldOut | None = None,
     excluded: PageList | None = None,
 ) -> list[DataSource]:
-    """A resumed run gives each dataset's `files`, the `held_out_share` and the `excluded` pages that it began with."""
+    """A resumed run gives each dataset's `files`, and the `held_out` papers and `excluded` pages that it began with."""
     excluded = PageList.read(config.exclude_pages) if excluded is None else excluded
-    share = config.validation_share if held_out_share is None else held_out_share
-    sources = _read_sources(config, files, share, excluded)
-    if held_out_share is None and share and not any(source.validation for source in sources):
-        groups = (own for source in sources for _, own in _lots(config, source.location, source.files, excluded))
-        lots = (lot for own in groups for lot in own.values())
-        if (enough := share_that_holds_out_one(lots, share)) != share:
-            with suppress(PageforkError):  # That paper may be the only one in its dataset.
-                return _read_sources(config, files, enough, excluded)
-    return sources
+    read = cache(partial(_read_sources, config, files, excluded))
+    if held_out:
+        return read(held_out)
+
+    def verified_lots(source: DataSource) -> Iterator[float]:
+        groups = _usable(config, source.location, source.files, excluded)
+        return (lot_of(entry.paper_id) for _, own in groups for entry in own.values() if entry.verified)
+
+    def can_spare(held: HeldOut) -> bool:
+        with suppress(PageforkError):  # A paper may be the only one in its dataset, or in another.
+            return bool(read(held))
+        return False
+
+    lacking = (verified_lots(source) for source in read(HeldOut(config.validation_share)) if not source.validation)
+    return read(one_of_each(config.validation_share, lacking, can_spare, is_mix=len(config.dataset) > 1))
 
 
 def _read_sources(
-    config: Config, files: Sequence[list[str]] | None, share: float, excluded: PageList
+    config: Config, files: Sequence[list[str]] | None, excluded: PageList, held_out: HeldOut
 ) -> list[DataSource]:
     sources = []
     for number, location in enumerate(config.dataset):
@@ -60,11 +68,11 @@ def _read_sources(
         if files and (lost := set(files[number]) - set(present)):
             raise PageforkError(f"{location} has lost pages/{min(lost)} since this run began; give another --output")
         own = files[number] if files else present
-        training, validation = _split(config, location, own, share, excluded)
+        training, validation = _split(config, location, own, held_out, excluded)
         training = _having(location, training, config.pages_with) if config.pages_with else training
         training = _balanced(Dataset(location), training, config.balance) if config.balance else training
         weight = config.weight[number] if config.weight else count(training)
-        sources.append(DataSource(location, own, weight, training, validation, share, excluded))
+        sources.append(DataSource(location, own, weight, training, validation, held_out, excluded))
     room = -(-config.validation_pages // max(sum(bool(source.validation) for source in sources), 1))
     return [source._replace(validation=_sample(source.validation, room)) for source in sources]
 
@@ -97,36 +105,40 @@ def pages_to_read(sources: Sequence[DataSource], most: int) -> list[tuple[Page, 
     return [page for dataset, group in chosen for page in dataset.read(group)]
 
 
-def _lots(
+def _usable(
     config: Config, location: str, files: list[str], excluded: PageList
-) -> Iterator[tuple[Group, dict[int, float]]]:
-    """For each row group, the usable rows, each with its paper's hash as a number from 0 to 1."""
+) -> Iterator[tuple[Group, dict[int, Entry]]]:
+    """Each row group, with its usable entries by their rows."""
     for group, entries in Dataset(location).index(files):
-        usable = ((row, entry) for row, entry in enumerate(entries) if entry.verified or not config.verified_only)
-        yield group, {row: lot_of(entry.paper_id) for row, entry in usable if entry.name not in excluded}
+        listed = ((row, entry) for row, entry in enumerate(entries) if entry.name not in excluded)
+        yield group, {row: entry for row, entry in listed if is_taken(entry, config.verified_only)}
 
 
 def _split(
-    config: Config, location: str, files: list[str], share: float, excluded: PageList
+    config: Config, location: str, files: list[str], held_out: HeldOut, excluded: PageList
 ) -> tuple[list[Group], list[Group]]:
-    training, validation, least = list[Group](), list[Group](), share
+    training, validation, least = list[Group](), list[Group](), 0.0
+    usable = partial(_usable, config, location, files)
     # Papers are taken in the order of their hashes, so a larger number includes those of a smaller one.
     if config.papers:
-        every_lot = {lot for _, lots in _lots(config, location, files, excluded) for lot in lots.values()}
-        least = max(least, min(nlargest(config.papers, every_lot), default=0))
-    for group, lots in _lots(config, location, files, excluded):
-        for side, low, high in ((training, least, 1), (validation, 0, share)):
-            if rows := [row for row, lot in lots.items() if low <= lot < high]:
-                side.append(group._replace(rows=rows))
-    if not training and not validation and any(lots for _, lots in _lots(config, location, files, PageList())):
-        raise PageforkError(f"--exclude-pages leaves no page of {location}")
-    if not training:
+        every_lot = {lot_of(entry.paper_id) for _, entries in usable(excluded) for entry in entries.values()}
+        least = min(nlargest(config.papers, (lot for lot in every_lot if lot not in held_out)), default=0)
+    for group, entries in usable(excluded):
+        lots = {row: lot_of(entry.paper_id) for row, entry in entries.items()}
+        if rows := [row for row, lot in lots.items() if lot >= least and lot not in held_out]:
+            training.append(group._replace(rows=rows))
+        scored = (row for row, entry in entries.items() if entry.verified or held_out.validates_unverified)
+        if rows := [row for row in scored if lots[row] in held_out]:
+            validation.append(group._replace(rows=rows))
+    if training:
+        return training, validation
+    if any(entries for _, entries in usable(excluded)):
         raise PageforkError(
             f"every paper of {location} is kept out for validation; `--validation-share 0` trains on them"
-            if validation
-            else f"{location} has no verified page; `--verified-only false` takes the others"
         )
-    return training, validation
+    if any(entries for _, entries in usable(PageList())):
+        raise PageforkError(f"--exclude-pages leaves no page of {location}")
+    raise PageforkError(f"{location} has no verified page; `--verified-only false` takes the others")
 
 
 def _having(location: str, groups: list[Group], categories: list[str]) -> list[Group]:

@@ -175,7 +175,7 @@ class DetectorTask:
 def prepare(spec: DetectorSpec, sample: Sample) -> PreparedViews:
     if own := views(sample.page, spec):
         return PreparedViews(sample, own)
-    raise LeftOut("pages_without_tables", f"{sample.page.name} has no upright table with rows and columns")
+    raise LeftOut("pages_without_tables", f"{sample.page.name} has no upright table with sound rows and columns")
 
 
 def plan_run(config: DetectorConfig, sources: Sequence[DataSource]) -> RunPlan:
@@ -211,7 +211,7 @@ def views(page: Page, spec: DetectorSpec) -> list[View]:
     if spec.subject == "pages":
         return [View(WHOLE_PAGE, [replace(region, parent=None, order=None) for region in wanted])]
     found = []
-    for table in (region for region in page.regions if region.category == "tabular"):
+    for table in (each for each in page.regions if each.category == "tabular" and each.id not in page.doubtful_blocks):
         parts = [r for r in wanted if r.parent == table.id or (r.parent is None and r.bbox.cover(table.bbox) > 0.9)]
         rows = [part.bbox for part in parts if part.category == "table_row"]
         if rows and all(row.width > 0.5 * table.bbox.width for row in rows):

@@ -52,6 +52,8 @@ def example_of(truth: Page, drawing: Drawing, chance: random.Random | None = Non
         categories_N[index] = CATEGORIES.index("decoration" if owner == UNKNOWN else blocks[owner].category)
 
     cells = [region for region in truth.regions if region.rows and region.columns and region.content]
+    doubtful = [block.bbox for block in blocks if block.id in truth.doubtful_blocks and block.category == "tabular"]
+    cells = [cell for cell in cells if not any(cell.bbox.cover(table) > 0.5 for table in doubtful)]
     cell_N = _owners(boxes_N4, cells)
     cell_N[count:] = UNKNOWN
     spans_N22 = np.array([*((cell.rows, cell.columns) for cell in cells), ((0, 0), (0, 0))])[cell_N]

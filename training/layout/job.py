@@ -20,7 +20,8 @@ from tqdm import tqdm, trange
 
 from pagefork.dataset import Dataset
 from pagefork.dataset.page_list import PageList
-from pagefork.dataset.split import is_held_out, lot_of, share_that_holds_out_one
+from pagefork.dataset.reader import Entry
+from pagefork.dataset.split import lot_of
 from pagefork.errors import PageforkError, TooLargeError
 from pagefork.layout import network
 from pagefork.layout.features import Features
@@ -28,6 +29,8 @@ from pagefork.page import Page
 from pagefork.reading.render import open_pages
 from pagefork.storage import files
 from pagefork.storage.output import Output
+from pagefork.training.config import VerifiedOnly
+from pagefork.training.data.sides import HeldOut, is_taken, one_of_each
 from pagefork.training.layout.examples import Example, example_of
 
 MODEL, RECORD = network.FILE, "layout.json"
@@ -45,6 +48,7 @@ class LayoutRun:
     learning_rate: float
     validation_share: float
     excluded: PageList
+    verified_only: VerifiedOnly
 
 
 class LayoutFolder(Output):
@@ -90,12 +94,13 @@ def train_layout(run: LayoutRun, output: str) -> dict[str, Any]:
 def _examples(run: LayoutRun, folder: LayoutFolder) -> tuple[Counter[str], list[Example], list[Example], list[str]]:
     """The counts of pages, the examples that train, those that validate, and the names of the files that have them."""
     counts, names, sides = Counter[str](), list[str](), (list[Example](), list[Example]())
-    for dataset in map(Dataset, run.datasets):
-        papers = _usable_pages(dataset, run.excluded, counts)
+    datasets = list(map(Dataset, run.datasets))
+    held_out = _held_out(run, datasets)
+    for dataset in datasets:
+        papers = _usable_pages(dataset, run, held_out, counts)
         if sum(map(len, papers.values())) + sum(map(len, sides)) > MAX_PAGES:
             raise TooLargeError(f"the layout model trains on at most {MAX_PAGES:,} pages")
-        share = share_that_holds_out_one(map(lot_of, papers), run.validation_share)
-        is_varied = {paper: not is_held_out(paper, share) for paper in papers}
+        is_varied = {paper: lot_of(paper) not in held_out for paper in papers}
         keys = {
             paper: (network.FORMAT_VERSION, is_varied[paper], list(map(asdict, own))) for paper, own in papers.items()
         }
@@ -124,13 +129,34 @@ def _examples(run: LayoutRun, folder: LayoutFolder) -> tuple[Counter[str], list[
     return +counts, *sides, names
 
 
-def _usable_pages(dataset: Dataset, excluded: PageList, counts: Counter[str]) -> dict[str, list[Page]]:
+def _held_out(run: LayoutRun, datasets: Sequence[Dataset]) -> HeldOut:
+    taken = [
+        [each for each in _entries(dataset) if is_taken(each, run.verified_only) and each.name not in run.excluded]
+        for dataset in datasets
+    ]
+
+    def can_spare(held: HeldOut) -> bool:
+        return all(any(lot_of(entry.paper_id) not in held for entry in own) for own in taken if own)
+
+    lots = ((lot_of(entry.paper_id) for entry in own if entry.verified) for own in taken)
+    return one_of_each(run.validation_share, lots, can_spare, is_mix=len(datasets) > 1)
+
+
+def _entries(dataset: Dataset) -> Iterator[Entry]:
+    return (entry for _, entries in dataset.index() for entry in entries)
+
+
+def _usable_pages(dataset: Dataset, run: LayoutRun, held_out: HeldOut, counts: Counter[str]) -> dict[str, list[Page]]:
     papers = defaultdict[str, list[Page]](list)
-    for row, page in zip(dataset.rows(["paper_id"]), dataset.labels(), strict=True):
-        if page.problems or page.name in excluded:
-            counts["unverified" if page.problems else "excluded"] += 1
+    for entry, page in zip(_entries(dataset), dataset.labels(), strict=True):
+        if not is_taken(entry, lot_of(entry.paper_id) in held_out or run.verified_only):
+            counts["unverified"] += 1
+        elif page.name in run.excluded:
+            counts["excluded"] += 1
         else:
-            papers[row["paper_id"]].append(page)
+            papers[entry.paper_id].append(page)
+            doubtful = (block.category for block in page.blocks if block.id in page.doubtful_blocks)
+            counts["with a table whose cells are not taught"] += "tabular" in doubtful
     return papers
 
 

@@ -1,6 +1,6 @@
 """A markup is a grammar and a way to fork. It turns a page's blocks into the tokens that a model is taught to write."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from pagefork.model.markups.forking import Forking
@@ -45,8 +45,12 @@ class Markup(NamedTuple):
         tokens = (*prompt, *trunk, grammar.trunk_end)
         return TokenTree(tokens, len(prompt) + len(grammar.trunk_opening), tuple(branches), given=frozenset(given))
 
-    def as_sequence(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
-        """The page as one sequence, which is a tree with no branch. The sequential baseline is trained on it."""
+    def as_sequence(self, prompt: Tokens, blocks: Sequence[Region], doubtful: Container[int] = ()) -> TokenTree:
+        """The page as one sequence, which is a tree with no branch. The sequential baseline is trained on it.
+
+        It is cut off after the box of the first block whose id is `doubtful`. All later tokens would see that block's
+        content, and without the content they would follow a path that no right reading of the page takes.
+        """
         grammar = self.grammar
         tokens, inline = [*prompt, *grammar.trunk_opening], []
         for block in grammar.outline(blocks):
@@ -54,10 +58,14 @@ class Markup(NamedTuple):
                 tokens.append(block)
                 continue
             tokens += grammar.layout_tokens(block)
+            if block.id in doubtful and block.category != "graphic":
+                break
             start = len(tokens)
             tokens += grammar.inline_tokens(block)
             inline.append(range(start, len(tokens)))
-        return TokenTree((*tokens, grammar.trunk_end), len(prompt) + len(grammar.trunk_opening), inline=tuple(inline))
+        else:
+            tokens.append(grammar.trunk_end)
+        return TokenTree(tuple(tokens), len(prompt) + len(grammar.trunk_opening), inline=tuple(inline))
 
     def sequence_prefix(self, blocks: Sequence[Region]) -> Tokens:
         """A sequence up to the end of the last block's content, from which the model can go on."""

@@ -8,9 +8,13 @@ import pytest
 
 import pagefork
 from pagefork import Document
+from pagefork.dataset import Dataset
+from pagefork.dataset.split import lot_of
+from pagefork.dataset.writer import LabelledPaper
 from pagefork.pipelines.cli import main
 from pagefork.training.layout.fit import Fit
 from tests.support.layered import CRANE, CREWS
+from tests.support.samples import write_dataset
 
 
 def write_notice(path, number):
@@ -62,6 +66,19 @@ def test_corrections_are_learned_and_an_interrupted_run_resumes(dataset, tmp_pat
     assert categories(tmp_path / "parsed/new.json") == ["text", "text", "text"]
     main([*parse, "--layout-model", str(tmp_path / "run")])
     assert categories(tmp_path / "parsed/new.json") == ["text", "heading", "text"]
+
+
+def test_sound_pages_train_and_a_paper_that_validates_trains_in_no_dataset(dataset, tmp_path):
+    pages = sorted(Dataset(dataset).pages(), key=lambda pair: lot_of(pair[0].name.rpartition("_")[0]))[:2]
+    pdfs, papers = dict(Dataset(dataset).pdfs(lambda _: True)), {}
+    for page, image in pages:
+        paper = page.name.rpartition("_")[0]
+        papers[paper] = LabelledPaper(pdfs[paper], [(replace(page, problems=("a",), has_sound_layout=True), image)])
+    datasets = ["--dataset", dataset, "--dataset", str(write_dataset(tmp_path / "sound", papers))]
+    main(["train", "layout", *datasets, "--output", str(tmp_path / "run"), "--epochs=1", "--validation-share=1e-9"])
+    counts = json.loads((tmp_path / "run/layout.json").read_text())["pages"]
+    counts["training"] += counts.pop("with no text layer", 0)  # A page may be varied into pictures of its text.
+    assert counts == {"training": 10, "validation": 1, "unverified": 1}
 
 
 def test_a_file_of_the_users_is_not_replaced(dataset, tmp_path):
