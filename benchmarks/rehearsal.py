@@ -198,7 +198,7 @@ def _first_tokens(name: str, exported: Path, image: Path) -> list[int]:
         engine: Any = load_engine(name, exported)
         with closing(engine):
             async with engine.open(Image.open(image)) as page:
-                return [token async for token in page.generate(Request((), frozenset(), _COMPARED))]
+                return [token async for token, _ in page.generate(Request((), frozenset(), _COMPARED))]
 
     with private_home(), _in_vllms_precision():
         return asyncio.run(decode())

@@ -12,7 +12,7 @@ OnRegion = Callable[[Region], None]  # It gets each block as its branch ends.
 
 
 class RegionDone(NamedTuple):
-    """A block whose branch has just ended. It is provisional: the page's own event has its final form."""
+    """A block whose branch has just ended. It is provisional: the page's own event has its final form and score."""
 
     page_index: int
     region: Region

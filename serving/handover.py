@@ -64,6 +64,9 @@ class DecodedBlock(NamedTuple):
     is_from_ink: bool = False  # Whether the box came from the ink, so that the category is only a guess.
     is_read: bool = True  # False if the model was not asked for the content.
     table_parts: Sequence[Region] | None = None  # The rows, columns and cells that a detector found in a table.
+    # The log-probabilities of the tokens that the model chose: since the box before, up to the end of this block's box,
+    box_logprobs: Sequence[float] = ()
+    logprobs: Sequence[float] = ()  # and in its content.
 
 
 class ModelAnswer(NamedTuple):

@@ -86,7 +86,8 @@ def busy_steps(shapes: Sequence[Shape]) -> dict[str, Any]:
         written, began = chance.integers(9, 1000, MAX_ROWS).tolist(), time.thread_time()
         step = plan_step(list(traffic.pages), pool, decoder.limits)
         assert step
-        step.advance(written[: len(sample(step, decoder(step)).tolist())])
+        tokens, logprobs = sample(step, decoder(step)).tolist()
+        step.advance(written[: len(list(map(int, tokens)))], logprobs)
         host_s = time.thread_time() - began
         if number == _WARM_UP:
             traffic.finished = 0

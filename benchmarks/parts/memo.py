@@ -18,7 +18,7 @@ from PIL import Image
 
 from pagefork.model.backbone import image_features
 from pagefork.model.codec import Codec
-from pagefork.serving.engines.interface import OpenPage, Request
+from pagefork.serving.engines.interface import Choice, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.local.page import CachedPage, prefill
 
@@ -38,7 +38,7 @@ class MemoEngine:
 
     @asynccontextmanager
     async def open(self, image: Image.Image) -> AsyncIterator["_MemoPage"]:
-        file = self._folder / f"{_name(image)}.tokens"
+        file = self._folder / f"{_name(image)}.choices"
         memo = _load(file)
         known, opened, turn = len(memo), list[OpenPage](), asyncio.Lock()
         async with AsyncExitStack() as stack:
@@ -66,24 +66,24 @@ class MemoEngine:
 
 
 class _MemoPage:
-    def __init__(self, memo: dict[Any, int], real_page: Callable[[], Awaitable[OpenPage]]) -> None:
+    def __init__(self, memo: dict[Any, Any], real_page: Callable[[], Awaitable[OpenPage]]) -> None:
         self._memo, self._real_page = memo, real_page
         self.room, self.prompt_tokens = memo["room"], memo["prompt_tokens"]
 
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
-        while (token := self._memo.get(_key(request))) is not None:
-            yield token
-            request = request.after([token])
-            if token in request.stops or not request.max_tokens:
+    async def generate(self, request: Request) -> AsyncGenerator[Choice, None]:
+        while choice := self._memo.get(_key(request)):
+            yield choice
+            request = request.after([choice.token])
+            if choice.token in request.stops or not request.max_tokens:
                 return
         async with aclosing((await self._real_page()).generate(request)) as stream:
-            async for token in stream:
-                self._memo[_key(request)] = token
-                request = request.after([token])
-                yield token
+            async for choice in stream:
+                self._memo[_key(request)] = choice
+                request = request.after([choice.token])
+                yield choice
 
 
-def _load(file: Path) -> dict[Any, int]:
+def _load(file: Path) -> dict[Any, Any]:
     return pickle.loads(file.read_bytes()) if file.exists() else {}
 
 

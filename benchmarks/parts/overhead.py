@@ -19,7 +19,7 @@ from pagefork.model.codec import Codec
 from pagefork.model.tree import TokenTree
 from pagefork.pipelines.cluster import ray_cluster
 from pagefork.serving.decoding.model import Model
-from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.interface import Choice, Request
 from pagefork.serving.service import app, tiers
 from pagefork.serving.service.api import ServiceSettings
 from pagefork.storage.hub import Weights, find_model
@@ -56,13 +56,13 @@ class _Recital:
             for fork, branch in tree.branches
         }
 
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
+    async def generate(self, request: Request) -> AsyncGenerator[Choice, None]:
         """A stream that is not in the labels ends at once."""
         start = len(request.tokens)
         is_trunk = request.urgent and self._trunk[:start] == request.tokens
         tokens = self._trunk[start:] if is_trunk else self._branches.get(request.tokens)
         for token in (tokens or (min(request.stops),))[: request.max_tokens]:
-            yield token
+            yield Choice(token, 0.0)
 
 
 def _mark(image: Image.Image) -> int:

@@ -11,7 +11,7 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText
 
 from pagefork.model.tree import Tokens
-from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.interface import Choice, Request
 
 _MAX_TOKENS = 4096  # Nothing else stops a library when the model loops.
 
@@ -57,8 +57,8 @@ class _Recording:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens, self.room = tokens, len(tokens)
 
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
+    async def generate(self, request: Request) -> AsyncGenerator[Choice, None]:
         # This is false once the scheduler has cut a loop short.
         is_known = self._tokens[: len(request.tokens)] == request.tokens
         for token in self._tokens[len(request.tokens) :] if is_known else [min(request.stops)]:
-            yield token
+            yield Choice(token, 0.0)

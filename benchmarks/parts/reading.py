@@ -19,7 +19,7 @@ from pagefork.api.options import Options
 from pagefork.events import PageDone
 from pagefork.model.backbone import image_features
 from pagefork.serving.batch.images import parser_of
-from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.interface import Choice, Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.local.batching import Step
 from pagefork.serving.engines.local.page import CachedPage, prefill
@@ -84,7 +84,7 @@ class _MeteredEngine(LocalEngine):
         self.costs["seconds"][page] += time.thread_time() - began
         return page
 
-    def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[int, None]:
+    def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[Choice, None]:
         _PAGES.get().add(page)
         return super()._generate(page, request)
 

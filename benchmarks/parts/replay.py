@@ -71,7 +71,7 @@ async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[in
 async def _by_branches(streams: OpenPage, shape: Shape) -> None:
     trunk: list[int] = []
     async with asyncio.TaskGroup() as group:
-        async for token in streams.generate(Request((), frozenset(), 5 * len(shape.branches) + 1, urgent=True)):
+        async for token, _ in streams.generate(Request((), frozenset(), 5 * len(shape.branches) + 1, urgent=True)):
             trunk.append(token)
             if len(trunk) % 5 == 0 and (length := shape.branches[len(trunk) // 5 - 1]):
                 group.create_task(_write(streams, Request((*trunk, 0), frozenset(), length)))

@@ -36,6 +36,7 @@ class Group(NamedTuple):
     phrases: list[Line]
     pictures: list[Picture]
     score: float  # The mean probability of the category, over the group's nodes.
+    cohesion: float  # The probability of the least sure choice that joins two of its nodes, or parts one from the rest.
 
 
 class Prediction:
@@ -138,7 +139,16 @@ class Prediction:
         phrases = [graph.phrases[node] for node in nodes if node < count]
         pictures = [graph.pictures[node - count] for node in nodes if node >= count]
         box = bounds([*(phrase.bbox for phrase in phrases), *(picture.bbox for picture in pictures)])
-        return Group(category, box, phrases, pictures, float(np.exp(own_NC[:, CATEGORIES.index(category)]).mean()))
+        score = float(np.exp(own_NC[:, CATEGORIES.index(category)]).mean())
+        return Group(category, box, phrases, pictures, score, self._cohesion(np.array(nodes)))
+
+    def _cohesion(self, nodes_G: np.ndarray) -> float:
+        ends_GK, logits_GK = (
+            self._graph.neighbours_NK[nodes_G],
+            self._logits.links_NKL[nodes_G, :, LINKS.index("block")],
+        )
+        odds_GK = np.where(np.isin(ends_GK, nodes_G), logits_GK, -logits_GK).clip(-_MAX_LOGIT)
+        return float(1 / (1 + np.exp(-odds_GK[ends_GK != nodes_G[:, None]].min(initial=_MAX_LOGIT))))
 
 
 def _is_unfounded(group: Group, has_float: bool) -> bool:

@@ -18,7 +18,8 @@ class Block:
     bbox: Box
     parts: list[Line] = field(default_factory=list)  # The layer's phrases that belong to it.
     decoded: DecodedBlock | None = None  # What the large model gave for it, if anything.
-    score: float | None = None  # The layout model's confidence, for a block that it found.
+    score: float | None = None  # The layout model's confidence in its category, and in a table's grid.
+    cohesion: float | None = None  # That in its extent, for a block that it found.
     has_picture_of_text: bool = False
     is_sideways: bool = False
     # The rest is its content, which is the model's until the merge writes the layer's.

@@ -14,6 +14,7 @@ from pagefork.layout.analysis import Analysis
 from pagefork.page import Box, Region
 from pagefork.reading.orientation import turned
 from pagefork.serving.analysis.block import Block
+from pagefork.serving.analysis.confidence import confidence
 from pagefork.serving.analysis.plan import Plan
 from pagefork.serving.clues import Clues, TableLook, covered
 from pagefork.serving.handover import ModelAnswer
@@ -69,15 +70,13 @@ def _table_look(block: Block, upright: Analysis) -> TableLook:
 
 
 def _region(number: int, block: Block, upright: Analysis, options: Options) -> Region:
-    region = Region(number, block.category, upright.in_fractions(block.bbox), number)
-    score = None if block.score is None else round(block.score, 3)
+    score = confidence(block, with_content=options.wants(block.category))
+    region = Region(number, block.category, upright.in_fractions(block.bbox), number, score=score)
     if given := block.decoded and block.decoded.region:
         level = given.level if block.category == "heading" else None
         region = replace(region, level=level, continues=given.continues, timing=given.timing)
-        score = given.score if score is None else score
         if block.bbox == given.bbox.scaled(*upright.size):
             region = replace(region, bbox=given.bbox)  # Scaling there and back would add rounding errors.
-    region = replace(region, score=score)
     if not options.wants(block.category):
         return region
     content = block.content if block.cells is None else table.to_html(block.cells)

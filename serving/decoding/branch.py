@@ -1,7 +1,7 @@
 """Decodes one block's content. A branch that loops or runs on is stopped, and tried once more."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from pagefork.model.tree import Tokens
 from pagefork.page import Region, Timing
 from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.loops import LoopDetector, Runaway, repeating_tail
-from pagefork.serving.engines.interface import OpenPage, Request
+from pagefork.serving.engines.interface import Choice, OpenPage, Request
 from pagefork.serving.handover import DecodedBlock, Hint
 
 _CELLS_ON_A_PAGE = 4000  # The most table cells that would fit on a whole page.
@@ -32,19 +32,20 @@ class BranchWriter:
         draft = self._grammar.branch_tokens(hint.region) if hint else ()
         if hint and hint.is_known:
             return DecodedBlock(hint.region, path + draft, is_read=False)
-        tokens, runaway = await self._try(fork, path, (), draft)
-        count, is_whole = len(tokens), not runaway
-        if runaway and tokens:
+        choices, runaway = await self._try(fork, path, [], draft)
+        count, is_whole = len(choices), not runaway
+        if runaway and (tokens := _tokens(choices)):
             # Greedy decoding would go the same way again, so the token at which the first try went wrong is banned.
             turn = runaway.good_tokens if runaway.good_tokens < len(tokens) else len(tokens) // 2
             other = Request(path + tokens[:turn], frozenset({tokens[turn]}), max_tokens=1, min_tokens=1)
-            second = tokens[:turn] + tuple([token async for token in self._streams.generate(other)])
+            second = choices[:turn] + [choice async for choice in self._streams.generate(other)]
             second, again = await self._try(fork, path, second, draft)
             count, is_whole = count + len(second) - turn, not again
-            tokens = second if is_whole else tokens[: runaway.good_tokens]
+            choices = second if is_whole else choices[: runaway.good_tokens]
+        tokens, logprobs = _tokens(choices), [choice.logprob for choice in choices]
         region = replace(fork.region, timing=Timing(start_s, self.clock(), count))
         region = self._grammar.read(region, tokens[:-1] if is_whole else tokens)
-        return DecodedBlock(region, path + tokens, runaway.reason if runaway else None, is_whole)
+        return DecodedBlock(region, path + tokens, runaway.reason if runaway else None, is_whole, logprobs=logprobs)
 
     def loop_detector(self, region: Region) -> LoopDetector:
         box, corners = region.bbox, self._ink.count_corners(region.bbox)
@@ -59,25 +60,33 @@ class BranchWriter:
         """The seconds since the page began."""
         return round(time.monotonic() - self._began, 3)
 
-    async def _try(self, fork: Fork, path: Tokens, given: Tokens, draft: Tokens) -> tuple[Tokens, Runaway | None]:
+    async def _try(
+        self, fork: Fork, path: Tokens, given: Sequence[Choice], draft: Tokens
+    ) -> tuple[list[Choice], Runaway | None]:
         """Decodes a branch whose content begins with `given`."""
-        if given and given[-1] in fork.stops:
-            return given, None
+        choices = list(given)
+        if given and given[-1].token in fork.stops:
+            return choices, None
         loops, tokens = self.loop_detector(fork.region), []
-        for token in given:
+        for token, _ in given:
             tokens.append(token)
             loops.check(tokens)
         room = min(token_limit(fork.region), self._streams.room - len(path)) - len(given)
         if room > fork.min_tokens:
-            request = Request(path + given, fork.stops, room, 0 if given else fork.min_tokens, draft=draft)
+            request = Request((*path, *tokens), fork.stops, room, 0 if given else fork.min_tokens, draft=draft)
             async with aclosing(self._streams.generate(request)) as stream:
-                async for token in stream:
-                    tokens.append(token)
-                    if token in fork.stops:
-                        return tuple(tokens), None
+                async for choice in stream:
+                    choices.append(choice)
+                    tokens.append(choice.token)
+                    if choice.token in fork.stops:
+                        return choices, None
                     if runaway := loops.check(tokens):
-                        return tuple(tokens), runaway
-        return tuple(tokens), at_limit(tokens)
+                        return choices, runaway
+        return choices, at_limit(tokens)
+
+
+def _tokens(choices: Iterable[Choice]) -> Tokens:
+    return tuple(choice.token for choice in choices)
 
 
 def token_limit(region: Region) -> int:

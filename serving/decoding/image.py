@@ -21,7 +21,7 @@ from pagefork.serving.decoding.branch import BranchWriter
 from pagefork.serving.decoding.given import read_given, white_around
 from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
-from pagefork.serving.engines.interface import Engine, OpenPage, Request
+from pagefork.serving.engines.interface import Choice, Engine, OpenPage, Request
 from pagefork.serving.handover import DecodedBlock, Hint, KnownWords
 
 
@@ -114,8 +114,8 @@ class _CountedPage:
         self.room, self.prompt_tokens = page.room, page.prompt_tokens
         tokens["prompt_tokens"] += page.prompt_tokens
 
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
+    async def generate(self, request: Request) -> AsyncGenerator[Choice, None]:
         async with aclosing(self._page.generate(request)) as stream:
-            async for token in stream:
+            async for choice in stream:
                 self._tokens["completion_tokens"] += 1
-                yield token
+                yield choice

@@ -133,17 +133,19 @@ class Scheduler:
         """Decodes a trunk that begins with `start`, and its branches."""
         tasks: list[asyncio.Task[DecodedBlock]] = []
         async with asyncio.TaskGroup() as group:
-            async for fork, trunk in write_trunk(self._markup, self._streams, start, layout, self._force_after):
+            forks = write_trunk(self._markup, self._streams, start, layout, self._force_after)
+            async for fork, trunk, logprobs in forks:
                 if self._ink.is_blank(fork.region.bbox):
                     continue
                 number = next(self._ids)
                 fork = fork._replace(region=replace(fork.region, id=number, order=number))
-                tasks.append(group.create_task(self._branch(BlockContext(fork, trunk, tasks[-1] if tasks else None))))
+                context = BlockContext(fork, trunk, tasks[-1] if tasks else None)
+                tasks.append(group.create_task(self._branch(context, logprobs)))
                 if self._options.sequential:
                     await tasks[-1]
         return [task.result() for task in tasks]
 
-    async def _branch(self, context: BlockContext) -> DecodedBlock:
+    async def _branch(self, context: BlockContext, box_logprobs: Sequence[float]) -> DecodedBlock:
         fork = context.fork
         if fork.opening and self._options.wants(fork.region.category):
             block = await self._writer.write(fork, context.trunk[: fork.visible])
@@ -156,6 +158,8 @@ class Scheduler:
             self._on_region(self._as_wanted(block).region)
         for repair in self._repairs.values():
             block = await repair.review(block, context)
+        if block.region.category == fork.region.category:  # Otherwise a repair has overruled the trunk.
+            block = block._replace(box_logprobs=box_logprobs)
         block = self._as_wanted(block)
         if not is_held:
             self._on_region(block.region)
@@ -171,4 +175,4 @@ class Scheduler:
             region = repair.relabel(region)
         if self._options.wants(region.category):
             return block._replace(region=region)
-        return DecodedBlock(replace(region, content=None))
+        return DecodedBlock(replace(region, content=None), box_logprobs=block.box_logprobs)

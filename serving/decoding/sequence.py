@@ -10,7 +10,7 @@ from pagefork.page import Region, Timing
 from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.branch import BranchWriter, at_limit, token_limit
 from pagefork.serving.decoding.trunk import Layout
-from pagefork.serving.engines.interface import OpenPage, Request
+from pagefork.serving.engines.interface import Choice, OpenPage, Request
 from pagefork.serving.handover import DecodedBlock
 
 
@@ -29,10 +29,11 @@ async def write_sequence(
             if not fork:
                 continue
             region = replace(fork.region, id=count, order=count)
+            box_logprobs = stream.take_logprobs()
             block = await _content(grammar, writer, stream, fork, region) if fork.opening else DecodedBlock(region)
             if is_new and not ink.is_blank(region.bbox):
                 count += 1
-                yield block
+                yield block._replace(box_logprobs=box_logprobs)
         if not stream.has_ended:
             problems.append("the page reached its limit of tokens")
 
@@ -50,7 +51,8 @@ async def _content(
     if runaway:
         await stream.rewrite(len(tokens), (*good, fork.closing))
     region = grammar.read(replace(region, timing=Timing(start_s, writer.clock(), len(tokens) + 1)), good)
-    return DecodedBlock(region, fault=runaway.reason if runaway else None, is_whole=not runaway)
+    fault = runaway.reason if runaway else None
+    return DecodedBlock(region, fault=fault, is_whole=not runaway, logprobs=stream.take_logprobs())
 
 
 class _Stream:
@@ -58,7 +60,8 @@ class _Stream:
 
     def __init__(self, grammar: Grammar, streams: OpenPage) -> None:
         self.path, self._grammar, self._streams = list(grammar.trunk_opening), grammar, streams
-        self._tokens: AsyncGenerator[int, None] | None = None
+        self._tokens: AsyncGenerator[Choice, None] | None = None
+        self._logprobs: list[float] = []
 
     @property
     def room(self) -> int:
@@ -89,10 +92,17 @@ class _Stream:
             stops |= self._grammar.trunk_stops
             request = Request(tuple(self.path), stops, max_tokens or self.room, urgent=True, allowed=allowed)
             self._tokens = self._streams.generate(request)
-        self.path.append(await anext(self._tokens))
+        token, logprob = await anext(self._tokens)
+        self.path.append(token)
+        self._logprobs.append(logprob)
         if max_tokens:
             await self.aclose()
-        return self.path[-1]
+        return token
+
+    def take_logprobs(self) -> list[float]:
+        """Those of the tokens that the model has chosen since this was last called."""
+        taken, self._logprobs = self._logprobs, []
+        return taken
 
     async def rewrite(self, count: int, tokens: tuple[int, ...]) -> None:
         await self.aclose()

@@ -21,29 +21,33 @@ _MAX_REPEATS = 2  # or if more boxes than this in a row repeat earlier ones.
 
 async def write_trunk(
     markup: Markup, streams: OpenPage, start: Tokens, layout: "Layout", force_after: Callable[[Fork], Tokens]
-) -> AsyncIterator[tuple[Fork, Tokens]]:
-    """Yields each new block after `start` as its box is completed, with the trunk so far."""
+) -> AsyncIterator[tuple[Fork, Tokens, list[float]]]:
+    """Yields each new block after `start` as its box is completed, with the trunk so far and its `box_logprobs`."""
     grammar, trunk, broke_grammar = markup.grammar, list(start), False
+    logprobs: list[float] = []
     while (room := streams.room - len(trunk)) > 0:
         if broke_grammar or grammar.forces_tokens:
             request = Request(tuple(trunk), grammar.trunk_stops, 1, urgent=True, allowed=grammar.allowed(trunk))
         else:
             request = Request(tuple(trunk), grammar.trunk_stops, room, urgent=True)
         async with aclosing(streams.generate(request)) as stream:
-            async for token in stream:
+            async for token, logprob in stream:
                 broke_grammar = not request.allowed and token not in (grammar.allowed(trunk) or {token})
                 if broke_grammar:
                     break
                 if token in request.stops:
                     return
                 trunk.append(token)
+                logprobs.append(logprob)
                 fork, forced = markup.advance(trunk)
                 if fork:
                     forced += force_after(fork)
                 trunk += forced
                 is_new = layout.add(fork.region if fork else None)
                 if fork and is_new:
-                    yield fork, tuple(trunk)
+                    yield fork, tuple(trunk), logprobs
+                if fork:
+                    logprobs = []
                 if layout.problem:
                     return
                 if forced and request.max_tokens > 1:

@@ -25,4 +25,4 @@ async def branches(page: OpenPage, trunk: Tokens) -> list[Answer]:
 
 
 async def _answer(page: OpenPage, request: Request) -> Answer:
-    return request, tuple([token async for token in page.generate(request)])
+    return request, tuple([token async for token, _ in page.generate(request)])

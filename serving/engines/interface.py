@@ -37,6 +37,11 @@ class Request(NamedTuple):
         )
 
 
+class Choice(NamedTuple):
+    token: int
+    logprob: float  # Its log-probability among the tokens that the request let the model write there.
+
+
 class OpenPage(Protocol):
     @property
     def room(self) -> int:
@@ -45,7 +50,7 @@ class OpenPage(Protocol):
     @property
     def prompt_tokens(self) -> int: ...
 
-    def generate(self, request: Request, /) -> AsyncGenerator[int, None]:
+    def generate(self, request: Request, /) -> AsyncGenerator[Choice, None]:
         """Yields the greedy continuation, token by token. Closing the generator ends the stream."""
 
 

@@ -66,6 +66,7 @@ class VllmEngine:
             "scheduling_policy": "priority",
             "limit_mm_per_prompt": {"image": 1, "video": 0},
             "generation_config": "vllm",  # A model's own generation defaults may sample, or penalise repeats.
+            "logprobs_mode": "processed_logprobs",  # These are among the tokens that a request allows.
             **(_ON_CPU | _cpu_cache(model_config) if current_platform.is_cpu() else _ON_GPU),
             **overrides,
         }

@@ -17,7 +17,7 @@ from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 
 from pagefork.model.tree import Tokens
-from pagefork.serving.engines.interface import Request
+from pagefork.serving.engines.interface import Choice, Request
 
 _TRIES = 8  # How often a stream is begun, if vLLM has evicted the page's pixels each time.
 
@@ -44,14 +44,15 @@ class VllmPage:
         if self._trunk:
             await self._trunk.aclose()
 
-    async def generate(self, request: Request) -> AsyncGenerator[int, None]:
+    async def generate(self, request: Request) -> AsyncGenerator[Choice, None]:
         """A draft is not used. vLLM could check one only with `prompt_logprobs`, and on a GPU one request for those
         makes it compute logits for every token of the batch.
         """
         async with aclosing(self._outputs(request, _sampling(request))) as outputs:
             async for output in outputs:
-                for token in output.outputs[0].token_ids:
-                    yield token
+                new = output.outputs[0]
+                for token, logprobs in zip(new.token_ids, new.logprobs or (), strict=True):
+                    yield Choice(token, logprobs[token].logprob)
 
     async def _outputs(self, request: Request, sampling: SamplingParams) -> AsyncGenerator[RequestOutput, None]:
         for _ in range(_TRIES):
@@ -129,6 +130,7 @@ def _sampling(request: Request) -> SamplingParams:
         min_tokens=request.min_tokens,
         stop_token_ids=list(request.stops),
         allowed_token_ids=list(request.allowed) if request.allowed else None,
+        logprobs=0,  # This asks for that of the chosen token alone.
         ignore_eos=True,
         detokenize=False,
         output_kind=RequestOutputKind.DELTA,

@@ -15,6 +15,7 @@ from pagefork.reading.structure import Structure
 from pagefork.serving.analysis.plan import Plan
 from pagefork.serving.analysis.steps import Pending, finish
 from pagefork.serving.decoding.scheduler import Scheduler
+from pagefork.serving.engines.interface import Choice
 from pagefork.serving.handover import ModelAnswer, ModelTask
 from pagefork.serving.page_parser import Models
 from tests.support import samples
@@ -33,6 +34,7 @@ class Recital:
 
     def __init__(self, paths, trunks=1):
         self.paths, self.log, self._trunks = list(paths), [], trunks
+        self.logprobs = {}  # It is sure of each token that is not here.
 
     async def generate(self, request):
         start = len(request.tokens)
@@ -43,7 +45,7 @@ class Recital:
         for token in path[start : start + request.max_tokens]:
             await asyncio.sleep(0)
             self.log.append((self.paths.index(path), token))
-            yield token
+            yield Choice(token, self.logprobs.get(token, 0.0))
             if token in request.stops:
                 return
 
@@ -74,4 +76,5 @@ def parse(model, streams, image=None, seen=None, **options):
 
 
 def untimed(page):
-    return tuple(replace(region, timing=None) for region in page.regions)
+    """Its regions as a label would have them, with no timing and no score."""
+    return tuple(replace(region, timing=None, score=None) for region in page.regions)

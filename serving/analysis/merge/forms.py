@@ -40,7 +40,10 @@ def _pieces(block: Block, labelled: dict[Line, list[Line]], moved: set[Line]) ->
         elif part not in moved:
             runs += [] if runs and not runs[-1][0] else [(False, [])]
             runs[-1][1].append(part)
-    return [Block("text", bounds(part.bbox for part in own), own, score=block.score) for _, own in runs]
+    return [
+        Block("text", bounds(part.bbox for part in own), own, score=block.score, cohesion=block.cohesion)
+        for _, own in runs
+    ]
 
 
 def _is_open(block: Block) -> bool:

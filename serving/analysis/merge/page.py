@@ -75,7 +75,9 @@ def _block_of(group: Group) -> Block:
     pictures = [picture.bbox for picture in group.pictures]
     box = bounds([*pictures, *(part.bbox for part in group.phrases)])
     is_picture = group.category != "graphic" and any(picture.has_print for picture in group.pictures)
-    return Block(group.category, box, group.phrases, score=group.score, has_picture_of_text=is_picture)
+    return Block(
+        group.category, box, group.phrases, score=group.score, cohesion=group.cohesion, has_picture_of_text=is_picture
+    )
 
 
 def _furniture(page: Analysis) -> Iterator[Block]:

@@ -19,7 +19,9 @@ def with_readings(
 ) -> list[Block]:
     """A reading's id is its block's index."""
     read = {
-        (own := blocks[each.region.id]): replace(Block.of(each, page.size), parts=own.parts, score=own.score)
+        (own := blocks[each.region.id]): replace(
+            Block.of(each, page.size), parts=own.parts, score=own.score, cohesion=own.cohesion
+        )
         for each in readings
     }
     writer = ContentWriter(page, list(read.values()), Prediction(page, weights))

@@ -4,13 +4,14 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 
 from pagefork.formats.paragraphs import join
 from pagefork.hierarchy.ordering import by_columns
 from pagefork.page import Box, Region
-from pagefork.reading.ink import CORNERS_A_CHARACTER, MIN_LOOSE_CORNERS
+from pagefork.reading.ink import CORNERS_A_CHARACTER, MIN_LOOSE_CORNERS, Ink
 from pagefork.reading.paragraphs import paragraphs, ruled_tables, shortfalls, text_width
+from pagefork.serving.decoding.repairs.close_lines import joined_at_broken_lines, with_lines_parted
 from pagefork.serving.decoding.repairs.repair import Repair
 from pagefork.serving.decoding.trunk import MAX_BLOCKS
 from pagefork.serving.handover import DecodedBlock
@@ -34,7 +35,7 @@ class InkParagraphs(Repair):
 
     async def sound_blocks(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
         """A trunk that loops writes boxes by habit. If many cut through lines, short ones fit only by chance."""
-        lines, tables = await asyncio.to_thread(lambda: (self._ink.lines, ruled_tables(self._ink)))
+        lines, tables = await asyncio.to_thread(lambda: (self._print.lines, ruled_tables(self._ink)))
         prose = [block for block in blocks if block.region.category not in _NOT_PROSE]
         unfit = [
             block
@@ -47,28 +48,69 @@ class InkParagraphs(Repair):
         return [block for block in blocks if block not in dropped]
 
     async def read_the_rest(self, blocks: Sequence[DecodedBlock]) -> tuple[list[DecodedBlock], list[DecodedBlock]]:
-        """Ink within a box counts as read only if the box's text accounts for it."""
-        doubted = await asyncio.to_thread(self._doubted, blocks)
-        sound = [block for block in blocks if block not in doubted]
-        found = await self._read_all(await asyncio.to_thread(self._unread, [each.region.bbox for each in sound]), sound)
+        """Ink within a box counts as read only if the box's text accounts for it. No line is kept from two readings."""
+        doubted, unread = await asyncio.to_thread(self._to_read, blocks)
+        found = await self._read_all(unread, [block for block in blocks if block not in doubted])
         replaced = []
-        for block in doubted:
-            own = [new for new in found if new.region.bbox.cover(block.region.bbox) > 0.5]
+        for old, new in self._rivals(doubted, found):
             # A graphic has no text to compare with, so the new text must account for its ink.
-            least = text_width(_said_once(block)) or self._ink.count_corners(block.region.bbox) / CORNERS_A_CHARACTER
-            if text_width(_said_once(*own)) > (1 + _MAX_SHORTFALL / 2) * least:
-                replaced.append(block)
+            least = sum(
+                text_width(_said_once(block)) or self._ink.count_corners(block.region.bbox) / CORNERS_A_CHARACTER
+                for block in old
+            )
+            if text_width(_said_once(*new)) > (1 + _MAX_SHORTFALL / 2) * least:
+                replaced += old
             else:
-                found = [new for new in found if new not in own]
+                found = [block for block in found if block not in new]
         self.helped += len(found)
         return replaced, found
 
+    @cached_property
+    def _print(self) -> Ink:
+        """The ink in which lines and paragraphs are found."""
+        return with_lines_parted(self._ink)
+
+    def _to_read(self, blocks: Sequence[DecodedBlock]) -> tuple[list[DecodedBlock], list[Region]]:
+        """The blocks that a new reading may replace, and the boxes to read.
+
+        The box around what is left of a paragraph may take in a block that has a part of it. It is then read whole.
+        """
+        doubted = self._doubted(blocks)
+        while True:
+            sound = [block for block in blocks if block not in doubted]
+            unread = self._unread([block.region.bbox for block in sound])
+            overlapped = [
+                block
+                for block in filter(_is_read_prose, sound)
+                if any(self._share_print(block.region.bbox, region.bbox) for region in unread)
+            ]
+            if not overlapped:
+                return doubted, unread
+            doubted += overlapped
+
+    def _share_print(self, a: Box, b: Box) -> bool:
+        """Whether a word or more of some line lies in both boxes."""
+        parts = ((line, line & a & b) for line in self._print.lines) if (a & b).area else ()
+        return any(part.height > 0.5 * line.height and part.width > 2 * line.height for line, part in parts)
+
+    def _rivals(
+        self, doubted: Sequence[DecodedBlock], found: Sequence[DecodedBlock]
+    ) -> list[tuple[list[DecodedBlock], list[DecodedBlock]]]:
+        """The old and the new readings of each stretch of print that has been read twice."""
+        groups: list[tuple[list[DecodedBlock], list[DecodedBlock]]] = []
+        for block in doubted:
+            box, old = block.region.bbox, [block]
+            new = [own for own in found if own.region.bbox.cover(box) > 0.5 or self._share_print(own.region.bbox, box)]
+            for other in [group for group in groups if any(own in new for own in group[1])]:
+                groups.remove(other)
+                old, new = old + other[0], new + [own for own in other[1] if own not in new]
+            groups.append((old, new))
+        return groups
+
     def _doubted(self, blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
         """The blocks that have too little text for their printed lines, and graphics that are nothing but prose."""
-        read = [
-            each for each in blocks if each.is_read and each.region.content and each.region.category not in _NOT_PROSE
-        ]
-        lacking = shortfalls(self._ink, [(block.region.bbox, _said_once(block)) for block in read])
+        read = list(filter(_is_read_prose, blocks))
+        lacking = shortfalls(self._print, [(block.region.bbox, _said_once(block)) for block in read])
         doubted = [block for block, shortfall in zip(read, lacking, strict=True) if shortfall > _MAX_SHORTFALL]
         return doubted + [
             each for each in blocks if each.region.category == "graphic" and self._is_print(each.region.bbox)
@@ -76,7 +118,7 @@ class InkParagraphs(Repair):
 
     def _is_print(self, box: Box) -> bool:
         """Whether long lines that are not the text layer's fill much of the box."""
-        lines = (line for line in self._ink.lines if line.width > 0.5 * box.width and line.width > 10 * line.height)
+        lines = (line for line in self._print.lines if line.width > 0.5 * box.width and line.width > 10 * line.height)
         return self._ink.is_much_loose(box) and sum((line & box).area for line in lines) > 0.35 * box.area
 
     async def _read_all(self, regions: Sequence[Region], blocks: Sequence[DecodedBlock]) -> list[DecodedBlock]:
@@ -108,12 +150,14 @@ class InkParagraphs(Repair):
         if not any((loose := self._ink.without(boxes)).patches()) and loose.count_loose() < 3 * MIN_LOOSE_CORNERS:
             return []
         tables = [table for table in ruled_tables(self._ink) if sum(table.cover(box) for box in boxes) < 0.2]
-        texts = [box for box in paragraphs(self._ink, boxes + tables) if self._ink.count_corners(box) >= _MIN_CORNERS]
+        texts = paragraphs(self._print, boxes + tables)
+        texts = texts if self._print is self._ink else joined_at_broken_lines(texts, self._print.lines)
+        texts = [box for box in texts if self._ink.count_corners(box) >= _MIN_CORNERS]
         # Where a box cuts a line along its length, what is left of the line is no paragraph.
         texts = [
             box
             for box in texts
-            if not any(box.cover(line) > 0.8 and box.height < 0.7 * line.height for line in self._ink.lines)
+            if not any(box.cover(line) > 0.8 and box.height < 0.7 * line.height for line in self._print.lines)
         ]
         regions = [*(Region(0, "tabular", box) for box in tables), *(Region(0, "text", box) for box in texts)]
         return by_columns(regions[: max(MAX_BLOCKS - len(boxes), 0)])
@@ -121,7 +165,7 @@ class InkParagraphs(Repair):
     async def _read(self, region: Region) -> DecodedBlock:
         """A paragraph whose reading is too short for its lines is read again, a line to a branch."""
         block = await self._branch(region)
-        own = [line for line in self._ink.lines if line.cover(region.bbox) > 0.8]
+        own = [line for line in self._print.lines if line.cover(region.bbox) > 0.8]
         height, width = self._ink.mask.shape
         room = sum(line.width * width / (line.height * height) for line in own)
         is_full = block.is_whole and _length(block) > _MIN_FILL * room
@@ -135,15 +179,20 @@ class InkParagraphs(Repair):
         self._spare_lines -= len(own)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._branch(replace(region, bbox=line))) for line in own]
-        texts = list(dict.fromkeys(task.result().region.content for task in tasks if task.result().is_whole))
-        by_lines = DecodedBlock(replace(block.region, content=reduce(_appended, filter(None, texts), "")))
-        return max(block, by_lines, key=_length)
+        whole = [task.result() for task in tasks if task.result().is_whole]
+        text = reduce(_appended, filter(None, dict.fromkeys(line.region.content for line in whole)), "")
+        logprobs = [logprob for line in whole for logprob in line.logprobs]
+        return max(block, DecodedBlock(replace(block.region, content=text), logprobs=logprobs), key=_length)
 
     async def _branch(self, region: Region) -> DecodedBlock:
         fork, trunk = self._markup.fork_after(self._markup.grammar.trunk_opening, region)
         block = await self._writer.write(fork._replace(region=region), trunk[: fork.visible])
         self._runaways += not block.is_whole
         return block
+
+
+def _is_read_prose(block: DecodedBlock) -> bool:
+    return block.is_read and bool(block.region.content) and block.region.category not in _NOT_PROSE
 
 
 def _length(block: DecodedBlock) -> int:

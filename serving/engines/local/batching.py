@@ -46,13 +46,13 @@ class Step(NamedTuple):
     viewers: np.ndarray  # and their `viewers`.
     wanted: np.ndarray  # The rows after which the model must choose a token.
 
-    def advance(self, choices: Sequence[int]) -> None:
+    def advance(self, choices: Sequence[int], logprobs: Sequence[float]) -> None:
         """Gives each stream its part of the tokens that were chosen after the `wanted` rows."""
         end = 0
         for page, streams in self.pages:
             for stream in streams:
                 start, end = end, end + stream.wanted
-                if rejected := stream.advance(choices[start:end]):
+                if rejected := stream.advance(choices[start:end], logprobs[start:end]):
                     page.take_back(stream, rejected)
 
 

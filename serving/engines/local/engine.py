@@ -22,7 +22,7 @@ from pagefork.model import cpu
 from pagefork.model.backbone import compile_tower, image_features, load_model
 from pagefork.model.codec import Codec
 from pagefork.model.families.family import Prompt
-from pagefork.serving.engines.interface import Request, path_limit
+from pagefork.serving.engines.interface import Choice, Request, path_limit
 from pagefork.serving.engines.local.batching import Step, plan_step
 from pagefork.serving.engines.local.graphs import GraphedDecoder, fastest_decoder
 from pagefork.serving.engines.local.page import CachedPage, prefill
@@ -112,7 +112,7 @@ class LocalEngine:
     def _prefill(self, prompt: Prompt) -> CachedPage:
         return prefill(self.model, prompt, image_features(self.model, prompt.vision))
 
-    async def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[int, None]:
+    async def _generate(self, page: CachedPage, request: Request) -> AsyncGenerator[Choice, None]:
         stream = page.new_stream(request)
         if (slots := page.shared + stream.given + request.max_tokens - 1) > self.pool.capacity:
             raise ValueError(f"a path of {slots} tokens is longer than the KV cache, which has {self.pool.capacity}")
@@ -124,7 +124,7 @@ class LocalEngine:
             sent = stream.given
             while not (stream.is_done and sent == len(stream.tokens)):
                 if sent < len(stream.tokens):
-                    yield stream.tokens[sent]
+                    yield Choice(stream.tokens[sent], stream.logprobs[sent - stream.given])
                     sent += 1
                 else:
                     await self._stepped.wait()
@@ -165,8 +165,9 @@ class LocalEngine:
             launched = await _run(self._stepper, self._step)
         if not launched:
             return None
-        step, choices = launched
-        step.advance(choices.tolist() if choices.is_cpu else await _run(self._stepper, choices.tolist))
+        step, choices_2B = launched
+        tokens, logprobs = choices_2B.tolist() if choices_2B.is_cpu else await _run(self._stepper, choices_2B.tolist)
+        step.advance(list(map(int, tokens)), logprobs)
         return step
 
     def _step(self) -> tuple[Step, Tensor] | None:
@@ -197,7 +198,7 @@ class LocalEngine:
 class _LocalPage(NamedTuple):
     room: int
     prompt_tokens: int
-    generate: Callable[[Request], AsyncGenerator[int, None]]
+    generate: Callable[[Request], AsyncGenerator[Choice, None]]
 
 
 async def _run(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:

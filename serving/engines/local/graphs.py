@@ -106,7 +106,7 @@ def _trial(model: Any, pool: Pool, decoder: GraphedDecoder | PlainDecoder) -> li
             step = plan_step(pages, pool, decoder.limits)
             assert step
             results.append(decoder(step)[: step.rows_3R.shape[1]].clone())
-            step.advance([70] * len(step.wanted))
+            step.advance([70] * len(step.wanted), [0.0] * len(step.wanted))
     finally:
         for page in pages:
             pool.trim(page.blocks, 0)

@@ -23,13 +23,15 @@ class Sampler:
         self._model, self._head_VD = model, model.lm_head.weight
 
     def __call__(self, step: Step, hidden_SD: Tensor) -> Tensor:
+        """The tokens and their log-probabilities, as two rows of one tensor, so that the host waits only once."""
         hidden_BD = hidden_SD.index_select(0, _on(hidden_SD, step.wanted))
         constrained = _constrained(step.streams)
         allowed = {row: _allowed(stream) for row, stream in constrained.items() if stream.request.allowed}
         if hidden_BD.is_cpu and len(allowed) == len(hidden_BD):
             # Only the allowed tokens' logits are computed. On a CPU, the whole vocabulary takes a fifth of a step.
-            best = [own[(self._head_VD[own] @ hidden_BD[row]).argmax()] for row, own in allowed.items()]
-            return torch.tensor(best, dtype=torch.int64)
+            logits = [(own, self._head_VD[own] @ hidden_BD[row]) for row, own in allowed.items()]
+            tokens = [float(own[each.argmax()]) for own, each in logits]
+            return torch.tensor([tokens, [float(each.log_softmax(0).max()) for _, each in logits]])
         logits_BV = self._model.lm_head.forward(hidden_BD)
         if banned := {
             row: _sorted(own.banned) for row, own in constrained.items() if own.banned and row not in allowed
@@ -40,7 +42,9 @@ class Sampler:
             logits_BV.index_fill_(0, _on(logits_BV, np.array(list(allowed))), -torch.inf)
             logits_BV.view(-1).index_copy_(0, index, kept)
         # On a CPU, numpy's argmax is many times as fast as torch's.
-        return torch.from_numpy(logits_BV.numpy().argmax(-1)) if logits_BV.is_cpu else logits_BV.argmax(-1)
+        tokens_B = torch.from_numpy(logits_BV.numpy().argmax(-1)) if logits_BV.is_cpu else logits_BV.argmax(-1)
+        logprobs_B = logits_BV.log_softmax(-1).gather(1, tokens_B[:, None])[:, 0]
+        return torch.stack([tokens_B.float(), logprobs_B.float()])  # fp32 holds every integer up to 16 million.
 
 
 def _constrained(streams: Sequence[Stream]) -> dict[int, Stream]:

@@ -12,6 +12,7 @@ class Stream:
         self.request, self.first_position = request, first_position
         self.tokens = [last_token, *request.tokens]
         self.given = len(self.tokens)  # The tokens after these are those that it has written.
+        self.logprobs: list[float] = []  # Those of the tokens that it has written.
         self.is_constrained = bool(request.allowed or request.min_tokens)
         self.is_done = request.max_tokens < 1
         self.error: Exception | None = None
@@ -30,15 +31,16 @@ class Stream:
         self.feed = self.tokens[self.cached : self.cached + rows]
         self.wanted = int(self.cached + rows >= len(self.tokens))
 
-    def advance(self, choices: Sequence[int]) -> int:
+    def advance(self, choices: Sequence[int], logprobs: Sequence[float]) -> int:
         """Takes the model's `wanted` choices. Returns how many of the tokens that were fed it rejected."""
         tokens, rejected = self.tokens, 0
         if self.wanted > 1:
             choices = accepted(self.feed[1 - self.wanted :], choices)
             rejected = self.wanted - len(choices)
         self.cached += len(self.feed) - rejected
-        for token in choices:
+        for index, token in enumerate(choices):
             tokens.append(token)
+            self.logprobs.append(logprobs[index])
             if token in self._stops or len(tokens) == self._limit:
                 self.is_done = True
                 break

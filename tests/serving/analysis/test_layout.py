@@ -104,9 +104,10 @@ def test_an_equation_keeps_its_number_whether_or_not_its_box_took_it_in(tmp_path
 
 
 def test_the_categories_of_a_trunk_are_kept_and_the_layout_models_have_a_confidence(tmp_path):
-    reading = [block("code", (55, 85, 280, 105), "Water"), block("heading", (55, 115, 285, 170), CREWS)]
+    sure = {"box_logprobs": [0.0] * 5, "logprobs": [-9.0]}  # The words are the layer's, so its reading does not count.
+    reading = [block("code", (55, 85, 280, 105), "Water", **sure), block("heading", (55, 115, 285, 170), CREWS)]
     blocks = parsed(columns(), tmp_path, reading).pages[0].blocks
-    assert [(each.category, each.score) for each in blocks[1:3]] == [("code", None), ("heading", None)]
+    assert [(each.category, each.score) for each in blocks[1:3]] == [("code", 1), ("heading", 0.5)]
     assert all(0 < each.score <= 1 for each in blocks[3:6])
 
 

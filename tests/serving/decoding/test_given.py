@@ -13,6 +13,7 @@ from pagefork.model.card import Card
 from pagefork.model.markups import MARKUPS
 from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.model import Model, load_engine
+from pagefork.serving.engines.interface import Choice
 from pagefork.serving.handover import Hint, ModelTask
 from tests.support.recital import BLOCKS, inked
 
@@ -38,9 +39,9 @@ class Watched:
                 self.requests.append(request)
                 if not request.urgent:
                     async with aclosing(page.generate(request._replace(max_tokens=3, min_tokens=3))) as stream:
-                        async for token in stream:
-                            yield token
-                yield min(request.stops)
+                        async for choice in stream:
+                            yield choice
+                yield Choice(min(request.stops), 0.0)
 
             yield SimpleNamespace(room=page.room, prompt_tokens=page.prompt_tokens, generate=generate)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import pymupdf
 import pytest
@@ -132,6 +133,40 @@ def test_paragraphs_under_one_box_that_does_not_account_for_them_are_read_again(
     reader = Reader(zero_shot, trunk, [*printed, over_all])
     found = parse(zero_shot, reader, render_page(page))
     assert ([block.content for block in found.blocks], found.problems) == ([each.content for each in printed], ())
+
+
+class Typist(Recital):
+    """Answers a branch with the words that are printed in its box."""
+
+    def __init__(self, model, trunk, page):
+        super().__init__([trunk])
+        self._markup, self._page = model.markup, page
+
+    def generate(self, request):
+        if not request.urgent:
+            box = self._markup.advance(request.tokens[:-1]).fork.region.bbox
+            words = self._page.get_text("words")
+            text = " ".join(word[4] for word in words if Box(*word[:4]).cover(box.scaled(*self._page.rect[2:])) > 0.45)
+            self.paths.append(request.tokens + self._markup.grammar.branch_tokens(Region(0, "text", box, 0, text)))
+        return super().generate(request)
+
+
+@pytest.mark.parametrize("fault", ["lines that touch", "a box on part of a line", "a box on part of two lines"])
+def test_no_line_is_read_twice_where_a_box_from_the_ink_overlaps_another(compact, fault):
+    model = SimpleNamespace(markup=compact.markup, repairs=["ink-paragraphs"])
+    page = pymupdf.open().new_page(width=500, height=700)
+    words = [f"{word}{number}" for number, word in enumerate(("gipsy quay by the high jetty " * 30).split())]
+    touches = fault == "lines that touch"
+    for number in range(3):
+        box, text = (50, 70 + 150 * number, 350, 210 + 150 * number), " ".join(words[60 * number :][:60])
+        page.insert_textbox(box, text, fontsize=9, fontname="tibo", lineheight=0.9 if touches else 1.3, align=3)
+    image = render_page(page).resize((500, 700)) if touches else render_page(page)
+    boxes = [Box(*word[:4]).scaled(1 / 500, 1 / 700) for word in page.get_text("words")]
+    second_line = next(box for box in boxes if box.y0 > boxes[0].y0)
+    part = boxes[0] | boxes[3] | (second_line if fault == "a box on part of two lines" else boxes[0])
+    trunk, *_ = model.markup.tree((), [] if touches else [Region(0, "text", part, 0, "x")]).paths()
+    found = parse(model, Typist(model, trunk, page), image)
+    assert [block.content.split() for block in found.blocks] == [words[:60], words[60:120], words[120:]]
 
 
 @pytest.mark.parametrize(("read", "category"), [(PROSE * 4, "text"), ("0.5", "graphic")])

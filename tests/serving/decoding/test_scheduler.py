@@ -35,7 +35,7 @@ def test_captions_lists_and_code_read_back_from_granites_nesting(granite, sequen
     blocks[2] = replace(blocks[2], content=samples.TABLE.replace("</td>", "!</td>"))
     paths = (model.markup.as_sequence if sequential else model.markup.tree)((), blocks).paths()
     page = parse(model, Recital(paths), inked(blocks), sequential=sequential, disabled_repairs="ink-paragraphs")
-    assert ([replace(block, id=0, timing=None) for block in page.blocks], page.problems) == (blocks, ())
+    assert ([replace(block, id=0, timing=None, score=None) for block in page.blocks], page.problems) == (blocks, ())
 
 
 @pytest.mark.parametrize(("name", "boxes"), [("doctags", [2, 3]), ("doctags-blind", [1, 1])])

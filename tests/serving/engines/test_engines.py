@@ -1,4 +1,4 @@
-"""Both engines give the tokens of plain greedy decoding of each path, and run the vision tower once a page."""
+"""Both engines give the tokens and log-probabilities of plain greedy decoding, and run the tower once a page."""
 
 import asyncio
 import os
@@ -23,6 +23,14 @@ from tests.support.workers import train
 IMAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]
 
 
+class Written(list):
+    """A stream's tokens, with their log-probabilities."""
+
+    def __init__(self, choices):
+        super().__init__(token for token, _ in choices)
+        self.logprobs = [logprob for _, logprob in choices]
+
+
 async def grow_tree(engine, image, opened=None):
     """A trunk that is cut off and forced on, with branches that fork from it as it streams, and one from the prompt."""
     async with engine.open(image) as page:
@@ -30,21 +38,22 @@ async def grow_tree(engine, image, opened=None):
             await opened.wait()
 
         async def stream(request):
-            return request, [token async for token in page.generate(request)]
+            return request, Written([choice async for choice in page.generate(request)])
 
         trunk, tasks, pieces = [], [], []
         for forced in ((), (7, 8, 9)):
             trunk += forced
-            request, start = Request(tuple(trunk), frozenset(), 100, urgent=True), len(trunk)
-            async with aclosing(page.generate(request)) as tokens:
-                async for token in tokens:
-                    trunk.append(token)
+            request, written = Request(tuple(trunk), frozenset(), 100, urgent=True), []
+            async with aclosing(page.generate(request)) as choices:
+                async for choice in choices:
+                    trunk.append(choice.token)
+                    written.append(choice)
                     if len(trunk) % 9 == 0:
                         branch = Request((*trunk, 5), frozenset(), len(trunk) // 2)
                         tasks.append(asyncio.create_task(stream(branch)))
-                    if len(trunk) - start == 24:
+                    if len(written) == 24:
                         break
-            pieces.append((request._replace(max_tokens=24), trunk[start:]))
+            pieces.append((request._replace(max_tokens=24), Written(written)))
         free = await stream(Request((3, 4), frozenset(), 12))
         stopped = await stream(Request((3, 4), frozenset(free[1][5:6]), 12))
         held = await stream(Request((3, 4), frozenset(free[1][:1]), 12, min_tokens=2))
@@ -64,15 +73,16 @@ async def forced_trunk(stream):
 
 
 async def check_drafts(engine, count_steps):
-    """Whatever the draft, the tokens are those of plain decoding. A good draft takes far fewer steps."""
+    """Whatever the draft, tokens and log-probabilities are those of plain decoding. A good one saves steps."""
     async with engine.open(IMAGES[0]) as page:
 
         async def stream(**changes):
             before = count_steps()
-            tokens = tuple([token async for token in page.generate(request._replace(**changes))])
-            return tokens, count_steps() - before
+            written = Written([choice async for choice in page.generate(request._replace(**changes))])
+            logprobs.setdefault(tuple(written), []).append(written.logprobs)
+            return tuple(written), count_steps() - before
 
-        request = Request((11, 12), frozenset(), 60)
+        request, logprobs = Request((11, 12), frozenset(), 60), {}
         plain, _ = await stream()
         right, steps = await stream(draft=plain)
         assert right == plain
@@ -87,6 +97,8 @@ async def check_drafts(engine, count_steps):
             {"stops": frozenset(plain[3:4]), "min_tokens": 9},
         ):
             assert (await stream(draft=plain, **changes))[0] == (await stream(**changes))[0]
+        for first, *others in logprobs.values():
+            assert others and all(other == pytest.approx(first, abs=1e-3) for other in others)
 
 
 def assert_plain_greedy(folder, trees):
@@ -107,8 +119,12 @@ def assert_plain_greedy(folder, trees):
                 max_new_tokens=request.max_tokens,
                 min_new_tokens=request.min_tokens,
                 eos_token_id=list(request.stops) or [plain.config.text_config.vocab_size],  # No token has this id.
+                output_scores=True,
+                return_dict_in_generate=True,
             )
-            assert tokens == expected[0, given.shape[1] :].tolist()
+            assert tokens == expected.sequences[0, given.shape[1] :].tolist()
+            logprobs = torch.cat(expected.scores).log_softmax(-1)[range(len(tokens)), tokens]
+            assert tokens.logprobs == pytest.approx(logprobs.tolist(), abs=1e-3)
     assert len({tuple(tree[0][1]) for tree in trees}) == len(trees), "the output must depend on the image"
     assert len({token for _, tokens in trees[0] for token in tokens}) > 20
 
@@ -148,7 +164,7 @@ def test_a_forced_trunk_misses_no_step_and_a_branch_feeds_only_its_own_tokens(ra
         async with engine.open(IMAGES[0]) as page:
 
             async def stream(request):
-                return request, [token async for token in page.generate(request)]
+                return request, Written([choice async for choice in page.generate(request)])
 
             (_, first), trunk = await stream(Request((6,) * 20, frozenset(), 1, urgent=True)), (6,) * 20
             branch = asyncio.create_task(stream(Request((*trunk, 5), frozenset(), 4)))
@@ -208,14 +224,15 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
             async with engine.open(IMAGES[0]) as page:
 
                 async def stream(request):
-                    return request, [token async for token in page.generate(request)]
+                    return request, Written([choice async for choice in page.generate(request)])
 
                 await forced_trunk(stream)
             assert len(requests) == 1, "a trunk with forced tokens is one request"
             async with engine.open(IMAGES[0]) as page:
-                plain = tuple([token async for token in page.generate(Request((11,), frozenset(), 20))])
-                drafted = page.generate(Request((11,), frozenset(), 20, draft=plain))
-                assert tuple([token async for token in drafted]) == plain
+                plain = Written([choice async for choice in page.generate(Request((11,), frozenset(), 20))])
+                with_draft = Request((11,), frozenset(), 20, draft=tuple(plain))
+                drafted = Written([choice async for choice in page.generate(with_draft)])
+                assert drafted == plain and drafted.logprobs == pytest.approx(plain.logprobs, abs=1e-3)
             assert len(requests) == 3 and {sampling.prompt_logprobs for sampling in requests} == {None}
             return trees, patches
         finally:

@@ -82,8 +82,8 @@ def test_nothing_waits_for_the_gpu_from_a_pages_pixels_to_a_steps_choices(random
         page.waiting += (page.new_stream(Request((7,) * 9, frozenset({3}), 5, **own)) for own in constraints)
         for _ in range(3):
             step = plan_step([page], pool, decoder.limits._replace(dead_slots=1))
-            assert sample(step, decoder(step)).shape == (len(step.streams),)
-            step.advance([4] * len(step.streams))
+            assert sample(step, decoder(step)).shape == (2, len(step.streams))
+            step.advance([4] * len(step.streams), [0.0] * len(step.streams))
             page.leave(step.streams[0])
 
 

@@ -75,7 +75,7 @@ def test_each_row_attends_to_just_its_own_path(attention, seed, group, tile_rows
                 ] = torch.nan
         found = attention(step, group, cache.tensor_L2KND)(query.to(dtype), *cache.tensor_L2KND[0], 0.25)
         torch.testing.assert_close(found.float(), torch.cat(expected), atol=4e-3, rtol=0)
-        step.advance(chance.choices(range(3), k=len(step.wanted)))
+        step.advance(chance.choices(range(3), k=len(step.wanted)), [0.0] * len(step.wanted))
 
 
 COMPILE = """

@@ -27,7 +27,7 @@ async def decode(engine, image, requests):
     async with engine.open(image) as page:
 
         async def stream(request):
-            return [token async for token in page.generate(request)]
+            return [token async for token, _ in page.generate(request)]
 
         return await asyncio.gather(*map(stream, requests))
 
@@ -126,7 +126,7 @@ def test_a_step_that_fails_leaves_no_unwritten_slot_for_later_streams(random_qwe
             with pytest.raises(ZeroDivisionError):
                 await anext(page.generate(request))
             hook.remove()
-            return [token async for token in page.generate(request)]
+            return [token async for token, _ in page.generate(request)]
 
     with engine_with(random_qwen, 256) as engine:
         assert asyncio.run(twice(engine)) == alone(0, request)
