@@ -1,4 +1,7 @@
-"""The share of the wrong blocks that the least confident fifth of blocks holds, on three sets of real pages."""
+"""The share of the wrong blocks that the least confident fifth of blocks holds, on three sets of real pages.
+
+Every other file of a set is for tuning the confidence, and the rest are for the figures that are published.
+"""
 
 import argparse
 import asyncio
@@ -25,11 +28,12 @@ from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.storage.hub import find_model
 
-# Each set's files, its truth, its effort, and the files that are taken without `--full`.
-_SETS: dict[str, tuple[str, str, Options, slice]] = {
-    "dpbench": ("dpbench/pdfs", "dpbench/reference.json", Options(effort="fast"), slice(None)),
-    "omnidocbench": ("omnidocbench/images", "omnidocbench/OmniDocBench_demo.json", Options(), slice(1, None, 3)),
-    "formulas": ("parse-bench/formulas/pdfs", "parse-bench/formulas/markdown", Options(), slice(None, None, 10)),
+_HALVES = ("tuning", "reported")
+# Each set's files, its truth, its effort, and how many files of a half are taken without `--full`.
+_SETS: dict[str, tuple[str, str, Options, int | None]] = {
+    "dpbench": ("dpbench/pdfs", "dpbench/reference.json", Options(effort="fast"), None),
+    "omnidocbench": ("omnidocbench/images", "omnidocbench/OmniDocBench_demo.json", Options(), 9),
+    "formulas": ("parse-bench/formulas/pdfs", "parse-bench/formulas/markdown", Options(), 8),
 }
 
 
@@ -48,9 +52,9 @@ async def _first_page(parser: FileParser, file: Path, options: Options) -> Page:
 
 async def judge(name: str, parser: FileParser, args: argparse.Namespace) -> list[Judged]:
     """Only its displays are judged on a page of `formulas`, whose truth has no boxes."""
-    folder, truth_at, options, some = _SETS[name]
+    folder, truth_at, options, most = _SETS[name]
     truths, judged = read(str(args.data / truth_at), is_truth=True).by_key, []
-    for file in sorted((args.data / folder).iterdir())[slice(None) if args.full else some]:
+    for file in sorted((args.data / folder).iterdir())[_HALVES.index(args.half) :: 2][: None if args.full else most]:
         page = await _first_page(parser, file, options)
         truth = truths.get(key(page.name)) or truths[key(file.stem)]
         displays = [block for block in truth.blocks if block.category == "formula"]
@@ -96,8 +100,9 @@ def main() -> None:
     add = parser.add_argument
     add("--data", type=Path, default=DATA, help="has dpbench/, omnidocbench/ and parse-bench/")
     add("--sets", nargs="+", choices=_SETS, default=list(_SETS))
+    add("--half", choices=_HALVES, default="reported")
     add("--cache", type=Path, metavar="DIR", help="keeps what the model wrote, so that a rerun is quick")
-    add("--full", action="store_true", help="every page, and not a few of those that need the large model")
+    add("--full", action="store_true", help="every page of the half")
     add("--json", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
