@@ -140,7 +140,7 @@ def label(papers: dict[str, bytes], *, workers: int, copies: int = 1) -> TimedRu
                     member.size = len(padded)
                     shard.addfile(member, io.BytesIO(padded))
         command = [Path(sys.executable).with_name("pagefork"), "label", shards, "-o", Path(scratch, "dataset")]
-        began, peak_kib, workers_s = sum(os.times()[2:4]), 0, {}
+        began, peak_kib, workers_s = sum(os.times()[2:4]), 0, dict[int, float]()
         with log.open("w") as output:
             driver = subprocess.Popen([*map(str, command), f"--workers={workers}"], stdout=output, stderr=output)
         while driver.poll() is None:

@@ -18,7 +18,7 @@ from pagefork.dataset import Dataset
 
 def select(folder: Path) -> tuple[set[str], dict[str, float]]:
     """The pages that are kept, with the time and the driver's peak memory. The time includes starting Ray."""
-    words = ["select", folder / "pages", "-o", folder / "chosen", "--not-like", folder / "benchmark"]
+    words: list[str | Path] = ["select", folder / "pages", "-o", folder / "chosen", "--not-like", folder / "benchmark"]
     began, peak = time.monotonic(), 0
     process = psutil.Popen([Path(sys.executable).with_name("pagefork"), *words], stdout=2)
     while process.poll() is None:

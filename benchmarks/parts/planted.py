@@ -1,6 +1,7 @@
 """Generates a dataset with near-copies and benchmark pages planted in it, and says which pages those are."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, islice
 from pathlib import Path
@@ -28,7 +29,7 @@ class _Writer:
 
     def __init__(self, seed: int) -> None:
         self.chance = random.Random(seed)
-        self._words, counts = zip(*SpellChecker().word_frequency.dictionary.most_common(30_000), strict=True)
+        self._words, counts = zip(*Counter(SpellChecker().word_frequency.dictionary).most_common(30_000), strict=True)
         self._cumulative = list(accumulate(counts))
         self._stock = [self.words(80) for _ in range(50)]
 

@@ -113,7 +113,7 @@ def read_image(annotated: AnnotatedImage) -> Edit:
     stored = [_object(own.get("pagefork_region")) for own in attributes]
     copies = (_object(own.get("pagefork_page")) for own in attributes)
     record = image.get("pagefork") or next(filter(None, copies), None)
-    exported = record and edits.from_record(record)
+    exported = edits.from_record(record) if record else None
     hidden = exported.regions if exported else ()
     taken = [region.id for region in hidden] + [own.get(name, -1) for own in stored for name in ("id", "parent")]
     new_ids, orders = count(max(taken, default=-1) + 1), count()
@@ -142,7 +142,7 @@ def read_image(annotated: AnnotatedImage) -> Edit:
             doubtful.append(region.id)
     stem = edits.stem_of(image["file_name"], is_uploaded=is_uploaded)
     page = Page(stem, 0, image["width"], image["height"], tuple(regions), doubtful_blocks=tuple(doubtful))
-    if not record:
+    if not (record and exported):
         return Edit(page, numbers, stem, is_uploaded)
     original = replace(exported, regions=(*originals.values(), *hidden))
     return Edit(page, numbers, stem, is_uploaded, len(regions) != record["shown"], original, record["document"], hidden)

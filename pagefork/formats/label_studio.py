@@ -85,14 +85,13 @@ def read_task(task: Task, categories: Mapping[str, str]) -> Edit | None:
         value = dict(result.get("value", {}))
         value |= {result.get("from_name", ""): value[kind] for kind in ("number", "choices") if kind in value}
         values[result.get("id") or str(index)] |= value
-    size = next(
-        ((r["original_width"], r["original_height"]) for r in chosen["result"] if r.get("original_width")), None
-    )
+    sized = (result for result in chosen["result"] if result.get("original_width"))
+    width, height = next(((result["original_width"], result["original_height"]) for result in sized), (1, 1))
     known = {block.id for block in original.blocks} if original else set()
     new_ids = count(max((region.id for region in original.regions), default=-1) + 1 if original else 0)
     regions, numbers, orders = list[Region](), dict[int, float](), count()
     for name, value in values.items():
-        if not (box := _box(value, size or (1, 1))):
+        if not (box := _box(value, (width, height))):
             continue
         if not (label := _label(value)):
             raise PageforkError("a region has no category; give it one, or delete it")
@@ -112,7 +111,7 @@ def read_task(task: Task, categories: Mapping[str, str]) -> Edit | None:
         if (number := edits.number_of(value.get("order"), "order")) is not None:
             numbers[region.id] = number
     stem, is_uploaded = (record["image"], False) if record else _image_name(task["data"])
-    page = Page(stem, 0, *(size or (1, 1)), tuple(regions))
+    page = Page(stem, 0, width, height, tuple(regions))
     if not original:
         return Edit(page, numbers, stem, is_uploaded)
     # "Create Annotations From Predictions" makes annotations that nobody has opened, and so they took no time.

@@ -152,7 +152,7 @@ def _atom(rest: list[str], depth: int) -> str:
     if token == r"\operatorname" and rest[-1:] == ["*"]:
         token += rest.pop()
     elif count and rest[-1:] == ["["] and token in (r"\sqrt", r"\cfrac"):
-        option = []
+        option: list[str] = []
         while option[-1:] != ["]"]:
             option.append(_atom(rest, depth + 1))
         token += _joined(option)

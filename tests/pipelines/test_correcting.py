@@ -137,7 +137,9 @@ def test_coco_keeps_the_text_and_each_pages_document():
     before = imported("parsed", "--checked")
     main(["export", "d", "--to=coco", "-o", "coco", "--validation-share=0"])
     after = imported("coco/annotations", files="coco/images", output="again")
-    assert {name: printed(own.blocks) for name, own in after.items()} == {n: printed(p.blocks) for n, p in before.items()}
+    assert {name: printed(own.blocks) for name, own in after.items()} == {
+        n: printed(p.blocks) for n, p in before.items()
+    }
     assert column("paper_id", "again") == column("paper_id") and all(column("verified", "again").values())
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PIL import ExifTags, Image
 from tqdm import tqdm
@@ -70,7 +71,7 @@ def _with_labels(inputs: list[Input], labels: Pages, skipped: Skipped) -> list[I
 def _begin(writer: DatasetWriter, labels: Pages | None, credit: str | None) -> None:
     """The settings name the first labels that a dataset got, and list any later ones under `corrections`."""
     source = {"labels": _FROM_TAGS if labels is None else labels.location, "credit": credit}
-    settings = source | {"has_only_tables": labels is not None and labels.has_only_tables}
+    settings: dict[str, Any] = source | {"has_only_tables": labels is not None and labels.has_only_tables}
     stored = writer.dataset.settings() if shards_in(writer.location("pages")) else {}
     if labels is not None and "labels" in stored and stored["has_only_tables"] == labels.has_only_tables:
         later, settings = stored.get("corrections", []), stored
