@@ -89,11 +89,16 @@ def result_shards(location: str) -> list[str]:
 
 
 def results_in(data: Mapping[str, Any], file: str) -> Iterator[Result]:
-    """A file that `parse` wrote has hashes of its pages. Any other may have been corrected."""
+    """A file that `parse` wrote has hashes of its pages, which show an edit.
+
+    Nothing shows one in a file that a program saved, so there every page that a parser made counts as uncorrected.
+    """
     source = data["source"] if isinstance(data.get("source"), dict) else {}
     written, pages = source.get("written", {}), Document.from_dict(data).pages
     is_untouched, each_page = written.get("pages") == hash_of_pages(data["pages"]), set(written.get("each_page", ()))
     untouched = frozenset(page["name"] for page in data["pages"] if is_untouched or hash_of_page(page) in each_page)
+    if "pages" not in written:
+        untouched = frozenset(page.name for page in pages if page.route or any(block.timing for block in page.blocks))
     stem = re.sub(r"~[0-9a-f]{8}$", "", PurePosixPath(file).stem)
     for document, own in groupby(pages, lambda page: _document_of(page, stem)):
         yield Result(document, document, tuple(own), untouched, source.get("sha256"), None)

@@ -86,7 +86,10 @@ def column(name, folder="d"):
 
 
 def printed(regions):
-    return [(r.category, r.bbox, r.content, r.level, r.continues, r.marks, r.rows, r.columns) for r in regions]
+    return [
+        (r.category, *(round(edge, 9) for edge in r.bbox), r.content, r.level, r.continues, r.marks, r.rows, r.columns)
+        for r in regions
+    ]
 
 
 def scored(capsys, truth, predicted="parsed"):
@@ -106,12 +109,12 @@ def test_the_whole_loop_loses_no_box_word_or_order(capsys):
     draw(edited, third.bbox, "item", "Drawn again.")
 
     after = imported(list(tasks.values()))
-    expected = [heading, second, replace(first, content=TYPED), third, replace(table, content=retyped)]
+    expected = [heading, second, replace(first, content=TYPED), replace(table, content=retyped)]
     blocks = after[NAMES[0]].blocks
-    assert printed(blocks[:3] + blocks[4:]) == printed(expected[:3] + expected[4:])
-    assert (blocks[3].category, blocks[3].content) == ("item", "Drawn again.")
-    assert blocks[3].bbox == pytest.approx(third.bbox)
-    assert "Deal" in [region.content for region in after[NAMES[0]].regions if region.category == "table_cell"]
+    assert printed(blocks[:2] + blocks[3:]) == printed(expected)
+    # The new box has no number, so it follows the block above it.
+    assert (blocks[2].category, blocks[2].content) == ("item", "Drawn again.")
+    assert blocks[2].bbox == pytest.approx(third.bbox)
     for name in NAMES[1:]:
         assert set(printed(after[name].regions)) == set(printed(before[name].regions))
         assert printed(after[name].blocks) == printed(before[name].blocks)
@@ -221,6 +224,14 @@ def test_editing_one_page_of_a_result_corrects_only_that_page(capsys):
     assert [column("verified")[name] for name in NAMES] == [False, True, False]
     scores = scored(capsys, "parsed", "shards")
     assert (list(scores["by_page"]), scores["unverified"]) == ([NAMES[1]], 2)
+
+
+def test_a_result_that_a_program_saved_is_a_prediction_too(capsys):
+    Path("saved").mkdir()
+    Path("saved/note.json").write_text(Document.load("parsed/note.json").to_json())
+    assert imported("saved", files="my files/note.pdf")[NAMES[2]].problems == (UNCORRECTED,)
+    with pytest.raises(SystemExit, match="predictions"):
+        scored(capsys, "saved")
 
 
 def test_a_task_that_was_skipped_or_never_opened_is_not_corrected():

@@ -52,7 +52,7 @@ RIGHT = {
     "neighbour-math": [
         r"tabular: $a/b$|$a/\sqrt{b}$ / 1|2",
         r"tabular: $y$|$\tilde{y}$ / 1|2",
-        "tabular: $z^2$|$z_2$ / 1|2",
+        "tabular: $z^{2}$|$z_{2}$ / 1|2",
     ],
     "part-as-text": [
         "heading: Chapter 1 Start",
@@ -70,7 +70,7 @@ RIGHT = {
         "text: Body text.",
         "footnote: $^{*}$ mira@example.org",
     ],
-    "table-as-text": [r"tabular: $p+q$|$r^2$ / $\frac{1}{2}$|$12$"],
+    "table-as-text": [r"tabular: $p+q$|$r^{2}$ / $\frac{1}{2}$|12"],
 }
 
 
@@ -82,9 +82,9 @@ def test_a_reported_file_is_right(name):
     assert said(source, (GUESSED,) if name == "exam-blanks" else ()) == right
 
 
-CHINESE = "河水把泥沙带到海里，海浪又把其中一部分送回岸边，过了20年，New Delta 的面积是$x^2$平方公里，还在扩大。"
+CHINESE = "河水把泥沙带到海里，海浪又把其中一部分送回岸边，过了20年，New Delta 的面积是$x^{2}$平方公里，还在扩大。"
 JAPANESE = "川は土砂を海へ運び、波はその一部を岸へ戻します。Deltaの面積は二十年のあいだに大きくなりました。"
-HEBREW = "הנהר (בחורף) נושא 3.14 טון אל New Delta בכל יום $x^2+y$ ועוד. " * 3 + "שָׁלוֹם."
+HEBREW = "הנהר (בחורף) נושא 3.14 טון אל New Delta בכל יום $x^{2}+y$ ועוד. " * 3 + "שָׁלוֹם."
 ARABIC = "يحمل النهر (في الشتاء) 25 طنا إلى New Delta كل يوم $a+b$ ولا يتوقف الماء الكثير. " * 3 + "نَهَرٌ."
 SCRIPTS = {
     "chinese": (in_class("ctexart", CHINESE), CHINESE),
@@ -215,7 +215,7 @@ def test_what_is_broken_at_a_lines_end_is_whole():
     body = r"See \url{https://example.org/river-silt}, the sum and\linebreak $\sum_i x$, and \pmb{bold}."
     preamble = r"\usepackage{amsmath}\usepackage[hyphens]{url}\textwidth=7cm\raggedright"
     assert said(document(body, preamble)) == [
-        r"text: See https://example.org/river-silt, the sum and $\sum_i x$, and bold."
+        r"text: See https://example.org/river-silt, the sum and $\sum_{i}x$, and bold."
     ]
 
 
@@ -264,7 +264,7 @@ def test_tabularray_and_a_bare_halign_have_cells():
         Name & \SetCell[c=2]{c} Both & \\ \SetCell[r=2]{l} Ash & $x^2$ & 1 \\ & $x_2$ & 2 \end{longtblr}
         $$\vbox{\halign{#\hfil&&\quad #\cr a&\multispan2 bc\cr \omit d&e&f\cr}}$$"""
     assert said(document(body, r"\usepackage{tabularray}")) == [
-        "table_caption: Table 1: Trees", "tabular: #Name|#Both / Ash|$x^2$|1 / $x_2$|2", "tabular: a|bc / d|e|f",
+        "table_caption: Table 1: Trees", "tabular: #Name|#Both / Ash|$x^{2}$|1 / $x_{2}$|2", "tabular: a|bc / d|e|f",
     ]  # fmt: skip
 
 
@@ -272,7 +272,7 @@ def test_a_formula_keeps_the_bold_that_a_macro_gives_it():
     preamble = r"""\usepackage{amsmath,ifthen}\def\vec#1{\mbox{\boldmath$\textstyle#1$}}
         \newcommand{\E}[1][]{\ifthenelse{\equal{#1}{}}{E}{E_{#1}}}"""
     body = r"So $\E\vec{h} + \E[k]x$ and {\boldmath$y$} here."
-    assert said(document(body, preamble)) == [r"text: So $E\boldsymbol{h} + E_{k}x$ and $\boldsymbol{y}$ here."]
+    assert said(document(body, preamble)) == [r"text: So $E\boldsymbol{h}+E_{k}x$ and $\boldsymbol{y}$ here."]
 
 
 def test_a_paragraph_stays_whole_around_a_box_with_paragraphs_of_its_own():
@@ -285,9 +285,9 @@ def test_each_number_is_in_an_equation_with_its_own_lines():
     body = r"\begin{align} a &= b \\ c &= d \nonumber \\ &= e \end{align}"
     ((page, _),) = label(document(body, r"\usepackage{amsmath}")).pages
     assert [block.content for block in page.blocks[:4]] == [
-        "a = b",
+        "a=b",
         "(1)",
-        r"\begin{aligned} c &= d \\ &= e \end{aligned}",
+        r"\begin{aligned}c&=d\\&=e\end{aligned}",
         "(2)",
     ]
     parents = [block.parent for block in page.blocks[:4]]
@@ -353,7 +353,7 @@ def test_a_display_that_a_class_sets_in_a_list_is_a_formula():
         \hbox to\linewidth\bgroup$\displaystyle\quad}\def\endequation{$\hfil\@eqnnum\egroup\endtrivlist}\makeatother"""
     body = r"So \begin{equation}a^2 = b\end{equation} and \[c\]"
     for source in (document(body, preamble), document(body, options="fleqn")):
-        assert said(source) == ["text: So", "formula: a^2 = b", "formula_number: (1)", "text: and", "formula: c"]
+        assert said(source) == ["text: So", "formula: a^{2}=b", "formula_number: (1)", "text: and", "formula: c"]
 
 
 def test_a_sentence_that_quotes_more_arabic_than_it_has_words_is_read_from_the_left():

@@ -40,14 +40,16 @@ def test_one_column(pendulum):
         "table_caption tabular heading text footnote graphic figure_caption"
     )
     assert found[0].content == "How Wide Is a Small Swing?"
-    assert found[6].content == r"\ddot\theta + \frac{g}{\ell}\sin\theta = 0 ."
+    assert found[6].content == r"\ddot{\theta}+\frac{g}{\ell}\sin\theta=0."
     assert found[7].content == "(1)"
     assert found[8].continues
     assert (
-        "Equation (1) then describes a harmonic oscillator, whose period $T_0 = 2\\pi\\sqrt{\\ell/g}$"
+        "Equation (1) then describes a harmonic oscillator, whose period $T_{0}=2\\pi\\sqrt{\\ell/g}$"
         in found[8].content
     )
-    assert found[14].content.startswith('<table><tr><th></th><th colspan="2">Ratio $T/T_0$</th></tr><tr><th>Angle</th>')
+    assert found[14].content.startswith(
+        '<table><tr><th></th><th colspan="2">Ratio $T/T_{0}$</th></tr><tr><th>Angle</th>'
+    )
     assert found[17].content == "$^{1}$The rod is taken to have no mass."
 
 
@@ -60,9 +62,9 @@ def test_two_columns(sorting):
     assert [block.bbox.x0 > 0.5 for block in found[2:]] == [False] * 12 + [True] * 9
     assert [block.level for block in found if block.category == "heading"] == [1, 2, 1, 1]
     assert [block.content for block in found[7:11]] == [
-        r"k \geq \log_2 n!",
+        r"k\geq\log_{2}n!",
         "(1)",
-        r"\geq n \log_2 n - 1.443\,n ,",
+        r"\geq n\log_{2}n-1.443\,n,",
         "(2)",
     ]
     assert "in every textbook [1], and" in found[11].content
@@ -119,38 +121,38 @@ def test_structure_behind_macros_and_a_local_style(tmp_path):
     (tmp_path / "main.tex").write_text(document(body, r"\usepackage{amsmath,mine}"))
     assert contents(tmp_path) == [
         ("text", "So"),
-        ("formula", r"\begin{aligned} \|x\|_2 &= \operatorname{tr} A \\ &< \|y\|_1 \end{aligned}"),
+        ("formula", r"\begin{aligned}\|x\|_{2}&=\operatorname{tr}A\\&<\|y\|_{1}\end{aligned}"),
         ("formula_number", "(1)"),
         ("item", "1. Go."),
         ("text", "Then"),
-        ("formula", "z^2"),
+        ("formula", "z^{2}"),
         ("formula_number", "(7)"),
         ("text", "ends it."),
     ]
 
 
 def test_displays_that_breqn_breaks():
-    long = " + ".join(f"a_{{{n}}}" for n in range(30))
+    long = "+".join(f"a_{{{n}}}" for n in range(30))
     body = rf"""So \begin{{dmath}} x = {long} \end{{dmath}} and \begin{{dmath*}} y = z^2 \end{{dmath*}} Then
         \begin{{dgroup*}} \begin{{dmath}} u = 1 \end{{dmath}} \begin{{dmath}} v = 2 \end{{dmath}} \end{{dgroup*}}
         ends it."""
     assert contents(document(body, r"\usepackage{amsmath,breqn}")) == [
         ("text", "So"),
-        ("formula", f"x = {long}"),
+        ("formula", f"x={long}"),
         ("formula_number", "(1)"),
         ("text", "and"),
-        ("formula", "y = z^2"),
+        ("formula", "y=z^{2}"),
         ("text", "Then"),
-        ("formula", "u = 1"),
+        ("formula", "u=1"),
         ("formula_number", "(2)"),
-        ("formula", "v = 2"),
+        ("formula", "v=2"),
         ("formula_number", "(3)"),
         ("text", "ends it."),
     ]
 
 
 @pytest.mark.parametrize(
-    ("typed", "printed"), [(r"\url{https://a.org/b}", "$^{1}$https://a.org/b"), ("$x=y$", "$^{1} x=y$")]
+    ("typed", "printed"), [(r"\url{https://a.org/b}", "$^{1}$https://a.org/b"), ("$x=y$", "$^{1}x=y$")]
 )
 def test_a_footnote_with_no_words_keeps_its_mark_raised(typed, printed):
     assert contents(document(rf"So\footnote{{{typed}}}", r"\usepackage{url}"))[-1] == ("footnote", printed)
@@ -163,7 +165,7 @@ def test_footnote_marks_are_raised_in_the_classes_of_the_ams(style):
 
 
 def test_formulas_with_the_same_letters_are_told_apart():
-    body = r"First $x_i$, later $x^i$, and at last $\bar x_i$ or $X_i$."
+    body = r"First $x_{i}$, later $x^{i}$, and at last $\bar{x}_{i}$ or $X_{i}$."
     assert contents(document(body)) == [("text", body)]
 
 
@@ -178,7 +180,7 @@ def test_front_matter_with_marks_a_thanks_and_an_indented_abstract():
     body = r"\maketitle\begin{list}{}{}\item[] Only indented.\end{list}"
     assert contents(document(body, preamble)) == [
         ("title", "Silt and Sand"),
-        ("author", r"An example paper$^\dagger{}^{*}$"),
+        ("author", r"An example paper$^{\dagger}{}^{*}$"),
         ("text", "Only indented."),
         ("footnote", "$^{*}$Made up."),
     ]
@@ -187,10 +189,10 @@ def test_front_matter_with_marks_a_thanks_and_an_indented_abstract():
 def test_words_between_the_lines_of_a_display():
     body = r"\begin{align*} a &= b \\ \intertext{so that} c &= d \end{align*} \[ \sum_{\substack{i \\ j}} x \]"
     assert contents(document(body, r"\usepackage{amsmath}")) == [
-        ("formula", "a = b"),
+        ("formula", "a=b"),
         ("text", "so that"),
-        ("formula", "c = d"),
-        ("formula", r"\sum_{\substack{i \\ j}} x"),
+        ("formula", "c=d"),
+        ("formula", r"\sum_{\substack{i\\j}}x"),
     ]
 
 
@@ -217,7 +219,7 @@ def test_minted_needs_no_shell_escape():
 
 def test_a_listing_does_not_derail_the_source():
     body = "\\begin{verbatim}\n$ 5 % { \\end{document}\n\\end{verbatim}\nIt costs \\$3 or $n^2$."
-    assert contents(document(body)) == [("code", "$ 5 % { \\end{document}"), ("text", r"It costs \$3 or $n^2$.")]
+    assert contents(document(body)) == [("code", "$ 5 % { \\end{document}"), ("text", r"It costs \$3 or $n^{2}$.")]
 
 
 def test_words_are_as_printed():
@@ -442,7 +444,7 @@ def test_a_table_and_a_display_run_over_a_page():
     cells = re.findall("<td>(.*?)</td><td>(.*?)</td>", pieces[0].content + pieces[1].content)
     assert pieces[1].content.startswith("<table><tr><td>Name</td>")
     assert [cell for cell in cells if cell != ("Name", "No")] == [("row", str(n)) for n in range(60)]
-    assert re.findall(r"x_\{(\d+)\} &= 0", pieces[2].content + pieces[3].content) == list(map(str, range(40)))
+    assert re.findall(r"x_\{(\d+)\}&=0", pieces[2].content + pieces[3].content) == list(map(str, range(40)))
 
 
 @pytest.mark.parametrize(
@@ -453,7 +455,7 @@ def test_a_table_and_a_display_run_over_a_page():
         (
             "amsmath",
             r"\refstepcounter{equation}\label{a} So $x \overset{\eqref{a}}{=} y$.",
-            r"So $x \overset{\text{(1)}}{=} y$.",
+            r"So $x\overset{\text{(1)}}{=}y$.",
         ),
         (
             "amsmath",
@@ -463,7 +465,7 @@ def test_a_table_and_a_display_run_over_a_page():
         ("xcolor", r"Seen \textcolor{white}{unseen} again.", "Seen again."),
         ("tikz", r"Step \tikz[baseline]\node[draw,circle,inner sep=1pt,anchor=base]{1}; first.", "Step 1 first."),
         ("amsthm", rf"\begin{{proof}}{FILLER}\end{{proof}}", f"Proof. {FILLER}□"),
-        ("physics", r"So $\pdv{f}{x}$.", r"So $\frac{\partial f}{\partial x }$."),
+        ("physics", r"So $\pdv{f}{x}$.", r"So $\frac{\partial f}{\partial x}$."),
     ],
 )
 def test_content_is_as_printed(packages, typed, printed):

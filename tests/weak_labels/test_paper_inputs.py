@@ -63,7 +63,7 @@ def project(tmp_path, files):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_labels(form):
     paper = label(FORMS[form])
-    assert words(paper) == ["Café at $t_0$."]
+    assert words(paper) == ["Café at $t_{0}$."]
     assert not paper.pages[0][0].problems
 
 
@@ -168,7 +168,7 @@ def test_pstricks_draws_and_xelatex_sets_unicode():
     drawing = r"\begin{pspicture}(3,2)\psline(0,0)(3,2)\rput(1,1.5){in}\end{pspicture}" + "\n\nAfter."
     assert words(label(document(drawing, r"\usepackage{pstricks}"))) == [None, "After."]
     paper = label(document(r"Łódź, $\alpha_1^2$ and \[\sum_i x_i\]", r"\usepackage{unicode-math}"))
-    assert words(paper) == [r"Łódź, $\alpha_1^2$ and", r"\sum_i x_i"]
+    assert words(paper) == [r"Łódź, $\alpha_{1}^{2}$ and", r"\sum_{i}x_{i}"]
     assert not paper.pages[0][0].problems
 
 
@@ -211,7 +211,7 @@ def test_a_folder_is_one_paper_or_many(store):
     files = {"one/main.tex": INCLUDING, "one/Parts/Body.tex": BODY, "one/figures.zip": "", "notes.txt": ""}
     papers = listed(store({**files, "more/two.tar.gz": FORMS["tar.gz"], "three.tar": FORMS["tar"]}))
     assert list(papers) == ["two", "one", "three"]
-    assert [words(label(read_paper(paper))) for paper in papers.values()] == [["Café at $t_0$."]] * 3
+    assert [words(label(read_paper(paper))) for paper in papers.values()] == [["Café at $t_{0}$."]] * 3
 
 
 PROJECT = {"thesis.tex": INCLUDING, "Parts/Body.tex": BODY}
@@ -236,7 +236,7 @@ def test_every_file_of_a_folder_is_labelled_or_counted(store, files, papers, unu
     location, skipped = store({f"folder/{name}": data for name, data in files.items()}), Skipped()
     found = list(find_inputs([f"{location}/folder"], skipped))
     assert ([paper.name for paper in found], skipped.counts.total()) == (papers, unused)
-    assert words(label(read_paper(found[-1]))) == ["Café at $t_0$."]
+    assert words(label(read_paper(found[-1]))) == ["Café at $t_{0}$."]
 
 
 SHARD = {"0001/0001.00001.gz": FORMS["gz"], "0001/hep-th0001002.gz": FORMS["tar.gz"], "0001/0001.00003.pdf": "%PDF"}

@@ -70,14 +70,14 @@ DAMAGE = {
     "a word is added": ("text", reword("silt", "fine silt"), DISAGREES),
     "two words change places": ("text", reword("Rivers carry", "carry Rivers"), DISAGREES),
     "a digit is wrong": ("text", reword("12", "13"), DISAGREES),
-    "a formula in a line is wrong": ("text", reword("x_1", "x_2"), DISAGREES),
+    "a formula in a line is wrong": ("text", reword("x_{1}", "x_{2}"), DISAGREES),
     "a sign is turned": ("text", reword("<", ">"), MISSHAPEN),
     "a display is wrong": ("formula", reword("b", r"\beta"), DISAGREES),
     "a macro is left": ("formula", reword("=", r"\mine"), "KaTeX cannot render a formula"),
     "a brace is lost": ("formula", reword("{2}", "{2"), "KaTeX cannot render a formula"),
     "a question mark is added": ("text", reword("silt", "silt ??"), DISAGREES),
-    "a subscript is raised": ("text", reword("x_1", "x^1"), MISSHAPEN),
-    "a script is level": ("text", reword("q^2", "q2"), MISSHAPEN),
+    "a subscript is raised": ("text", reword("x_{1}", "x^{1}"), MISSHAPEN),
+    "a script is level": ("text", reword("q^{2}", "q2"), MISSHAPEN),
     "an accent is lost": ("text", reword(r"\tilde{u}", "u"), MISSHAPEN),
     "an accent is another": ("text", reword(r"\tilde", r"\hat"), MISSHAPEN),
     "an accent is added": ("text", reword("y$", r"\dot{y}$"), MISSHAPEN),
@@ -88,7 +88,7 @@ DAMAGE = {
     "a fraction has no bar": ("formula", reword(r"\frac{b}{2}", r"{b \atop 2}"), MISSHAPEN),
     "a fraction is upside down": ("formula", reword("{b}{2}", "{2}{b}"), DISAGREES),
     "a sum is a product": ("formula", reword(r"\sum", r"\prod"), MISSHAPEN),
-    "a cell's script is lowered": ("z^2", reword("^", "_"), MISSHAPEN),
+    "a cell's script is lowered": ("z^{2}", reword("^", "_"), MISSHAPEN),
     "a cell's accent is lost": (r"\hat{z}", reword(r"\hat{z}", "z"), MISSHAPEN),
     "a space is added": ("text", reword("tonnes", "ton nes"), MISSPACED),
     "a space is lost": ("text", reword("Rivers carry", "Riverscarry"), MISSPACED),
@@ -182,7 +182,7 @@ def test_damage_in_other_scripts_is_caught(scripts, right, wrong, problem):
 
 def test_a_problem_says_where_it_is(good):
     page, *printed = good
-    assert f"{MISSHAPEN}, in block 5, row 3, column 1" in problems(damaged(page, "z^2", reword("^", "_")), *printed)
+    assert f"{MISSHAPEN}, in block 5, row 3, column 1" in problems(damaged(page, "z^{2}", reword("^", "_")), *printed)
     (problem,) = problems(damaged(page, "graphic", None), *printed)
     drawing = next(block for block in page.blocks if block.category == "graphic")
     place = [float(edge) for edge in problem.removeprefix(f"{NO_BLOCK}, at (").rstrip(")").split(",")]

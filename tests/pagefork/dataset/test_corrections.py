@@ -52,6 +52,11 @@ def test_a_deleted_table_takes_its_cells_and_its_container_along(task):
     assert not {"table", "tabular", "table_cell"} & {region.category for region in page_of(task).regions}
 
 
+def test_a_retyped_cell_keeps_its_box(task):
+    values_of(task, 4)["text"]["text"] = [PAGE.blocks[4].content.replace("a &lt; b", "e")]
+    assert [(r.content, r.bbox) for r in page_of(task).regions if r.category == "table_cell"] == [("e", CELL.bbox)]
+
+
 def test_a_table_of_another_shape_loses_only_its_cells_boxes(task):
     values_of(task, 4)["text"]["text"] = ["<table>\n <tr><td> one </td></tr>\n</table>"]
     page = page_of(task)

@@ -25,7 +25,7 @@ def test_only_formulas_and_words_in_doubt_get_a_branch(random_qwen, tmp_path):
     image, size, words = open_pages(tmp_path / "page.pdf").draw(0)
     read = [
         ("text", (48, 72, 552, 128), "misread"),
-        ("formula", (192, 152, 264, 176), "y = 3 x"),
+        ("formula", (192, 152, 264, 176), "y=3x"),
         ("text", (48, 192, 552, 248), CRANE),
     ]
     codec, requests = model_with(random_qwen, "compact"), []
@@ -41,6 +41,6 @@ def test_only_formulas_and_words_in_doubt_get_a_branch(random_qwen, tmp_path):
     decoder = ImageDecoder(SimpleNamespace(codec=codec, open=open_page), asyncio.Semaphore(), Options())
     task = analyse(Page("page", 0, *size), image, words, Options(), Models()).task
     decoded = asyncio.run(decoder.knowing(task.words).decode(image, task.ink))
-    assert [each.region.content for each in decoded.blocks] == [CREWS, "y = 3 x", CRANE]
+    assert [each.region.content for each in decoded.blocks] == [CREWS, "y=3x", CRANE]
     drafts = [codec.markup.grammar.spell(request.draft) for request in requests if not request.urgent]
     assert drafts == ["", CRANE.replace("j", "\ue001")]

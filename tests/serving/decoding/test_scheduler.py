@@ -13,14 +13,14 @@ from tests.support.recital import BLOCKS, PROSE, Recital, inked, model_with, par
 def test_what_a_model_is_taught_reads_back_as_the_page(name, random_qwen, granite):
     model = model_with(random_qwen if name == "compact" else granite, name)
     page = parse(model, Recital(model.markup.tree((), BLOCKS).paths()))
-    assert (untimed(page), page.problems) == (BLOCKS, ())
+    assert (untimed(page), page.problems) == (samples.BLOCKS if name == "compact" else BLOCKS, ())
 
 
-def test_doctags_teaches_a_formula_in_the_models_own_spelling_and_prose_as_it_is(granite):
+def test_doctags_teaches_a_formula_in_the_models_own_spelling_and_prose_in_ours(granite):
     model = model_with(granite, "doctags")
     blocks = [replace(BLOCKS[0], category="formula", content="x_i"), replace(BLOCKS[1], content="$x_i$")]
     page = parse(model, Recital(model.markup.tree((), blocks).paths()), inked(blocks))
-    assert [block.content for block in page.blocks] == ["x _ { i }", "$x_i$"]
+    assert [block.content for block in page.blocks] == ["x _ { i }", "$x_{i}$"]
 
 
 @pytest.mark.parametrize("sequential", [False, True])
@@ -57,7 +57,7 @@ def test_a_branch_starts_as_its_box_ends_while_the_trunk_goes_on(compact):
 def test_a_block_is_announced_once_and_does_not_wait_for_a_slow_one_before_it(zero_shot):
     blocks = [replace(BLOCKS[1], id=0, order=0, content=PROSE), replace(BLOCKS[3], id=1, order=1)]
     page = parse(zero_shot, Recital(zero_shot.markup.tree((), blocks).paths()), inked(blocks), seen := [])
-    assert "rejoin" in zero_shot.repairs and seen == list(reversed(page.regions))
+    assert "rejoin" in zero_shot.repairs and seen == [replace(own, score=None) for own in reversed(page.regions)]
 
 
 def test_doctags_asks_the_model_for_five_tokens_a_block(zero_shot):
@@ -68,7 +68,7 @@ def test_doctags_asks_the_model_for_five_tokens_a_block(zero_shot):
 
 def test_sequential_decoding_has_one_stream_at_a_time(compact, zero_shot):
     streams = Recital(compact.markup.tree((), BLOCKS).paths())
-    assert untimed(parse(compact, streams, sequential=True)) == BLOCKS
+    assert untimed(parse(compact, streams, sequential=True)) == samples.BLOCKS
     turns = [path for path, _ in streams.log]
     assert all(turns[turns.index(path) :][: turns.count(path)] == [path] * turns.count(path) for path in range(1, 6))
 
@@ -85,9 +85,9 @@ def test_only_the_wanted_branches_run(compact, options, written):
     streams, seen = Recital(compact.markup.tree((), BLOCKS).paths()), []
     page = parse(compact, streams, seen=seen, **options)
     bare = (replace(block, content=None, level=None) for block in BLOCKS)
-    assert untimed(page) == tuple(BLOCKS[block.id] if block.id in written else block for block in bare)
+    assert untimed(page) == tuple(samples.BLOCKS[block.id] if block.id in written else block for block in bare)
     assert {path for path, _ in streams.log} == {0, *written}
-    assert sorted(seen, key=lambda region: region.id) == list(page.regions)
+    assert sorted(seen, key=lambda region: region.id) == [replace(own, score=None) for own in page.regions]
 
 
 def test_a_branch_ends_at_the_closing_tag_of_any_kind_of_block(zero_shot):
@@ -104,10 +104,10 @@ def test_the_grammar_keeps_the_trunk_valid(compact, place, token):
     trunk, *branches = compact.markup.tree((), BLOCKS).paths()
     stray = (*trunk[:place], compact.markup.grammar._tokenizer.convert_tokens_to_ids(token))
     page = parse(compact, streams := Recital([stray, trunk, *branches], trunks=2))
-    assert (untimed(page), page.problems) == (BLOCKS, ())
+    assert (untimed(page), page.problems) == (samples.BLOCKS, ())
     assert (0, stray[-1]) in streams.log
 
 
 def test_a_box_on_bare_paper_is_dropped(compact):
     image = inked(BLOCKS[:5])
-    assert untimed(parse(compact, Recital(compact.markup.tree((), BLOCKS).paths()), image)) == BLOCKS[:5]
+    assert untimed(parse(compact, Recital(compact.markup.tree((), BLOCKS).paths()), image)) == samples.BLOCKS[:5]

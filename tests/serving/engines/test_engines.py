@@ -124,7 +124,8 @@ def assert_plain_greedy(folder, trees):
             )
             assert tokens == expected.sequences[0, given.shape[1] :].tolist()
             logprobs = torch.cat(expected.scores).log_softmax(-1)[range(len(tokens)), tokens]
-            assert tokens.logprobs == pytest.approx(logprobs.tolist(), abs=1e-3)
+            free = slice(request.min_tokens, None)  # Before that, vLLM also bans the model's own last token.
+            assert tokens.logprobs[free] == pytest.approx(logprobs[free].tolist(), abs=1e-3)
     assert len({tuple(tree[0][1]) for tree in trees}) == len(trees), "the output must depend on the image"
     assert len({token for _, tokens in trees[0] for token in tokens}) > 20
 

@@ -5,6 +5,7 @@ import socket
 import time
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import httpx
 import openai
@@ -52,7 +53,9 @@ def test_the_client_parses_and_streams(service, pdf):
         words_of(client.parse(pdf, layout_only=True)) == words_of(client.parse(pdf, categories=["code", "item"])) == []
     )
     *regions, done = client.stream(pdf, Options("3", figures=True))
-    assert isinstance(done, PageDone) and set(regions) == {RegionDone(2, region) for region in done.page.regions}
+    assert isinstance(done, PageDone) and set(regions) == {
+        RegionDone(2, replace(region, score=None)) for region in done.page.regions
+    }
     assert Image.open(io.BytesIO(done.figures[1])).size == (41, 17)
 
 

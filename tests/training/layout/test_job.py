@@ -6,13 +6,13 @@ from dataclasses import replace
 import pymupdf
 import pytest
 
-import pagefork
 from pagefork import Document
 from pagefork.dataset import Dataset
 from pagefork.dataset.split import lot_of
 from pagefork.dataset.writer import LabelledPaper
 from pagefork.pipelines.cli import main
 from pagefork.training.layout.fit import Fit
+from tests.support.annotating import save, submitted, values_of
 from tests.support.layered import CRANE, CREWS
 from tests.support.samples import write_dataset
 
@@ -29,21 +29,27 @@ def categories(result):
     return [block.category for block in Document.from_json(result.read_text()).pages[0].blocks]
 
 
+def corrected_notices(folder, numbers):
+    """Parses them, and corrects each heading in Label Studio's tasks. Returns the file that it would export."""
+    (folder / "pdfs").mkdir(parents=True)
+    for letter, number in zip("abcdefghij", numbers, strict=True):
+        write_notice(folder / f"pdfs/notice-{letter}.pdf", number)
+    main(["parse", f"{folder}/pdfs", "-o", f"{folder}/parsed", "--effort=fast"])
+    main(["export", f"{folder}/parsed", "--to=label-studio", "--doubtful=10", "-o", f"{folder}/tasks"])
+    tasks = list(map(submitted, json.loads((folder / "tasks/tasks.json").read_text())))
+    for task in tasks:
+        values_of(task, 1)["category"]["rectanglelabels"] = ["heading"]
+    return save(folder / "corrected.json", tasks)
+
+
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corrected")
-    for name in ("pdfs", "labels"):
-        (folder / name).mkdir()
-    for number in range(10):
-        write_notice(pdf := folder / f"pdfs/notice-{'abcdefghij'[number]}.pdf", number)
-        (page,) = pagefork.parse(pdf, effort="fast").pages
-        corrected = [replace(each, category="heading") if each.order == 1 else each for each in page.blocks]
-        (folder / f"labels/{pdf.stem}.json").write_text(Document((replace(page, regions=tuple(corrected)),)).to_json())
-    main(["import", str(folder / "pdfs"), "--labels", str(folder / "labels"), "-o", str(folder / "dataset")])
+    main(["import", f"{folder}/pdfs", f"--labels={corrected_notices(folder, range(10))}", "-o", f"{folder}/dataset"])
     return str(folder / "dataset")
 
 
-def test_corrections_are_learned_and_an_interrupted_run_resumes(dataset, tmp_path, monkeypatch):
+def test_corrections_are_learned_and_an_interrupted_run_resumes(dataset, tmp_path, monkeypatch, capsys):
     command, epoch, ran = ["train", "layout", "--dataset", dataset, "--output", str(tmp_path / "run")], Fit.epoch, []
 
     def stopping_once(self, examples, number, *rest):
@@ -61,11 +67,13 @@ def test_corrections_are_learned_and_an_interrupted_run_resumes(dataset, tmp_pat
     record = json.loads((tmp_path / "run/layout.json").read_text())
     assert (record["before"]["heading"], record["after"]["heading"]) == (0, 1)
 
-    write_notice(new := tmp_path / "new.pdf", 23)
-    main(parse := ["parse", str(new), "-o", str(tmp_path / "parsed"), "--effort", "fast"])
-    assert categories(tmp_path / "parsed/new.json") == ["text", "text", "text"]
-    main([*parse, "--layout-model", str(tmp_path / "run")])
-    assert categories(tmp_path / "parsed/new.json") == ["text", "heading", "text"]
+    truth, after = corrected_notices(new := tmp_path / "new", range(20, 30)), tmp_path / "after"
+    assert categories(new / "parsed/notice-d.json") == ["text", "text", "text"]
+    main(["parse", f"{new}/pdfs", "-o", str(after), "--effort=fast", f"--layout-model={tmp_path}/run"])
+    assert categories(after / "notice-d.json") == ["text", "heading", "text"]
+    capsys.readouterr()
+    main(["eval", "structure", f"--truth={truth}", f"--predicted={after}", f"--baseline={new}/parsed", "--json"])
+    assert json.loads(capsys.readouterr().out)["baseline"]["map_50"]["verdict"] == "better"
 
 
 def test_sound_pages_train_and_a_paper_that_validates_trains_in_no_dataset(dataset, tmp_path):

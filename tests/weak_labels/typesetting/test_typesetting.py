@@ -74,7 +74,7 @@ def test_each_style_sets_the_whole_document_and_is_verified(style):
     labels = said(typeset(BREAD, style))
     assert labels.count("title: A Baker's Guide to Bread") == 1
     assert any(label.startswith("heading: ") and label.endswith("Proportions") for label in labels)
-    assert r"formula: f = \frac{w}{\sum_i s_i}" in labels
+    assert r"formula: f=\frac{w}{\sum_{i}s_{i}}" in labels
     assert any(label.startswith("tabular: #Loaf|#Water|#Salt|#Yeast / Bagel|55%|2.0%|1.0% / ") for label in labels)
     assert any(label.startswith("item: ") and label.endswith("the oven was too cool.") for label in labels)
 
@@ -172,7 +172,7 @@ def test_a_documents_text_never_becomes_commands(tmp_path):
     paper = typeset(saved(tmp_path, "page.html", page.replace("&", "&amp;")))
     assert said(paper) == [
         r"title: Silt \par}", f"heading: {text[-30:].strip()}", f"text: {text}", "item: • [a] b",
-        r"text: So \input{secret} and $x^2$.", r"code: \end{alltt}\input{secret}",
+        r"text: So \input{secret} and $x^{2}$.", r"code: \end{alltt}\input{secret}",
     ]  # fmt: skip
     assert paper.left_out == ("formulas with a command that KaTeX lacks, which are printed as text",)
 
