@@ -122,3 +122,34 @@ def test_words_in_two_directions_are_as_typed_or_in_doubt():
     ((page, _),) = label(BIDI).pages
     assert said(page) == ["text: New Delta ماء Old River", "?text: South Harbour نهر North Basin"]
     assert page.problems
+
+
+@pytest.mark.parametrize(
+    ("preamble", "body", "right"),
+    [
+        (
+            r"\usepackage{mathtools}",
+            r"\begin{align*} a&=b \\ \intertext{if $x$ is} c&=d \shortintertext{or \(z\) is} e&=f \end{align*}",
+            ["formula: a=b", "text: if $x$ is", "formula: c=d", "text: or $z$ is", "formula: e=f"],
+        ),
+        (
+            r"\usepackage{amsmath}",
+            r"\begin{align} a\overset{\eqref{a}}{=}b \label{a}\end{align}",
+            [r"formula: a\overset{\text{(1)}}{=}b", "formula_number: (1)"],
+        ),
+        (
+            r"\usepackage[leqno]{amsmath}\usepackage[amsmath,thmmarks]{ntheorem}",
+            r"So \begin{align} a&=b \end{align}",
+            ["text: So", "formula: a=b", "formula_number: (1)"],
+        ),
+        (
+            r"\usepackage{mathabx}",
+            r"So $f(x)=[-1,1]$ and \[\sum_i x\leq 2\]",
+            ["text: So $f(x)=[-1,1]$ and", r"formula: \sum_{i}x\leq2"],
+        ),
+    ],
+    ids=["mathematics between rows", "a reference in a display", "ntheorem's last row", "mathabx's signs"],
+)
+def test_what_a_package_sets_in_its_own_way(preamble, body, right):
+    ((page, _),) = label(document(body, preamble + r"\pagestyle{empty}")).pages
+    assert ([f"{block.category}: {block.content}" for block in page.blocks], page.problems) == (right, ())

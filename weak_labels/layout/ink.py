@@ -174,8 +174,10 @@ def math_serial(mark: Mark) -> int:
 
 @lru_cache(maxsize=4096)
 def _char(font: str, code: int, glyph_id: int) -> str:
-    if BIG_FONTS.search(font):
+    if BIG_FONTS.search(font) or font.startswith("TeX-mathx"):
         return BIG
+    if font.startswith(("TeX-matha", "TeX-mathb")):
+        return UNKNOWN  # The fonts of mathabx name each sign as the letter that a text font has in its place.
     if code == 0x1EB and font.startswith("CMMI"):
         return "ϵ"  # An old list of glyph names gives this letter of mathematics to another alphabet.
     if code in (0xAD, 0x2010, 0x2011):
