@@ -72,6 +72,8 @@ DAMAGE = {
     "a digit is wrong": ("text", reword("12", "13"), DISAGREES),
     "a formula in a line is wrong": ("text", reword("x_{1}", "x_{2}"), DISAGREES),
     "a sign is turned": ("text", reword("<", ">"), MISSHAPEN),
+    "a sign is negated": ("formula", reword("=", r"\neq "), MISSHAPEN),
+    "a sign is an arrow": ("formula", reword("=", r"\implies "), MISSHAPEN),
     "a display is wrong": ("formula", reword("b", r"\beta"), DISAGREES),
     "a macro is left": ("formula", reword("=", r"\mine"), "KaTeX cannot render a formula"),
     "a brace is lost": ("formula", reword("{2}", "{2"), "KaTeX cannot render a formula"),

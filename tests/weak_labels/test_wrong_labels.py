@@ -147,8 +147,13 @@ def test_words_in_two_directions_are_as_typed_or_in_doubt():
             r"So $f(x)=[-1,1]$ and \[\sum_i x\leq 2\]",
             ["text: So $f(x)=[-1,1]$ and", r"formula: \sum_{i}x\leq2"],
         ),
+        (
+            r"\usepackage{listings}\lstset{columns=fullflexible,mathescape}",
+            "\\begin{lstlisting}\nlet f x y = g $\\lambda$ in h x\n\\end{lstlisting}",
+            [r"code: let f x y = g $\lambda$ in h x"],
+        ),
     ],
-    ids=["mathematics between rows", "a reference in a display", "ntheorem's last row", "mathabx's signs"],
+    ids=["between rows", "a reference in a display", "ntheorem's last row", "mathabx's signs", "flexible columns"],
 )
 def test_what_a_package_sets_in_its_own_way(preamble, body, right):
     ((page, _),) = label(document(body, preamble + r"\pagestyle{empty}")).pages

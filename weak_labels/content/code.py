@@ -13,6 +13,7 @@ from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.lines import lines, separator, split
 from pagefork.weak_labels.mathematics.latex import letters
 
+_NARROWEST_SPACE = 0.22  # In ems. The spaces of a listing whose columns are flexible must not count as spreading.
 _Row = tuple[Sequence[Glyph], Sequence[Glyph]]  # A line's number, if it has one, and the rest of it.
 
 
@@ -25,7 +26,7 @@ def code_of(glyphs: Sequence[Glyph], environment: str, prose: Prose) -> str:
         ]
         glyphs = [glyph for glyph in glyphs if glyph.char != " "] or glyphs
     # That package may also spread letters over fixed columns, where only a much wider gap is a space.
-    spread = sum(0.03 < (b.start - a.end) / a.size < 0.45 for a, b in pairwise(glyphs))
+    spread = sum(0.03 < (b.start - a.end) / a.size < _NARROWEST_SPACE for a, b in pairwise(glyphs))
     if environment == "lstlisting" and spread > 0.25 * len(glyphs):
         glyphs = [glyph._replace(end=glyph.end + 0.32 * glyph.size) for glyph in glyphs]
     rows = [_number_and_rest(line) for line in lines(glyphs)]

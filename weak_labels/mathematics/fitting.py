@@ -11,7 +11,7 @@ from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.mathematics.shape import Atom, Shape
-from pagefork.weak_labels.mathematics.signs import NOTE_SIGNS, TRUSTED, plain_sign
+from pagefork.weak_labels.mathematics.signs import MOST_PARTS, NOTE_SIGNS, TRUSTED, plain_sign
 
 _ACCENTS = {*ACCENTS, "\u20d7"}
 _LEVEL = 0.11  # In ems. TeX lowers a subscript by at least 0.14, and some fonts shift a sign by less than this.
@@ -88,13 +88,19 @@ def _pair_signs(atoms: list[Atom], start: int, end: int, glyphs: list[Glyph], pa
             for count in range(min(atom.most, len(glyphs) - taken) + 1):
                 if count and not _may_print(atom, glyphs[taken + count - 1].char, glyphs[taken + count - 1].big_sign):
                     break
-                if count >= atom.least:
+                if count >= atom.least and not (count == 1 and _is_only_a_part(glyphs[taken], atom)):
                     longer.setdefault(taken + count, (*starts, taken if count else -1))
         ways = longer
     if (whole := dict(_past_underlines(ways, glyphs)).get(len(glyphs))) is None:
         return False
     paired |= {start + offset: glyphs[first] for offset, first in enumerate(whole) if first >= 0}
     return True
+
+
+def _is_only_a_part(glyph: Glyph, atom: Atom) -> bool:
+    """Whether the glyph is a common sign that needs others to make this one, as `=` does for `\\neq`."""
+    printed = plain_sign(glyph.char)
+    return 1 < atom.most <= MOST_PARTS and atom.char != printed and printed in TRUSTED
 
 
 def _past_underlines(ways: dict[int, tuple[int, ...]], glyphs: list[Glyph]) -> Iterator[tuple[int, tuple[int, ...]]]:

@@ -23,12 +23,20 @@ NOTE_SIGNS = frozenset("§¶♯♮♭♠♣♡♥♦★")
 _SAME = dict(zip("−–—‐∗⋅∙∣′’◦∥〈〉〈〉~ˉ‾^", "----*·•|''∘‖⟨⟩⟨⟩∼¯¯ˆ", strict=True))
 _SAME |= {"‘": "`"}
 _SAME |= {combining: accent for accent, combining in ACCENTS.items()} | {"\u0305": "¯"}
+MOST_PARTS = 4  # Only a sign that stretches has more.
 # The signs that some fonts build from others: the fewest glyphs that each takes, the most, and what they may be.
 _BUILT = [
     (re.compile(rf"\\({names})"), build)
     for names, build in {
         r"[lcvd]?dots\w?|varvdots|mathellipsis|textellipsis": (1, 3, ".·"),
-        r"[lL]ong\w+|hook\w+|mapsto|impl\w+|iff|\w*harpoons|leadsto|dash\w+arrow|twohead\w+": (1, 4, "-=→←⇒⇐,↦|"),
+        "Longrightarrow|implies": (1, 3, "=⇒"),
+        "Longleftarrow|impliedby": (1, 3, "=⇐"),
+        "Longleftrightarrow|iff": (1, 3, "⇐⇒"),
+        "longrightarrow": (1, 3, "-→"),
+        "longleftarrow": (1, 3, "-←"),
+        "longleftrightarrow": (1, 3, "←→"),
+        "mapsto|longmapsto": (1, 4, "-→↦|"),
+        r"[lL]ong\w+|hook\w+|\w*harpoons|leadsto|dash\w+arrow|twohead\w+": (1, 4, "-=→←⇒⇐,↦|"),
         r"not|cancel|[bx]cancel|sout": (0, 1, "/"),
         r"neq?|notin|notni|n(sim|cong|mid|parallel|leq|geq|sub\w+|sup\w+|exists|less|gtr)": (1, 3, "/=∈∋∼|‖≤≥⊆⊇∃<>"),
         r"models|cong|doteq|bowtie|Join|triangleq|\w*[cC]olon\w+|\w+colon|less\w+|gtr\w+": (1, 4, "=∼≈|.:-<>"),
