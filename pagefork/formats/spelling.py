@@ -28,6 +28,7 @@ _ONE_ARGUMENT = re.compile(
 _NO_ARGUMENT = re.compile(r"[_^&]|\\(left|not|substack|boxed|(math|text|over|under|wide)[a-z]+|(begin|end)\W.*)")
 _GREEK = "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|chi|psi|omega"
 _LETTER = re.compile(rf"[A-Za-z\d]|\\(var)?({_GREEK})", re.IGNORECASE)
+_ONE_LETTER = re.compile(rf"{_LETTER.pattern}|\\(math[a-z]+|boldsymbol)\{{({_LETTER.pattern})\}}", re.IGNORECASE)
 _SMALL_SIGN = re.compile(r"[-+=<>,.;:/]|\\(cdot|times|in|leq|geq|infty|[lc]dots)")
 _SAME = {
     "~": r"\ ", r"\ast": "*", r"\lt": "<", r"\gt": ">", r"\lbrack": "[", r"\rbrack": "]", r"\vert": "|",
@@ -120,7 +121,12 @@ def _atoms(rest: list[str], depth: int) -> list[str]:
             # A group may be an argument of a command that is not known here.
             is_free = not (before.startswith(("{", "]", "*", r"\begin")) or COMMAND.fullmatch(before))
             is_free |= bool(_LETTER.fullmatch(before) or _SMALL_SIGN.fullmatch(before))
-            atoms.append(atom[1:-1] if is_free and atom[0] == "{" and _LETTER.fullmatch(atom[1:-1]) else atom)
+            if atom.startswith(r"\mathop{") and rest[-1:] == [r"\nolimits"]:  # It only spaces what it holds.
+                atom = atom.removeprefix(r"\mathop")
+                rest.pop()
+                atom = atom if rest[-1:] in (["^"], ["_"], ["'"]) else atom[1:-1]
+            if atom != r"\mathrm{}" or not is_free or rest[-1:] in (["^"], ["_"]):
+                atoms.append(atom[1:-1] if is_free and atom[0] == "{" and _ONE_LETTER.fullmatch(atom[1:-1]) else atom)
     if bool(rest) != bool(depth):
         raise _Malformed
     return atoms

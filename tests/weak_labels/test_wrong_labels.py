@@ -152,9 +152,33 @@ def test_words_in_two_directions_are_as_typed_or_in_doubt():
             "\\begin{lstlisting}\nlet f x y = g $\\lambda$ in h x\n\\end{lstlisting}",
             [r"code: let f x y = g $\lambda$ in h x"],
         ),
+        (
+            r"\DeclareMathAlphabet{\pazocal}{OMS}{zplm}{m}{n}\renewcommand{\mathcal}[1]{\pazocal{#1}}",
+            r"So $\mathcal V(x)$ and $\pazocal{R}_1$.",
+            [r"text: So $\mathcal{V}(x)$ and $\mathcal{R}_{1}$."],
+        ),
+        (
+            r"\usepackage{amssymb}\expandafter\def\csname lead\endcsname{$\blacktriangleright$}",
+            r"The type $\lozenge$ is rare. \par\lead{} Theorem follows.",
+            [r"text: The type $\lozenge$ is rare.", "text: ▶ Theorem follows."],
+        ),
+        (
+            r"\usepackage{amssymb}",
+            r"In $\mathbb{R}_+^{N^K}$, or $V_J^\perp$, a $P$-time run.",
+            [r"text: In $\mathbb{R}_{+}^{N^{K}}$, or $V_{J}^{\perp}$, a $P$-time run."],
+        ),
     ],
-    ids=["between rows", "a reference in a display", "ntheorem's last row", "mathabx's signs", "flexible columns"],
+    ids=["intertext", "eqref", "ntheorem", "mathabx", "flexible columns", "an alphabet", "a lone sign", "spaces"],
 )
 def test_what_a_package_sets_in_its_own_way(preamble, body, right):
     ((page, _),) = label(document(body, preamble + r"\pagestyle{empty}")).pages
     assert ([f"{block.category}: {block.content}" for block in page.blocks], page.problems) == (right, ())
+
+
+def test_each_panel_has_its_own_centred_label():
+    panel = (
+        r"\begin{minipage}{.4\linewidth}\centerline{\includegraphics[width=3cm]{example-image}}\centerline{(%s) Silt}"
+    )
+    panels = "".join(panel % name + r"\end{minipage}" for name in "ab")
+    ((page, _),) = label(document(rf"\begin{{figure}}[h]{panels}\end{{figure}} So.", r"\usepackage{graphicx}")).pages
+    assert [block.content for block in page.blocks if "Silt" in (block.content or "")] == ["(a) Silt", "(b) Silt"]

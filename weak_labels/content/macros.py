@@ -49,7 +49,7 @@ _LISTS_A_FILE = {r"\lstinputlisting": 0, r"\verbatiminput": 0, r"\VerbatimInput"
 _KEPT = re.compile(
     r"\\(begin|end|item|caption|date|\w*affil\w*|keywords?|[aA]nd|AND|thanks|name|addr|email|inst(itut\w+)?|city|state|"
     r"country|department|multi(column|row)|\w*cite\w*|(eq|auto|page|c|C)?ref|(sub)*section|paragraph|text|ensuremath|"
-    r"IEEEauthorblock[NA]|affaddr|alignauthor|left|right|[^a-zA-Z])$"
+    r"IEEEauthorblock[NA]|affaddr|alignauthor|left|right|math(cal|bb|frak|scr)|[^a-zA-Z])$"
 )
 # These declare front matter if they take an argument. With none, they only hold its words.
 _DECLARES = re.compile(r"\\\w*([tT]itle|[aA]uthors?|address|[aA]bstract)$")

@@ -171,11 +171,11 @@ def _between(before: list[Glyph], after: list[Glyph]) -> str:
     if not gap and first.math and not last.math and first.char.isalpha() and abs(first.baseline - last.baseline) < 0.1:
         return " " if last.char not in "([-/" and first.start - last.end > 0.07 * last.size else ""
     if gap and (before[0].math or after[0].math):
-        left = max(
-            glyph.end for glyph in before[-8:] if abs(glyph.baseline - before[-1].baseline) < 0.9 * before[-1].size
-        )
+        is_level = [abs(g.baseline - last.baseline) < 0.9 * last.size for g in before[-8:]]
+        is_beside = [abs(g.baseline - first.baseline) < 0.8 * first.size and g.end < first.end for g in before[-8:]]
+        left = max(glyph.end for glyph, *is_near in zip(before[-8:], is_level, is_beside, strict=True) if any(is_near))
         # A fraction or a script carries a little space of its own.
-        widest = 0.3 if after[0].char in ".,;:)]" or before[-1].char in "([" else 0.13
+        widest = 0.3 if after[0].char in ".,;:)]" or before[-1].char in "([" else 0.2 if first.char == "-" else 0.13
         return "" if -2 < after[0].start - left < widest * max(before[-1].size, after[0].size) else gap
     return gap
 

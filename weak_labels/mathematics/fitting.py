@@ -12,8 +12,10 @@ from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.mathematics.shape import Atom, Shape
 from pagefork.weak_labels.mathematics.signs import MOST_PARTS, NOTE_SIGNS, TRUSTED, plain_sign
+from pagefork.weak_labels.mathematics.transcribe import alphabet_of
 
 _ACCENTS = {*ACCENTS, "\u20d7"}
+_ORNATE = ("mathcal", "mathscr", "mathbb", "mathfrak")  # A letter in one of these is another variable.
 _LEVEL = 0.11  # In ems. TeX lowers a subscript by at least 0.14, and some fonts shift a sign by less than this.
 
 Fit = dict[int, Glyph]  # For each atom that is printed, its first glyph.
@@ -25,8 +27,8 @@ def fit(shape: Shape, glyphs: Sequence[Glyph]) -> Fit | None:
     if paired is None or not _has_its_heights(shape, paired):
         return None
     # Words may be bold around a formula, but within one, only a command makes some letters bold and not others.
-    plain = (glyph for index, glyph in paired.items() if _is_plain_variable(shape.atoms[index]))
-    if len({glyph.is_bold for glyph in plain}) > 1:
+    plain = [glyph for index, glyph in paired.items() if _is_plain_variable(shape.atoms[index])]
+    if len({glyph.is_bold for glyph in plain}) > 1 or any(alphabet_of(glyph) in _ORNATE for glyph in plain):
         return None
     covers = (index for index in paired if shape.atoms[index].covers)
     return paired if all(_covers(index, shape, paired) for index in covers) else None

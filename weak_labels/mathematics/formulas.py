@@ -14,7 +14,7 @@ from rapidfuzz import fuzz, process
 from pagefork.formats.symbols import KNOWN
 from pagefork.page import Source
 from pagefork.weak_labels.content.source import CONTEXT, Formula, Paper
-from pagefork.weak_labels.layout.ink import ITALIC, Glyph
+from pagefork.weak_labels.layout.ink import BIG, ITALIC, UNKNOWN, Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.fitting import Fit, fit
 from pagefork.weak_labels.mathematics.latex import cut, letters, renders
@@ -85,7 +85,8 @@ class Formulas:
             if not is_sure or len({each.latex for each in best}) > 1:
                 formula = max(best, key=lambda each: self._placed(each, printed))
             # A few upright letters may be no formula at all, unless they stand in the right place.
-            if is_sure or self._placed(formula, printed) > 0.7:
+            is_placed = is_sure or self._placed(formula, printed) > 0.7
+            if is_placed and (key or not self._is_another_lone_sign(formula, printed)):
                 self._latest = formula.number
                 return Match(formula.latex, True)
         if is_display or not (printed.before and printed.after):
@@ -107,14 +108,26 @@ class Formulas:
         formula = likeliest[1]
         return Match(_likeliest_rows(key, formula) if formula.environment else formula.latex, False)
 
-    def _placed(self, formula: Formula, printed: Printed) -> float:
-        """How well the formula's place in the source agrees with the printed one's."""
+    def _is_another_lone_sign(self, formula: Formula, printed: Printed) -> bool:
+        """With no letters, any rare sign has the shape of any other. So its name or the words around it must agree."""
+        signs = [atom.char for atom in shape_of(formula.latex).atoms if atom.kind == "sign"]
+        if len(signs) != 1 or len(printed.glyphs) != 1 or plain_sign(printed.glyphs[0].char) in (*signs, UNKNOWN, BIG):
+            return False
+        around = len(printed.before[-CONTEXT:] + printed.after[:CONTEXT])
+        return self._same_words(formula, printed) < 0.6 * around
+
+    def _same_words(self, formula: Formula, printed: Printed) -> float:
+        """About how many of the letters on both sides of the printed formula are those beside this one's source."""
         (start, end), before, after = formula.span, printed.before[-CONTEXT:].lower(), printed.after[:CONTEXT].lower()
         words = fuzz.ratio(before, self._letters[max(start - len(before), 0) : start]) * len(before)
-        words += fuzz.ratio(after, self._letters[end : end + len(after)]) * len(after)
+        return (words + fuzz.ratio(after, self._letters[end : end + len(after)]) * len(after)) / 100
+
+    def _placed(self, formula: Formula, printed: Printed) -> float:
+        """How well the formula's place in the source agrees with the printed one's."""
+        words = self._same_words(formula, printed) / CONTEXT
         is_same_kind = printed.is_display == bool(formula.environment)
         is_next = 0.6 / (formula.number - self._latest) if formula.number > self._latest else 0
-        return _nearness(printed.locate(), formula.origin) + words / (100 * CONTEXT) + is_next - (not is_same_kind)
+        return _nearness(printed.locate(), formula.origin) + words + is_next - (not is_same_kind)
 
     def _near(self, key: str, printed: Printed) -> list[Formula]:
         formulas = self._by_letters.get(key, [])

@@ -6,7 +6,7 @@ This is for what cannot be found in the source, such as the output of a class's 
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby, takewhile
 
 from pagefork.formats.symbols import IN_MATH, SYMBOLS
@@ -146,4 +146,9 @@ def alphabet_of(glyph: Glyph) -> str:
         return next((alphabet for words, alphabet in _NAMED_ALPHABETS.items() if words in name), "")
     if not (glyph.char.isascii() and glyph.char.isalpha()):
         return ""
-    return next(name for fonts, name in _ALPHABETS.items() if re.search(fonts, glyph.font, re.IGNORECASE))
+    return _alphabet_of_font(glyph.font)
+
+
+@cache
+def _alphabet_of_font(font: str) -> str:
+    return next(name for fonts, name in _ALPHABETS.items() if re.search(fonts, font, re.IGNORECASE))
