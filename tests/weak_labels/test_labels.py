@@ -511,3 +511,11 @@ def test_classes_and_packages_that_make_things_their_own_way(opening):
         "text",
     ]
     assert blocks(paper)[-1].content == '<table><tr><td colspan="2">a</td></tr><tr><td>b</td><td>c</td></tr></table>'
+
+
+@pytest.mark.parametrize(("colour", "mode"), [("black", "L"), ("red", "RGB")])
+def test_the_image_is_the_pdfs_page_to_the_pixel(colour, mode):
+    paper = label(document(rf"So \textcolor{{{colour}}}{{it is}}.", r"\usepackage{color}"))
+    image = Image.open(io.BytesIO(paper.pages[0][1]))
+    drawn = pymupdf.open(stream=paper.pdf)[0].get_pixmap(dpi=144)
+    assert image.mode == mode and image.convert("RGB").tobytes() == drawn.samples

@@ -1,7 +1,6 @@
 """A page's pixels. They decide where ink is, whatever the fonts and the PDF's operators claim."""
 
-import io
-
+import cv2
 import numpy as np
 import pymupdf
 from PIL import Image
@@ -22,11 +21,15 @@ class Raster:
         self.to_pixels = page.rotation_matrix * pymupdf.Matrix(width / page.rect.width, height / page.rect.height)
 
     def png(self) -> bytes:
-        """A page without colour is saved in grey, since one channel compresses three times as fast."""
-        red, green, blue = (channel.tobytes() for channel in self._image.split())
-        file = io.BytesIO()
-        (Image.fromarray(self.grey) if red == green == blue else self._image).save(file, "PNG", compress_level=2)
-        return file.getvalue()
+        """A page without colour is saved in grey, since one channel compresses three times as fast.
+
+        PNG's filters do not make print smaller, and Pillow spends over half of its time choosing among them.
+        """
+        channels = self._image.split()  # OpenCV takes them with blue first.
+        red, green, blue = (channel.tobytes() for channel in channels)
+        pixels = self.grey if red == green == blue else np.asarray(Image.merge("RGB", channels[::-1]))
+        settings = [cv2.IMWRITE_PNG_COMPRESSION, 2, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
+        return cv2.imencode(".png", pixels, settings)[1].tobytes()
 
     def varies(self, box_pt: Box) -> bool:
         window = self.grey[self.window(box_pt)]

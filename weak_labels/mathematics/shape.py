@@ -271,7 +271,7 @@ class _Writer:
             self._atoms.append(Atom("sign", plain_sign(text), line, alphabet=alphabet))
         # Older fonts print a letter's accent as a glyph of its own, before or after it.
         accents = [Atom("accent", "", least=0)] * (len(unicodedata.normalize("NFD", text)) > len(text))
-        own = "rm" if len(text) > 1 else alphabet
+        own = "rm" if len(text) > 1 else "bb" if token == r"\Bbbk" else alphabet
         self._atoms += [
             *accents,
             *(Atom("letter", char, line, parts=text, alphabet=own) for char in letters(text)),

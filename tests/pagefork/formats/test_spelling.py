@@ -19,7 +19,7 @@ from pagefork.page import WHOLE_PAGE, Mark, Region
         (r"\left(\frac{a}{b}\right)\left.x\right|", [r"\left( \frac ab \right) \left. x \right|"]),
         (r"\sum_{i}\alpha x\ y", [r"\sum\limits_i \alpha  x~y", r"\sum_i\alpha{x}\ y"]),
         (r"\text{if \(x_{i}\) is }a\\ [b]", [r"\text{if \(x_i\) is } a \\  [ b ]"]),
-        (r"A\otimes\mathbf{B}_{0}", [r"\mathop{A \otimes {\mathbf B}_0}\nolimits \mathrm{}"]),
+        (r"A+\mathbf{B}_{0}", [r"\mathop{A + {\mathbf B}_0}\nolimits \mathrm{}"]),
         ("^{a}b", ["{}^ab"]),
         (r"1{,}5\mine{a}{b}", [r"1{,}5 \mine {a} {b}"]),
     ],
