@@ -72,7 +72,8 @@ def run(args: argparse.Namespace) -> None:
     report = export(selection, args.to, lasting_output(args.output), args.categories, args.doubtful)
     for line in report.skipped.lines():
         print(line, file=sys.stderr)
-    print(f"Pages exported as {args.to}: " + ", ".join(f"{report.pages[split]:,} {split}" for split in splits))
+    sides = ", ".join(f"{report.pages[split]:,} {split}" for split in splits)
+    print(f"Pages exported as {args.to}:", f"{report.pages.total():,}" if WRITERS[args.to].is_for_correcting else sides)
     is_for_training = not (args.doubtful or WRITERS[args.to].is_for_correcting)
     if is_for_training and not args.split and args.validation_share and not report.pages["validation"]:
         print("The export has no validation side; raise --validation-share to get one.", file=sys.stderr)
