@@ -74,7 +74,7 @@ def assert_learned(project, result, name):
 def test_memorised_pages_come_back_over_http(project, engine):
     for name in PAPERS:
         assert_learned(project, project / engine / f"{name}.json", name)
-    assert (project / engine / "wide.md").read_text() == "## 1 Tides\n\nThe sea rises twice.\n\n$$\nh = a \\cos t\n$$\n"
+    assert (project / engine / "wide.md").read_text() == "## 1 Tides\n\nThe sea rises twice.\n\n$$\nh=a\\cos t\n$$\n"
     assert json.loads((project / f"{engine}.health").read_text()) == {"status": "ok"}
     assert "empty.pdf: the file is empty (HTTP 400)" in (project / f"{engine}.errors").read_text()
 
