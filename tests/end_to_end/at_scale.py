@@ -140,7 +140,8 @@ def service():
     seen["nodes"] = nodes_at_work()
     wait_until(lambda: answers(URLS[1]))  # Ray Serve listens on a worker node only once that node has a replica.
 
-    asyncio.run(load(40))
+    # A new analyser grows by about 20 MB before it levels off, so growth is counted from the end of a whole load.
+    asyncio.run(load(REQUESTS))
     wait_until(lambda: metric("pagefork_open_requests") == [0])
     before, pages = memory(), sum(metric("pagefork_node_pages_total"))
     seen["endings"], seen["refusals"] = asyncio.run(load(REQUESTS, kill_at=REQUESTS // 4))
