@@ -19,15 +19,15 @@ for name in wide tall; do python "$SAVE_PAGE" dataset "${name}_0" "$name.png"; d
 
 for engine in local vllm; do
   pagefork serve --model run/model --engine $engine >$engine.log 2>&1 &
-  until grep -q ^Serving $engine.log; do
+  until grep -qs ^Serving $engine.log; do
     kill -0 $! || { cat $engine.log; exit 1; }
     sleep 0.5
   done
   python -c 'import httpx; print(httpx.get("http://127.0.0.1:8000/health").text)' >$engine.health
   pagefork parse wide.png empty.pdf tall.png -o $engine --server http://127.0.0.1:8000 2>$engine.errors || true
   if [[ $engine == vllm ]]; then
-    # The engine is a process of its own, and the only one of that name in this namespace.
-    engine_pid=$(python -c 'import psutil; print(*(p.pid for p in psutil.process_iter() if "EngineCor" in p.name()))')
+    # The engine is a process of its own. Its id comes from the log, since vLLM can silently fail to set its title.
+    engine_pid=$(grep -oPm1 'EngineCore pid=\K\d+' vllm.log)
     kill -9 "$engine_pid"
     python -c '
 import httpx, time
