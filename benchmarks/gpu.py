@@ -22,7 +22,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 import torch
 import transformers
 from parts.parity import parity
-from parts.shapes import Shape, qwen_sizes, saved_shapes
+from parts.shapes import Shape, qwen_sizes, saved_shapes, saved_sheets
 from parts.stepper import BUDGET, ON_GPU, Stepper, example, one_worker, packs
 
 from pagefork.model.attention import DEFAULT_BACKEND
@@ -73,7 +73,7 @@ def main() -> None:
     args = parser.parse_args()
     if not 0 < args.minutes <= 24 * 60:
         parser.error("--minutes must be above 0, and at most a day")
-    attempts, shapes = Attempts(60 * args.minutes), _shapes()
+    attempts, shapes = Attempts(60 * args.minutes), _sized(saved_shapes())
     parities, steps, replayed = _parities(attempts, shapes), _steps(attempts, shapes), _replay(attempts, shapes)
     result = {
         "device": torch.cuda.get_device_name() if ON_GPU else "a CPU",
@@ -98,11 +98,11 @@ def main() -> None:
     sys.exit(1 if attempts.failures or not result["parity_passed"] else 0)
 
 
-def _shapes() -> list[Shape]:
+def _sized(shapes: list[Shape]) -> list[Shape]:
     """Real pages' shapes. On a CPU, each is a strip with a few short blocks."""
     if ON_GPU:
-        return saved_shapes()
-    return [Shape(1, 50, [min(length, 8) for length in shape.branches[:4]]) for shape in saved_shapes()]
+        return shapes
+    return [Shape(1, 50, [min(length, 8) for length in each.branches[:4]], None, each.is_given) for each in shapes]
 
 
 def _parities(attempts: Attempts, shapes: Sequence[Shape]) -> Rows:
@@ -143,7 +143,8 @@ def _replay(attempts: Attempts, shapes: Sequence[Shape]) -> Row:
         from parts.replay import replay_shapes  # Only this part needs Pillow.
 
         torch.compiler.reset()  # Training has used up some of the variants that torch keeps of each layer.
-        return replay_shapes("local", shapes[:_REPLAYED], _AT_ONCE)
+        sheets = {kind: _sized(own)[:_REPLAYED] for kind, own in saved_sheets().items()}
+        return replay_shapes("local", shapes[:_REPLAYED], _AT_ONCE, sheets)
 
     return attempts.run("replay", "local", replayed).get("local", {})
 
@@ -164,7 +165,7 @@ def _as_markdown(result: dict[str, Any]) -> str:
     lines += _table(f"A step of {_TOKENS:,} tokens", steps)
     for level in result["replay"].get("levels", ()):
         title = f"Replay of {_REPLAYED} pages, {level['admitted']} at once"
-        lines += _table(title, {name: level[name] for name in ("branch", "sequential")})
+        lines += _table(title, {name: own for name, own in level.items() if isinstance(own, dict)})
         lines += ["", f"Branches give {level['speedup']:.2f} times the pages a second."]
     return "\n".join([*lines, *(f"\nFAILED: {name}: {reason}" for name, reason in result["failures"].items())])
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import pymupdf
+from parts import held_out
 from parts.command import PEERS, SYSTEMS, run_pagefork, run_peer
 from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, paper_of
 
-from pagefork import Document
 from pagefork.dataset import Dataset
 from pagefork.dataset.labels import key, read
 from pagefork.dataset.split import is_held_out
@@ -53,14 +53,7 @@ def _save_unseen_pages(dataset: Dataset, folder: Path) -> None:
     """Verified pages, drawn at random, each as a PDF of its own."""
     unseen = [page for page in dataset.labels() if is_held_out(paper_of(page), _HELD_OUT)]
     usable = sorted((p for p in unseen if not p.problems and not style_of(paper_of(p))), key=lambda page: page.name)
-    pages = random.Random(0).sample(usable, min(_PAPER_PAGES, len(usable)))
-    pdfs = dict(dataset.pdfs(set(map(paper_of, pages)).__contains__))
-    folder.mkdir()
-    for page in pages:
-        with pymupdf.open(stream=pdfs[paper_of(page)]) as pdf:
-            pdf.select([page.page_index])
-            pdf.save(folder / f"{page.name}.pdf", garbage=3)
-    (folder / "truth.json").write_text(Document(tuple(pages)).to_json())
+    held_out.save(dataset, random.Random(0).sample(usable, min(_PAPER_PAGES, len(usable))), folder)
 
 
 def scores_of(name: str, truth_at: Path, pdfs: Sequence[Path], output: Path) -> dict[str, float]:

@@ -22,6 +22,8 @@ class Hint(NamedTuple):
 
     region: Region
     is_known: bool  # If so, the block needs no branch. Otherwise the content is a draft for its branch.
+    printed: str = ""  # The layer's characters in its box, against which a reading from a sheet is checked.
+    is_inline: bool = False  # Whether it is a formula within another block. Those are read only from a sheet.
 
 
 class KnownWords(NamedTuple):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pagefork import extras
 from pagefork.api.options import Options
 from pagefork.errors import MachineError, PageforkError, UnfitModelError
-from pagefork.model.card import DEFAULT_MODEL, Detectors
+from pagefork.model.card import DEFAULT_MODEL, Card, Detectors
 from pagefork.model.markups import find_card
 from pagefork.page import Region
 from pagefork.storage.hub import Weights, find_model
@@ -33,6 +33,11 @@ def checked_model(model: str | None, engine: str | None) -> str:
 
 def is_detector(model: str) -> bool:
     return model != DEFAULT_MODEL and bool(Detectors.load(find_model(model)))
+
+
+def reads_crops(model: str) -> bool:
+    card = None if model == DEFAULT_MODEL else Card.load(find_model(model))
+    return bool(card and card.reads_crops)
 
 
 def layout_weights(location: str | Path | None) -> bytes | None:

@@ -29,6 +29,7 @@ class Models(NamedTuple):
 
     is_detector: bool = False  # A detector is asked about every page.
     layout: bytes | None = None  # The file of the user's own layout model.
+    reads_crops: bool = False  # Such a model is also asked about hard inline formulas.
 
     @property
     def layout_digest(self) -> str | None:

@@ -35,7 +35,7 @@ _MAY_CHANGE = {
 # A checkpoint that lacks one of these settings is of a run that had this value.
 _IF_ABSENT: dict[str, Any] = {
     "exclude_pages": None, "pages_with": [], "wear": 0, "turn": 0, "prose_share": 1, "lora_rank": 0,
-    "train_vision": "none", "layout_weight": 1,
+    "train_vision": "none", "layout_weight": 1, "cropped": 0, "squeezed": 0,
 }  # fmt: skip
 
 

@@ -15,6 +15,7 @@ from pagefork.page import BLOCKS, CONTAINERS
 
 _SHIPPED = Path(__file__).with_name("configs")
 _ENDLESS = 2**31  # The steps of a run that has only its epochs to end it.
+_MOST_SHEETS = 0.95  # The other pages are shown whole.
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 VerifiedOnly = bool | Literal["auto"]
@@ -110,6 +111,14 @@ class BranchConfig(Config):
     prose_share: float = Field(
         1, ge=0, le=1, description="the share of branches that are trained, of those that are no table and no formula"
     )
+    cropped: float = Field(
+        0,
+        ge=0,
+        description="the share of pages that are shown as a sheet of their formulas and tables, for PDFs",
+    )
+    squeezed: float = Field(
+        0, ge=0, description="the share of pages that are shown without their blank margins and bands, for scans"
+    )
     layout_weight: PositiveFloat = Field(1, description="what a token of layout counts in the loss, beside content's 1")
     sequence_tokens: int = Field(ge=16, le=2**20, description="the most tokens in one pack")
     packing: bool = Field(True, description="false gives each page a sequence of its own")
@@ -151,6 +160,10 @@ class BranchConfig(Config):
     def _trains_what_it_sets(self) -> Self:
         if self.prose_share < 1 and self.objective == "sequential":
             raise ValueError("prose_share goes with objective = tree, since a sequence cannot leave out a block")
+        if self.cropped and self.objective == "sequential":
+            raise ValueError("cropped goes with objective = tree, since each crop is a branch")
+        if round(self.cropped + self.squeezed, 6) > _MOST_SHEETS:
+            raise ValueError(f"cropped and squeezed may add up to {_MOST_SHEETS}, since some pages fit on no sheet")
         if self.lora_alpha and not self.lora_rank:
             raise ValueError("lora_alpha goes with a lora_rank above 0")
         if self.vision_learning_rate and self.train_vision == "none":

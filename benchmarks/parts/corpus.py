@@ -43,12 +43,6 @@ def manuals() -> list[Path]:
     return [*sections, *sorted(_REFERENCE.glob("ch0[3-8].en.html"))]
 
 
-def english_manuals() -> list[Path]:
-    """The Handbook's sections from A to H, in English. A short run cannot teach a language model a new script."""
-    _require_manuals()
-    return sorted(_HANDBOOK.glob("en-US/sect.[a-h]*.html"))
-
-
 def _require_manuals() -> None:
     if not (_HANDBOOK.is_dir() and (_REFERENCE / "index.en.html").is_file()):
         raise SystemExit("install Debian's packages debian-handbook and debian-reference-en")

@@ -5,26 +5,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+import pymupdf
+
 from pagefork import Document, Page
 from pagefork.dataset import Dataset
 from pagefork.dataset.split import lot_of
 from parts.corpus import paper_of
 
 
-def test_papers(pages: Iterable[Page]) -> set[str]:
-    """The third of the papers whose hashes are highest. Training validates on those whose hashes are lowest."""
+def test_pages(pages: Sequence[Page]) -> list[Page]:
+    """Those of the third of the papers whose hashes are highest. Training validates on the lowest."""
     papers = sorted(set(map(paper_of, pages)), key=lot_of, reverse=True)
-    return set(papers[: len(papers) // 3])
+    return [page for page in pages if paper_of(page) in papers[: len(papers) // 3]]
 
 
 def sample(pages: Iterable[Page], count: int) -> list[Page]:
-    """Verified pages, of which two in five have a table and two a formula, since each is a third of Overall."""
+    """Verified pages, of which three in four have a formula and the others a table."""
     usable = sorted((page for page in pages if page.blocks and not page.problems), key=lambda page: page.name)
-    kinds: dict[str, list[Page]] = {"tabular": [], "formula": [], "": []}
+    kinds: dict[str, list[Page]] = {"formula": [], "tabular": [], "": []}
     for page in random.Random(0).sample(usable, len(usable)):
         kinds[next(kind for kind in kinds if kind in {"", *(block.category for block in page.blocks)})].append(page)
-    tables, formulas, others = map(_paper_by_paper, kinds.values())
-    return list(islice(filter(None, chain(*zip_longest(tables, formulas, tables, formulas, others))), count))
+    formulas, tables, _ = map(_paper_by_paper, kinds.values())
+    return list(islice(filter(None, chain(*zip_longest(formulas, formulas, formulas, tables))), count))
 
 
 def _paper_by_paper(pages: Sequence[Page]) -> Iterator[Page]:
@@ -36,10 +38,13 @@ def _paper_by_paper(pages: Sequence[Page]) -> Iterator[Page]:
 
 
 def save(dataset: Dataset, pages: Sequence[Page], folder: Path) -> list[Path]:
-    """Writes the pages' images, and their labels as `truth.json`."""
+    """Writes each page as a PDF, and their labels as `truth.json`."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").write_text(Document(tuple(pages)).to_json())
-    for page, png in dataset.named({page.name for page in pages}.__contains__):
-        if not (file := folder / f"{page.name}.png").exists():  # Another run with `--only` may be reading it.
-            file.write_bytes(png)
-    return [folder / f"{page.name}.png" for page in pages]
+    pdfs = dict(dataset.pdfs(set(map(paper_of, pages)).__contains__))
+    for page in pages:
+        if not (file := folder / f"{page.name}.pdf").exists():  # Another run with `--only` may be reading it.
+            with pymupdf.open(stream=pdfs[paper_of(page)]) as pdf:
+                pdf.select([page.page_index])
+                pdf.save(file, garbage=3)
+    return [folder / f"{page.name}.pdf" for page in pages]

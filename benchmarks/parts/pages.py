@@ -67,7 +67,7 @@ def shapes(papers: Path, seed: int) -> list[Shape]:
 
 
 def save_shapes(papers: Path, seed: int) -> None:
-    lines = (json.dumps(shape, separators=(",", ":")) + "\n" for shape in shapes(papers, seed)[:_SAVED])
+    lines = (json.dumps(shape[:3], separators=(",", ":")) + "\n" for shape in shapes(papers, seed)[:_SAVED])
     SHAPES.write_text("".join(lines))
 
 

@@ -8,7 +8,7 @@ which shows that the replay runs, and says nothing of the real ratio.
 import asyncio
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -24,26 +24,42 @@ from pagefork.model.card import Card
 from pagefork.model.families.family import Prompt
 from pagefork.serving.engines.interface import Engine, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
-from parts.shapes import IMAGE_PX, SPECIAL, TOKEN_PX, Shape, blank_image, prompt_for, qwen_sizes, saved_shapes
+from parts.shapes import (
+    IMAGE_PX,
+    SPECIAL,
+    TOKEN_PX,
+    Shape,
+    blank_image,
+    prompt_for,
+    qwen_sizes,
+    saved_shapes,
+    saved_sheets,
+)
 
 
 def replay(engine_name: str, count: int | None) -> dict[str, Any]:
     on_gpu = torch.cuda.is_available()
     shapes = saved_shapes()[: count or (None if on_gpu else 32)]
     levels = [level for level in (16, 32, 64, 128, 256) if level <= max(len(shapes) * 2 // 3, 16)]
-    return replay_shapes(engine_name, shapes, levels)
+    return replay_shapes(
+        engine_name, shapes, levels, {kind: own[: len(shapes)] for kind, own in saved_sheets().items()}
+    )
 
 
-def replay_shapes(engine_name: str, shapes: Sequence[Shape], levels: Sequence[int]) -> dict[str, Any]:
-    """Replays all the shapes at each level of concurrency."""
-    on_gpu, rows = torch.cuda.is_available(), asyncio.run(_replay(engine_name, shapes, levels))
+def replay_shapes(
+    engine_name: str, shapes: Sequence[Shape], levels: Sequence[int], sheets: Mapping[str, Sequence[Shape]]
+) -> dict[str, Any]:
+    """Replays all the shapes at each level of concurrency, and each kind of `sheets` by branches at the last."""
+    on_gpu, rows = torch.cuda.is_available(), asyncio.run(_replay(engine_name, shapes, levels, sheets))
     best = {name: max(row[name]["pages_per_s"] for row in rows) for name in ("branch", "sequential")}
     speedup = best["branch"] / best["sequential"]  # Each is at its own best concurrency.
     figures = {"speedup": speedup, "pages_per_s": best["branch"]}
     return (figures if on_gpu else dict.fromkeys(figures)) | {"full_size": on_gpu, "pages": len(shapes), "levels": rows}
 
 
-async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[int]) -> list[dict[str, Any]]:
+async def _replay(
+    engine_name: str, shapes: Sequence[Shape], levels: Sequence[int], sheets: Mapping[str, Sequence[Shape]]
+) -> list[dict[str, Any]]:
     rows, seeds = [], iter(range(1 << 30))
     with tempfile.TemporaryDirectory() as folder, closing(_engine(engine_name, Path(folder))) as engine:
 
@@ -58,11 +74,13 @@ async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[in
         await page(Shape(612, 792, [8, 8]), _by_branches, asyncio.Semaphore(), asyncio.Semaphore())
         for level in levels:
             row: dict[str, Any] = {"concurrency": level, "admitted": min(level, engine.pages_at_once)}
-            for name, write in (("branch", _by_branches), ("sequential", _in_sequence)):
+            cases = [("branch", _by_branches, shapes), ("sequential", _in_sequence, shapes)]
+            cases += [(f"{kind}_sheets", _by_branches, own) for kind, own in sheets.items() if level == levels[-1]]
+            for name, write, own in cases:
                 limits, began = (asyncio.Semaphore(level), asyncio.Semaphore(row["admitted"])), time.perf_counter()
-                latencies = await asyncio.gather(*(page(shape, write, *limits) for shape in shapes))
+                latencies = await asyncio.gather(*(page(shape, write, *limits) for shape in own))
                 p50_s, p95_s = np.percentile(latencies, [50, 95]).tolist()
-                row[name] = {"pages_per_s": len(shapes) / (time.perf_counter() - began), "p50_s": p50_s, "p95_s": p95_s}
+                row[name] = {"pages_per_s": len(own) / (time.perf_counter() - began), "p50_s": p50_s, "p95_s": p95_s}
             rows.append(row | {"speedup": row["branch"]["pages_per_s"] / row["sequential"]["pages_per_s"]})
             print(rows[-1], flush=True)
     return rows
@@ -71,6 +89,10 @@ async def _replay(engine_name: str, shapes: Sequence[Shape], levels: Sequence[in
 async def _by_branches(streams: OpenPage, shape: Shape) -> None:
     trunk: list[int] = []
     async with asyncio.TaskGroup() as group:
+        if shape.is_given:
+            for block, length in enumerate(shape.branches, 1):
+                group.create_task(_write(streams, Request((*[1 + len(SPECIAL)] * 5 * block, 0), frozenset(), length)))
+            return
         async for token, _ in streams.generate(Request((), frozenset(), 5 * len(shape.branches) + 1, urgent=True)):
             trunk.append(token)
             if len(trunk) % 5 == 0 and (length := shape.branches[len(trunk) // 5 - 1]):

@@ -9,7 +9,7 @@ import torch
 from pagefork.model.families.family import Prompt, Vision
 from pagefork.model.families.qwen import mrope_positions
 
-SHAPES = Path(__file__).with_name("tree_shapes.jsonl")
+SHAPES, SHEETS = Path(__file__).with_name("tree_shapes.jsonl"), Path(__file__).with_name("sheet_shapes.json")
 IMAGE_PX, TOKEN_PX = 1600, 32
 
 
@@ -17,16 +17,25 @@ class Shape(NamedTuple):
     width: int
     height: int
     branches: list[int]  # The tokens in each block's branch, which is 0 for a graphic.
+    sheet: tuple[int, int] | None = None  # The rows and columns of tokens in its sheet, if it is shown as one.
+    is_given: bool = False  # Whether its boxes are given, so that no trunk is decoded.
 
     @property
     def grid(self) -> tuple[int, int]:
         """The rows and columns of its image's tokens."""
+        if self.sheet:
+            return self.sheet
         scale = IMAGE_PX / max(self.width, self.height) / TOKEN_PX
         return round(self.height * scale), round(self.width * scale)
 
 
 def saved_shapes() -> list[Shape]:
     return [Shape(*json.loads(line)) for line in SHAPES.read_text().splitlines()]
+
+
+def saved_sheets() -> dict[str, list[Shape]]:
+    """The sheets of scans and of PDFs, which `sheets.py --save-shapes` wrote."""
+    return {kind: [Shape(*each) for each in shapes] for kind, shapes in json.loads(SHEETS.read_bytes()).items()}
 
 
 def prompt_for(rows: int, columns: int) -> Prompt:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.symbols import COMMANDS
+from pagefork.page import Span
 
 FUNCTIONS = {
     "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "exp", "log", "ln", "lim", "max", "min", "sup", "inf", "det",
@@ -34,6 +35,7 @@ class Piece(NamedTuple):
     is_spaced: bool = False  # Whether a space comes before it.
     is_math: bool = False
     style: object = None  # It is carried along for the caller.
+    spans: tuple[Span, ...] = ()  # Those that print it, if it comes from a PDF.
 
 
 def pieces_of(text: str) -> Iterator[Piece]:
@@ -59,12 +61,16 @@ def gathered(pieces: Sequence[Piece]) -> list[Piece]:
         first, last = _trimmed(pieces, start, end)
         run = pieces[first:last]
         if len(run) > 1 and _is_formula(run):
-            formula = run[0]._replace(text=_joined(run), is_math=True)
+            formula = run[0]._replace(text=_joined(run), is_math=True, spans=spans_of(run))
             result += [*pieces[start:first], formula, *pieces[last:end]]
         else:
             result += pieces[start:end]
         start = end
     return result
+
+
+def spans_of(pieces: Sequence[Piece]) -> tuple[Span, ...]:
+    return tuple(span for piece in pieces for span in piece.spans)
 
 
 def to_latex(text: str) -> str:

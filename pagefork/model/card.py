@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple, Self
 from pagefork.errors import require_version
 
 DEFAULT_MODEL = "ibm-granite/granite-docling-258M"
-FORMAT_VERSION = 1
 CARD_FILE = "pagefork.json"
+# The versions of the file's format. A model that needs no sheets has the first, which every release can serve.
+_PLAIN, _WITH_SHEETS = 1, 2
 
+SheetKind = Literal["cropped", "squeezed"]
 Backbone = Literal["resnet18", "resnet50"]  # The smaller of these detector backbones also gets smaller heads.
 
 
@@ -20,15 +22,21 @@ class Card:
 
     markup: str
     image_px: int  # Every page is scaled until its longer side has this many pixels.
+    sheets: tuple[SheetKind, ...] = ()  # Those that it was taught, beside whole pages.
+
+    @property
+    def reads_crops(self) -> bool:
+        return "cropped" in self.sheets
 
     def save(self, folder: Path) -> None:
-        _write(folder, asdict(self))
+        card = {name: value for name, value in asdict(self).items() if value}
+        _write(folder, card, _WITH_SHEETS if self.sheets else _PLAIN)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
         """None for a detector, and for a model that pagefork did not export."""
         card = _read(folder)
-        return cls(card["markup"], card["image_px"]) if "markup" in card else None
+        return cls(card["markup"], card["image_px"], tuple(card.get("sheets", ()))) if "markup" in card else None
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class Detectors(NamedTuple):
     tables: DetectorSpec | None = None
 
     def save(self, folder: Path) -> None:
-        _write(folder, {"detectors": [asdict(spec) for spec in self if spec]})
+        _write(folder, {"detectors": [asdict(spec) for spec in self if spec]}, _PLAIN)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
@@ -64,13 +72,14 @@ class Detectors(NamedTuple):
         return cls(**{spec.subject: spec for spec in specs}) if specs else None
 
 
-def _write(folder: Path, card: dict[str, Any]) -> None:
-    (folder / CARD_FILE).write_text(json.dumps({"format_version": FORMAT_VERSION, **card}, indent=2) + "\n")
+def _write(folder: Path, card: dict[str, Any], version: int) -> None:
+    (folder / CARD_FILE).write_text(json.dumps({"format_version": version, **card}, indent=2) + "\n")
 
 
 def _read(folder: Path) -> dict[str, Any]:
     if not (folder / CARD_FILE).is_file():
         return {}
     card: dict[str, Any] = json.loads((folder / CARD_FILE).read_bytes())
-    require_version(folder, card.get("format_version"), FORMAT_VERSION)
+    if card.get("format_version") != _PLAIN:
+        require_version(folder, card.get("format_version"), _WITH_SHEETS)
     return card

@@ -4,19 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from transformers import AutoProcessor
 
 from pagefork.errors import PageforkError
 from pagefork.model.card import Card
 from pagefork.model.families import family_in
-from pagefork.model.families.family import Family, Prompt
+from pagefork.model.families.family import Family, Grid, Prompt
 from pagefork.model.markups import MARKUPS, find_card
 from pagefork.model.markups.markup import Markup
 
 if TYPE_CHECKING:  # A machine that only benchmarks the model may lack Pillow.
     from PIL import Image
+
+
+class Fitted(NamedTuple):
+    """An image that has the model's scale already, as a sheet does."""
+
+    pixels: "Image.Image"
+
+
+View: TypeAlias = "Image.Image | Fitted"  # What a model is shown: a whole page at any scale, or a sheet.
 
 
 @dataclass(frozen=True)
@@ -58,18 +67,28 @@ class Codec:
         content = [{"type": "image"}, {"type": "text", "text": self.markup.grammar.instruction}]
         return self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
 
-    def fit(self, image: "Image.Image") -> "Image.Image":
-        """The page at the size at which the model reads it."""
+    @cached_property
+    def grid(self) -> Grid:
+        return self.family.grid(self.processor, self.card.image_px)
+
+    def processor_options(self, image: View) -> dict[str, Any]:
+        return self.family.unscaled(image.pixels.size) if isinstance(image, Fitted) else {}
+
+    def fit(self, image: View) -> "Image.Image":
+        """The image at the size at which the model reads it."""
         from PIL.Image import Resampling
 
+        if isinstance(image, Fitted):
+            return image.pixels
         longer_px = self.card.image_px
         scale = longer_px / max(image.size)
         # A very narrow image is widened, since a processor may refuse one that is 200 times as long as it is wide.
         width, height = (max(round(side * scale), longer_px // 100) for side in image.size)
         return image.convert("RGB").resize(self.family.image_size(self.processor, width, height), Resampling.LANCZOS)
 
-    def prompt(self, image: "Image.Image") -> Prompt:
-        inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt")
+    def prompt(self, image: View) -> Prompt:
+        options = self.processor_options(image)
+        inputs = self.processor(text=[self.prompt_text], images=[self.fit(image)], return_tensors="pt", **options)
         return self.family.prompt(self.processor, inputs)
 
 

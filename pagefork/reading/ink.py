@@ -18,7 +18,7 @@ from PIL import Image
 from pagefork.page import WHOLE_PAGE, Box
 from pagefork.reading.lines import find_lines
 from pagefork.reading.masks import Mask, labelled, runs
-from pagefork.reading.strips import sheet_px
+from pagefork.reading.strips import read_side_px
 
 CORNERS_A_CHARACTER = 4  # Prose has about two for each character, and at most this many. A drawing has far more.
 MIN_LOOSE_CORNERS = 20  # Loose ink with fewer corners than this is a rule or a speck, and is ignored.
@@ -34,7 +34,7 @@ _LINE_PX = range(6, 45)  # The heights that a line of prose may have.
 class Ink:
     def __init__(self, image: Image.Image) -> None:
         # Enlarging more than this would blur a small crop's strokes away.
-        scale = min(_SIDE / sheet_px(*image.size), 3)
+        scale = min(_SIDE / read_side_px(*image.size), 3)
         scale = 1 if abs(scale - 1) < 0.06 else scale  # A PDF's page is nearly that size already.
         size = [max(round(side * scale), 1) for side in image.size]
         grey = np.asarray(image if image.mode == "L" else image.convert("L"))

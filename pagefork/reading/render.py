@@ -15,7 +15,7 @@ from pagefork.page import DPI, Word
 from pagefork.reading.furniture import Furniture
 from pagefork.reading.images import readable
 from pagefork.reading.office import conversion, office_kind
-from pagefork.reading.strips import sheet_px
+from pagefork.reading.strips import read_side_px
 from pagefork.reading.structure import Structure, StructureReader
 from pagefork.reading.text_layer import shown_words
 from pagefork.reading.words import Categories
@@ -123,7 +123,7 @@ class ImagePages:
 
 def _shrinking(width_px: float, height_px: float) -> float:
     return min(
-        1, MAX_RENDERED_SIDE / sheet_px(width_px, height_px), (_MAX_RENDERED_PIXELS / width_px / height_px) ** 0.5
+        1, MAX_RENDERED_SIDE / read_side_px(width_px, height_px), (_MAX_RENDERED_PIXELS / width_px / height_px) ** 0.5
     )
 
 

@@ -37,7 +37,7 @@ def is_long(width_px: float, height_px: float) -> bool:
     return is_narrow and max(width_px, height_px) > _MIN_LONG_PX
 
 
-def sheet_px(width_px: float, height_px: float) -> float:
+def read_side_px(width_px: float, height_px: float) -> float:
     """The longer side of what a model reads at once, which is the page or one of its strips."""
     if not is_long(width_px, height_px):
         return max(width_px, height_px)
@@ -50,10 +50,10 @@ def strips(image: Image.Image) -> list[Strip]:
         return [Strip(image, Box(0, 0, 1, 1))]
     (width, height), grey = image.size, np.asarray(image.convert("L"))
     if height > width:
-        cuts = _cuts(grey, round(sheet_px(width, height)))
+        cuts = _cuts(grey, round(read_side_px(width, height)))
         boxes = [(0, start, width, end) for start, end in pairwise(cuts)]
     else:
-        cuts = _cuts(grey.T, round(sheet_px(width, height)))
+        cuts = _cuts(grey.T, round(read_side_px(width, height)))
         boxes = [(start, 0, end, height) for start, end in pairwise(cuts)]
     return [
         Strip(image.crop((x0, y0, x1, y1)), Box(x0 / width, y0 / height, x1 / width, y1 / height))

@@ -13,7 +13,7 @@ from pagefork.api.document import Document
 from pagefork.formats import table
 from pagefork.hierarchy.outline import page_children
 from pagefork.page import PARTS, Page, Region
-from pagefork.reading.strips import sheet_px
+from pagefork.reading.strips import read_side_px
 from pagefork.viewer.content import rendered
 from pagefork.viewer.preview import preview
 from pagefork.viewer.problems import located
@@ -60,7 +60,7 @@ def shown(region: Region, children: Sequence[Region] = ()) -> dict[str, Any]:
 
 def data_url(image: Image.Image) -> str:
     small = image.convert("L" if image.mode in ("1", "L") else "RGB")
-    side_px = min(round(_IMAGE_PX * max(image.size) / sheet_px(*image.size)), _WEBP_LIMIT_PX)
+    side_px = min(round(_IMAGE_PX * max(image.size) / read_side_px(*image.size)), _WEBP_LIMIT_PX)
     small.thumbnail((side_px, side_px))
     small.save(file := io.BytesIO(), "WEBP", quality=55, method=0)
     return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"

@@ -1,5 +1,6 @@
 """The one block that every step works on. It becomes a `Region` once, at the end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
@@ -8,6 +9,7 @@ from pagefork.formats import table
 from pagefork.formats.grid import Slot
 from pagefork.layout.phrases import Line, as_lines
 from pagefork.page import Box, Mark, Word
+from pagefork.serving.analysis.merge.prose import Place
 from pagefork.serving.analysis.problems import Kind, Problem
 from pagefork.serving.handover import DecodedBlock
 
@@ -27,6 +29,7 @@ class Block:
     cells: table.Rows | None = None  # A table has these in place of content.
     slots: list[Slot] = field(default_factory=list)  # The cells with their boxes, where a detector found them.
     marks: tuple[Mark, ...] = ()
+    places: Sequence[Place] = ()  # Where the pieces of the layer's prose are in it.
     words_from: Literal["text_layer", "model", "both"] | None = None
     alt_text: str | None = None
     problem: Problem | None = None

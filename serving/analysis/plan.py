@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from pagefork.api.options import Options
 from pagefork.layout.analysis import Analysis
 from pagefork.layout.cleaning import is_certain
 from pagefork.layout.prediction import SURE
 from pagefork.page import FURNITURE, Box, Route
 from pagefork.reading.paragraphs import paragraphs
 from pagefork.serving.analysis.block import Block
+from pagefork.serving.analysis.merge.inline import Inline, hard_formulas
 from pagefork.serving.analysis.problems import Kind, Problem
 
 _MAX_PICTURED = 0.25  # A page with more of its area in pictures of text is a scan with some words added.
@@ -21,6 +23,7 @@ class Plan(NamedTuple):
     reason: str | None = None  # Why the text layer is not enough.
     blocks: Sequence[Block] = ()  # The whole page. With none, the large model must find the layout too.
     problems: Sequence[Problem] = ()
+    inline: Sequence[Inline] = ()  # The formulas within those blocks that it must read too.
 
 
 def plan_page(page: Analysis, blocks: Sequence[Block]) -> Plan:
@@ -33,6 +36,13 @@ def plan_page(page: Analysis, blocks: Sequence[Block]) -> Plan:
     if reason := _first_need(blocks):
         return Plan("model", reason, [piece for block in blocks for piece in _paragraphs_of(block, page)])
     return Plan("text_layer", None, blocks)
+
+
+def with_inline_formulas(plan: Plan, options: Options) -> Plan:
+    """For a model that reads sheets. Any other would need the whole page for them."""
+    known = (block for block in plan.blocks if options.wants(block.category) and not need_of(block))
+    inline = [formula for block in known if not block.is_sideways for formula in hard_formulas(block)]
+    return plan._replace(route="model", reason=plan.reason or _FORMULA, inline=inline) if inline else plan
 
 
 def plan_without_model(page: Analysis, blocks: Sequence[Block]) -> Plan:

@@ -25,7 +25,7 @@ from pagefork.serving.analysis.categories import order_captions, refine_categori
 from pagefork.serving.analysis.hints import given_layout, known_words
 from pagefork.serving.analysis.merge.page import merge
 from pagefork.serving.analysis.merge.readings import with_readings
-from pagefork.serving.analysis.plan import Plan, plan_page, plan_without_model
+from pagefork.serving.analysis.plan import Plan, plan_page, plan_without_model, with_inline_formulas
 from pagefork.serving.analysis.result import result
 from pagefork.serving.analysis.structure import with_structure
 from pagefork.serving.handover import ModelAnswer, ModelTask
@@ -73,9 +73,11 @@ def analyse(
     else:
         upright = analysis.turned(answer.turns)
         plan = plan_page(upright, merge(upright, weights))
+        if models.reads_crops and not is_long(*image.size):
+            plan = with_inline_formulas(plan, options)
         if plan.route == "text_layer":
             return _ended(upright, plan, answer, image, options, structure)
-    layout = given_layout(plan.blocks, upright, options) if plan.blocks and not is_long(*image.size) else ()
+    layout = given_layout(plan, upright, options) if plan.blocks and not is_long(*image.size) else ()
     if not layout:
         ink.lines  # noqa: B018 -- A trunk's repairs need them. They are found here, so that the model's tier need not.
     elif all(hint.is_known for hint in layout):  # The content that it would read is not wanted.
@@ -91,7 +93,7 @@ def finish(pending: Pending, answer: ModelAnswer, options: Options, models: Mode
         return ParsedPage(PageDone(replace(analysis.page, problems=(answer.failure,)), failed=True))
     upright, weights = analysis.turned(answer.turns), network.load(models.layout)
     if answer.is_of_given_layout:
-        blocks = with_readings(upright, weights, plan.blocks, answer.blocks)
+        blocks = with_readings(upright, weights, plan, answer.blocks)
     else:
         blocks = merge(upright, weights, [Block.of(each, upright.size) for each in answer.blocks])
     return _ended(upright, plan._replace(blocks=blocks), answer, task.image, options, structure)

@@ -18,13 +18,14 @@ from pagefork.page import Page
 from pagefork.serving.decoding.model import Model
 from pagefork.serving.engines.interface import Engine
 from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.page_parser import PageParser
+from pagefork.serving.page_parser import Models, PageParser
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 
 
 def parser_of(engine: Engine, readers: Readers) -> FileParser:
-    return FileParser(PageParser(readers, Model(engine)), readers, lambda: engine.pages_at_once)
+    models = Models(reads_crops=engine.codec.card.reads_crops)
+    return FileParser(PageParser(readers, Model(engine), models), readers, lambda: engine.pages_at_once)
 
 
 def parse_images(model: Path, images: Sequence[bytes], device: str) -> list[Page]:

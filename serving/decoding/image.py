@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -14,11 +14,12 @@ from PIL import Image
 
 from pagefork.api.options import Options
 from pagefork.events import OnRegion, RepairCount, Usage
+from pagefork.model.codec import Codec, View
+from pagefork.model.sheets import squeezed
 from pagefork.page import WHOLE_PAGE, Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.reading.strips import Strip, strips
-from pagefork.serving.decoding.branch import BranchWriter
-from pagefork.serving.decoding.given import read_given, white_around
+from pagefork.serving.decoding.given import GivenReader
 from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.decoding.scheduler import DecodedPage, Scheduler, in_order
 from pagefork.serving.engines.interface import Choice, Engine, OpenPage, Request
@@ -62,35 +63,35 @@ class ImageDecoder:
     async def read_given(
         self, image: Image.Image, ink: Ink, layout: Sequence[Hint], on_region: OnRegion
     ) -> list[DecodedBlock]:
-        codec = self._engine.codec
-        if codec.is_published:  # A trained model sees the page as it did in training.
-            image = await asyncio.to_thread(white_around, image, [box.bbox for box, is_known in layout if not is_known])
-        async with self._room, self._engine.open(image) as streams:
-            writer = BranchWriter(
-                codec.markup.grammar, _CountedPage(streams, self._tokens), ink, lambda own: layout[own.id]
-            )
-            blocks = await read_given(codec.markup, writer, layout, lambda region: on_region(tidied(region)))
-        return [block._replace(region=tidied(block.region)) for block in blocks]
+        reader = GivenReader(self._engine.codec, self._open, image, ink, on_region)
+        blocks = await reader.read(layout)
+        self.repairs += reader.repairs
+        return blocks
+
+    @asynccontextmanager
+    async def _open(self, view: View) -> AsyncIterator[OpenPage]:
+        async with self._room, self._engine.open(view) as streams:
+            yield _CountedPage(streams, self._tokens)
 
     async def _strip(self, strip: Strip, ink: Ink | None, on_region: OnRegion) -> DecodedPage:
         ink = ink or await asyncio.to_thread(Ink, strip.image)
         if ink.is_blank(WHOLE_PAGE):
             return DecodedPage()
+        codec, hints = self._engine.codec, None
+        view, ink, to_page, to_view = await asyncio.to_thread(_shown, strip, ink, codec)
 
         def on_page(region: Region) -> Region:
-            return tidied(replace(region, bbox=strip.on_page(region.bbox)))
+            return tidied(replace(region, bbox=to_page(region.bbox)))
 
-        codec, hints = self._engine.codec, None
         if self._known:
             certain = self._known.boxes_N4[self._known.is_certain_N]  # These get a block even if the model gives none.
-            ink = ink.without(map(strip.on_strip, map(Box._make, certain.tolist())), margin_px=4)
-            hints = partial(self._hint, self._known, strip)
-        async with self._room, self._engine.open(strip.image) as streams:
-            counted = _CountedPage(streams, self._tokens)
+            ink = ink.without(map(to_view, map(Box._make, certain.tolist())), margin_px=4)
+            hints = partial(_hint, self._known, to_page)
+        async with self._open(view) as streams:
             scheduler = Scheduler(
                 codec.markup,
                 codec.repairs,
-                counted,
+                streams,
                 ink,
                 self.options,
                 lambda region: on_region(on_page(region)),
@@ -101,9 +102,27 @@ class ImageDecoder:
         self.repairs += decoded.repairs
         return decoded._replace(blocks=[block._replace(region=on_page(block.region)) for block in decoded.blocks])
 
-    def _hint(self, known: KnownWords, strip: Strip, region: Region) -> Hint:
-        hint = known.hint(replace(region, bbox=strip.on_page(region.bbox)))
-        return Hint(replace(hint.region, bbox=region.bbox), hint.is_known)
+
+_Map = Callable[[Box], Box]
+
+
+def _shown(strip: Strip, ink: Ink, codec: Codec) -> tuple[View, Ink, _Map, _Map]:
+    """What the model sees of the strip, the ink of that, and the maps of its boxes to the page and from the page."""
+    sheet = squeezed(strip.image.size, ink, codec.grid) if "squeezed" in codec.card.sheets else None
+    if not sheet:
+        return strip.image, ink, strip.on_page, strip.on_strip
+    frame = sheet.draw(strip.image)
+    return (
+        sheet.shown(frame),
+        Ink(frame),
+        lambda box: strip.on_page(sheet.to_page(box)),
+        lambda box: sheet.to_sheet(strip.on_strip(box)),
+    )
+
+
+def _hint(known: KnownWords, to_page: _Map, region: Region) -> Hint:
+    hint = known.hint(replace(region, bbox=to_page(region.bbox)))
+    return Hint(replace(hint.region, bbox=region.bbox), hint.is_known)
 
 
 class _CountedPage:

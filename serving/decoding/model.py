@@ -48,8 +48,9 @@ class Model:
             if isinstance(self.engine, DetectorEngine):
                 return await self.engine.answer(task)
             decoder = ImageDecoder(self.engine, self._room, options)
-            # A model that pagefork trained is never overruled, unless the user has named a layout model too.
-            is_given = task.layout and (task.forces_layout or self.engine.codec.is_published)
+            # A model that was taught only to find its own blocks keeps them, unless the user names a layout model.
+            codec = self.engine.codec
+            is_given = task.layout and (task.forces_layout or codec.is_published or codec.card.reads_crops)
             answer = await (_read_given if is_given else _read)(decoder, task, on_region)
         except Exception as error:
             await self.engine.check_health()  # This raises if the engine is dead, which is not this page's fault.

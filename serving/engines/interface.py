@@ -8,13 +8,11 @@ from contextlib import AbstractAsyncContextManager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from PIL import Image
-
 from pagefork.errors import PageforkError
 from pagefork.model.tree import Tokens
 
 if TYPE_CHECKING:  # Choosing an engine must not load torch.
-    from pagefork.model.codec import Codec
+    from pagefork.model.codec import Codec, View
 
 MAX_PATH_TOKENS = 16_384  # The model's own context limits a path too, if it is shorter.
 
@@ -58,8 +56,8 @@ class Engine(Protocol):
     codec: "Codec"
     pages_at_once: int
 
-    def open(self, image: Image.Image) -> AbstractAsyncContextManager[OpenPage]:
-        """Opens a page. Its image is encoded once, for all of its streams."""
+    def open(self, image: "View") -> AbstractAsyncContextManager[OpenPage]:
+        """Opens a page or a sheet. Its image is encoded once, for all of its streams."""
 
     async def check_health(self) -> None:
         """Raises when the engine cannot go on."""

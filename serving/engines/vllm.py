@@ -16,7 +16,7 @@ from vllm import AsyncEngineArgs
 from vllm.platforms import current_platform
 from vllm.v1.engine.async_llm import AsyncLLM
 
-from pagefork.model.codec import Codec
+from pagefork.model.codec import Codec, View
 from pagefork.model.fast_paths import say_fallback
 from pagefork.serving.engines.budget import Budget
 from pagefork.serving.engines.exercise import Answer, forced_turns
@@ -88,7 +88,7 @@ class VllmEngine:
         self.fell_back = False  # Whether each turn of a trunk is a request of its own, since resuming failed its check.
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator[VllmPage]:
+    async def open(self, image: View) -> AsyncIterator[VllmPage]:
         """Opens a page once the KV cache has room for all of it, so no prefix is evicted while its branches run."""
         async with self._checking:
             if not self._is_checked:
@@ -97,10 +97,11 @@ class VllmEngine:
         async with self._budget.take(page.prompt_tokens + _STREAM_TOKENS), aclosing(page):
             yield page
 
-    async def _page(self, image: Image.Image, *, resumes: bool) -> VllmPage:
+    async def _page(self, image: View, *, resumes: bool) -> VllmPage:
         # We give no id, so vLLM identifies the image by a hash of its pixels.
         pixels = await asyncio.to_thread(self.codec.fit, image)
         raw = {"prompt": self.codec.prompt_text, "multi_modal_data": {"image": pixels}}
+        raw["mm_processor_kwargs"] = self.codec.processor_options(image)
         page = VllmPage(self.llm, raw, next(self._ages), resumes=resumes)
         length = await page.render()
         page.room, page.prompt_tokens = self._path_limit - length, length

@@ -26,4 +26,4 @@ def test_every_part_runs_with_only_torch_and_transformers():
     split, baseline = (result["training"][name]["seconds"] for name in ("split", "dense_by_page"))
     assert result["training_speedup"] == baseline / split
     (level,) = result["replay"]["levels"]
-    assert min(level[name]["pages_per_s"] for name in ("branch", "sequential")) > 0
+    assert min(level[name]["pages_per_s"] for name in ("branch", "sequential", "scan_sheets", "pdf_sheets")) > 0

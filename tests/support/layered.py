@@ -9,6 +9,7 @@ import pymupdf
 
 from pagefork import Document, Options
 from pagefork.events import PageDone
+from pagefork.model.card import Card
 from pagefork.page import Box, Region
 from pagefork.serving.batch.images import parser_of
 from pagefork.serving.decoding.image import ImageDecoder
@@ -62,7 +63,7 @@ class InlineReaders(Readers):
         return work(*arguments)
 
 
-def parsed(source, folder, *readings, effort="full", is_published=True, **options):
+def parsed(source, folder, *readings, effort="full", is_published=True, sheets=(), **options):
     """Each of `readings` is the blocks for one image that the model is shown, or a function of that image."""
     path, waiting = source, list(readings)
     if isinstance(source, pymupdf.Page):
@@ -85,7 +86,7 @@ def parsed(source, folder, *readings, effort="full", is_published=True, **option
         return read
 
     async def run():
-        codec = SimpleNamespace(is_published=is_published)
+        codec = SimpleNamespace(is_published=is_published, card=Card("compact", 1600, sheets))
         engine = SimpleNamespace(pages_at_once=1, check_health=lambda: asyncio.sleep(0), codec=codec)
         parser = parser_of(engine, InlineReaders(1))
         events = parser.parse(path, path.name, Options(effort=effort, **options))

@@ -65,5 +65,5 @@ class FrozenTower:
         """The sample's file in the cache. An augmented page has none, since it is never seen twice."""
         if not self._folder or sample.is_augmented:
             return None
-        name = hashlib.sha256(sample.file).hexdigest()
+        name = hashlib.sha256(sample.file + (repr(sample.sheet).encode() if sample.sheet else b"")).hexdigest()
         return self._folder / name[:2] / f"{name[2:32]}.safetensors"

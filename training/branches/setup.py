@@ -1,11 +1,11 @@
 """What a run's settings make of its model. The plan of a run and its workers both decide it here."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
-from pagefork.model.card import Card
+from pagefork.model.card import Card, SheetKind
 from pagefork.model.codec import Codec
 from pagefork.model.markups import MARKUPS
 from pagefork.training.branches import sharding
@@ -18,7 +18,7 @@ from pagefork.training.config import BranchConfig
 def card_of(config: BranchConfig) -> Card:
     markup = config.markup if config.objective == "tree" else MARKUPS[config.markup].sequential
     assert markup
-    return Card(markup, config.image_px)
+    return Card(markup, config.image_px, tuple(kind for kind in get_args(SheetKind) if getattr(config, kind)))
 
 
 def precision_of(config: BranchConfig, has_quick_bf16: bool) -> torch.dtype:

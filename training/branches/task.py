@@ -142,7 +142,7 @@ class BranchTask:
 
     def _load(self, items: Sequence[PreparedPage], codec: Codec) -> LoadedPack:
         known = ((item.sample, self._tower.cached(item.sample)) for item in items)
-        images = [(sample, codec.prompt(sample.image()).vision if found is None else found) for sample, found in known]
+        images = [(sample, codec.prompt(sample.view()).vision if found is None else found) for sample, found in known]
         return LoadedPack(pack([item.example for item in items], self._length), images, self.cost(items))
 
     def _encode(self, batch: LoadedPack) -> Batch:

@@ -14,6 +14,8 @@ from PIL import Image, ImageFilter
 from pagefork.page import Box, Page
 
 if TYPE_CHECKING:
+    from pagefork.model.codec import View
+    from pagefork.model.sheets import Sheet
     from pagefork.training.data.wear import Wear
 
 _MAX_SKEW_DEGREES = 1.5
@@ -34,6 +36,7 @@ class Sample(NamedTuple):
     scan: Scan | None = None
     wear: "Wear | None" = None
     turns: int = 0  # Quarter turns, clockwise.
+    sheet: "Sheet | None" = None  # What the model is shown of the page, if not all of it.
 
     @property
     def is_augmented(self) -> bool:
@@ -43,6 +46,9 @@ class Sample(NamedTuple):
     def size(self) -> tuple[int, int]:
         width, height = Image.open(io.BytesIO(self.file)).size
         return (height, width) if self.turns % 2 else (width, height)
+
+    def view(self) -> "View":
+        return self.sheet.shown(self.sheet.draw(self.image())) if self.sheet else self.image()
 
     def image(self) -> Image.Image:
         image: Image.Image = Image.open(io.BytesIO(self.file))

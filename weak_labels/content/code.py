@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
+from pagefork.formats.katex import letters
 from pagefork.weak_labels.content.prose import Prose
 from pagefork.weak_labels.content.typed import KEYS
 from pagefork.weak_labels.content.words import words_of
 from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.lines import lines, separator, split
-from pagefork.weak_labels.mathematics.latex import letters
 
 _NARROWEST_SPACE = 0.22  # In ems. The spaces of a listing whose columns are flexible must not count as spreading.
 _Row = tuple[Sequence[Glyph], Sequence[Glyph]]  # A line's number, if it has one, and the rest of it.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pagefork.formats.katex import letters
 from pagefork.formats.symbols import SYMBOLS
-from pagefork.weak_labels.mathematics.latex import letters
 
 _COMMANDS = {
     "title": r"\w*[tT]itle",

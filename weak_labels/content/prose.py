@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from pagefork.formats.katex import letters, renders
 from pagefork.formats.paragraphs import BLANK
 from pagefork.formats.spelling import spelled
 from pagefork.page import Box, Mark, Source
@@ -19,7 +20,6 @@ from pagefork.weak_labels.layout.lines import separator
 from pagefork.weak_labels.layout.rules import BAR, with_bars
 from pagefork.weak_labels.layout.signs import END_OF_PROOF, without_leaders
 from pagefork.weak_labels.mathematics.formulas import Formulas, Match, Printed
-from pagefork.weak_labels.mathematics.latex import letters, renders
 from pagefork.weak_labels.mathematics.transcribe import looks_like_math, script_of, transcribe
 
 _WIDEST_UNTYPED_GAP = 0.45  # In ems. Justifying a line of Chinese may open a gap of up to this between two characters.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pylatexenc import latexwalker as lw
 from pylatexenc.macrospec import EnvironmentSpec, MacroSpec
 
+from pagefork.formats.katex import cut, letters, renders, spell
 from pagefork.formats.symbols import SYMBOLS
 from pagefork.page import Source
 from pagefork.weak_labels.content.macros import Expanded
-from pagefork.weak_labels.mathematics.latex import cut, letters, renders, spell
 from pagefork.weak_labels.mathematics.tidy import tidy
 
 CONTEXT = 16  # How many letters on each side of a formula are used to tell it from similar ones.

@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 
 from pagefork.formats.direction import is_right_to_left
+from pagefork.formats.katex import letters
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.weak_labels.content.macros import Expanded
-from pagefork.weak_labels.mathematics.latex import letters
 
 URL = re.compile(r"https?:|ftp:|www\.|doi:|10\.\d{4,}/|[\w-]+\.(?:com|org|net|edu|gov|io)/")
 # The fonts of code print these for the keyboard's characters.

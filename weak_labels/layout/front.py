@@ -9,6 +9,7 @@ from statistics import median
 
 from rapidfuzz import fuzz
 
+from pagefork.formats.katex import letters
 from pagefork.page import FURNITURE
 from pagefork.weak_labels.compiling.marks import Step
 from pagefork.weak_labels.content.front import Field, alphabetic
@@ -18,7 +19,6 @@ from pagefork.weak_labels.layout.direction import in_typed_order
 from pagefork.weak_labels.layout.ink import Glyph, bounds_of
 from pagefork.weak_labels.layout.lines import lines, separator, split
 from pagefork.weak_labels.layout.owners import first
-from pagefork.weak_labels.mathematics.latex import letters
 
 _ABSTRACT = Step("abstract", "", 0)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
+from pagefork.formats.katex import letters
 from pagefork.formats.symbols import ACCENTS
 from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
-from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.mathematics.shape import Atom, Shape
 from pagefork.weak_labels.mathematics.signs import MOST_PARTS, NOTE_SIGNS, TRUSTED, plain_sign
 from pagefork.weak_labels.mathematics.transcribe import alphabet_of

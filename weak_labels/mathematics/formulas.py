@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
+from pagefork.formats.katex import cut, letters, renders
 from pagefork.formats.symbols import KNOWN
 from pagefork.page import Source
 from pagefork.weak_labels.content.source import CONTEXT, Formula, Paper
 from pagefork.weak_labels.layout.ink import BIG, ITALIC, UNKNOWN, Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
 from pagefork.weak_labels.mathematics.fitting import Fit, fit
-from pagefork.weak_labels.mathematics.latex import cut, letters, renders
 from pagefork.weak_labels.mathematics.shape import WORD_LETTER, Shape, shape_of
 from pagefork.weak_labels.mathematics.signs import TRUSTED, plain_sign
 from pagefork.weak_labels.mathematics.tidy import tidy

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from pagefork.formats.katex import TEXT, TOKEN, letters, spell
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE
-from pagefork.weak_labels.mathematics.latex import TEXT, TOKEN, letters, spell
 from pagefork.weak_labels.mathematics.signs import ACCENT_COMMANDS, OPERATORS, parts_of, plain_sign
 
 ABOVE, BELOW = 1, -1

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from pagefork.formats.katex import TEXT, TOKEN
 from pagefork.formats.symbols import SYMBOLS, SYNONYMS
-from pagefork.weak_labels.mathematics.latex import TEXT, TOKEN
 
 # A switch changes the font of the rest of its group. These are its command in mathematics, and its command in text.
 _SWITCHES = {

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from pagefork.weak_labels.mathematics.latex import OPERATOR, TEXT, TOKEN, cut
+from pagefork.formats.katex import OPERATOR, TEXT, TOKEN, cut
 from pagefork.weak_labels.mathematics.spelling import respelled
 
 _ANGLES = {"<": r"\langle ", ">": r"\rangle "}

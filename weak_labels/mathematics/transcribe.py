@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import cache, partial
 from itertools import groupby, takewhile
 
+from pagefork.formats.katex import letters
 from pagefork.formats.symbols import IN_MATH, SYMBOLS
 from pagefork.weak_labels.layout.ink import Glyph
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE, spans
-from pagefork.weak_labels.mathematics.latex import letters
 
 _COMMANDS = {
     char: command

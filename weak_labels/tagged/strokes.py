@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pymupdf
 
+from pagefork.formats.katex import letters
 from pagefork.page import Word
 from pagefork.weak_labels.compiling.marks import Layer, Marks, Step
 from pagefork.weak_labels.layout.ink import Stroke, bounds_of, read_ink
 from pagefork.weak_labels.layout.raster import Raster
-from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.tagged.tree import Content
 
 _STRING = rb"\((?:[^\\()]|\\.|\((?:[^\\()]|\\.)*+\))*+\)"

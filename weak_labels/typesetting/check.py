@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from pagefork.formats.direction import is_right_to_left
+from pagefork.formats.katex import letters
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.paragraphs import BLANK
 from pagefork.page import Page
-from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.problems import Finding, in_block, in_cell
 
 NOT_AS_TYPED = "content is not as the document has it"

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pagefork.formats.direction import is_right_to_left
+from pagefork.formats.katex import renders
 from pagefork.formats.paragraphs import UNSPACED
-from pagefork.weak_labels.mathematics.latex import renders
 from pagefork.weak_labels.typesetting.fonts import Script
 
 _ESCAPES = {char: f"\\{char}" for char in "#$%&_{}"} | {

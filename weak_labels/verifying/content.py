@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
+from pagefork.formats.katex import letters, renders
 from pagefork.formats.latex import INLINE_MATH
 from pagefork.formats.paragraphs import UNSPACED
 from pagefork.formats.symbols import ACCENTS
@@ -17,7 +18,6 @@ from pagefork.weak_labels.layout.lines import separator
 from pagefork.weak_labels.layout.rules import BAR, UNDERLINE, with_bars
 from pagefork.weak_labels.layout.signs import QED, without_leaders
 from pagefork.weak_labels.mathematics.fitting import fit
-from pagefork.weak_labels.mathematics.latex import letters, renders
 from pagefork.weak_labels.mathematics.shape import WORD_LETTER, Atom, Shape, shape_of
 from pagefork.weak_labels.mathematics.signs import plain_sign
 

@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
+from pagefork.formats.katex import letters
 from pagefork.formats.table import from_html
 from pagefork.page import Box, Page, Region
 from pagefork.weak_labels.layout.ink import Stroke, bounds_of
 from pagefork.weak_labels.layout.raster import Raster
-from pagefork.weak_labels.mathematics.latex import letters
 from pagefork.weak_labels.problems import Finding, at, in_block, in_cell, of_layout
 from pagefork.weak_labels.verifying.content import DISAGREES, Flaw, content_flaws
 from pagefork.weak_labels.verifying.printed import Print

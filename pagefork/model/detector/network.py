@@ -19,7 +19,7 @@ from torchvision.transforms.functional import to_tensor
 
 from pagefork.model.card import DetectorSpec
 from pagefork.page import WHOLE_PAGE, Box, Region
-from pagefork.reading.strips import sheet_px
+from pagefork.reading.strips import read_side_px
 
 _STRIDE = 32
 _WAVES = 6
@@ -88,7 +88,7 @@ class Detector(nn.Module):
 
     def _pixels(self, image: Image.Image, window: Box) -> Tensor:
         """The window's pixels, at the same scale as a whole page's. Any part outside the page is white."""
-        scale = self.spec.image_px / sheet_px(*image.size)
+        scale = self.spec.image_px / read_side_px(*image.size)
         sides = window.width * image.width * scale * self.spec.squeeze, window.height * image.height * scale
         width, height = (max(round(side / _STRIDE), 2) * _STRIDE for side in sides)
         left, top, right, bottom = (round(edge * side) for edge, side in zip(window, image.size * 2, strict=True))

@@ -6,18 +6,27 @@ Tensors are named by shape: S tokens, A position axes, T image tokens, D hidden 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from pagefork.model.tree import Tokens
 
+Size = tuple[int, int]  # A width and a height, in pixels.
 Vision = dict[str, Tensor]  # The keyword arguments that give a model its image.
 
 # A model that was trained on trees may still skip a paragraph, or take a framed one for a picture.
 TRAINED_REPAIRS = ("framed-prose", "gap-at-corner")
 COMPACT_MARKUPS = {"compact": TRAINED_REPAIRS, "compact-sequential": ()}
+
+
+class Grid(NamedTuple):
+    """How a model sees a sheet. All are in pixels."""
+
+    frame: Size  # Its longer side is that to which a page is scaled.
+    tile: int  # The model reads an image whose sides are multiples of this.
+    token: int  # The side of the square that one image token covers.
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,13 @@ class Family(ABC):
     @abstractmethod
     def patches(self, config: Any, image_tokens: int) -> list[int]:
         """The lengths of the sequences that the tower attends within, for an image of this many tokens."""
+
+    @abstractmethod
+    def grid(self, processor: Any, image_px: int) -> Grid: ...
+
+    @abstractmethod
+    def unscaled(self, size: Size) -> dict[str, Any]:
+        """The options with which the processor keeps an image of this size, which is in whole tiles, as it is."""
 
     @abstractmethod
     def tiny(self, initializer_range: float = 0.02) -> tuple[Any, Any]:

@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from logging import getLogger
+from math import isqrt
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from pagefork.model.families.family import COMPACT_MARKUPS, TRAINED_REPAIRS, Family, Prompt, Vision, tiny_decoder
+from pagefork.model.families.family import (
+    COMPACT_MARKUPS,
+    TRAINED_REPAIRS,
+    Family,
+    Grid,
+    Prompt,
+    Size,
+    Vision,
+    tiny_decoder,
+)
 from pagefork.model.transfer import upload
 
 # transformers warns of a wrong pad_token_id in Idefics3's default configuration, which no model of ours uses.
@@ -38,6 +48,14 @@ class Idefics3(Family):
         tile = processor.image_processor.max_image_size["longest_edge"]
         width, height = (side - side % tile if side % tile <= side // 20 else side for side in (width, height))
         return width, height
+
+    def grid(self, processor: Any, image_px: int) -> Grid:
+        """The frame is an upright page as the processor cuts it, so a published model knows its coordinates already."""
+        tile, height = (getattr(processor.image_processor, name)["longest_edge"] for name in ("max_image_size", "size"))
+        return Grid((height * 3 // 4, height), tile, tile // isqrt(processor.image_seq_len))
+
+    def unscaled(self, size: Size) -> dict[str, Any]:
+        return {"size": {"longest_edge": max(size)}}
 
     def prompt(self, processor: Any, inputs: Mapping[str, Tensor]) -> Prompt:
         tokens = tuple(inputs["input_ids"][0].tolist())

@@ -9,7 +9,7 @@ from transformers import AttentionInterface
 from transformers.vision_utils import get_vision_position_ids
 
 from pagefork.model.attention import fused
-from pagefork.model.families.family import Family, Prompt, Vision
+from pagefork.model.families.family import Family, Grid, Prompt, Size, Vision
 from pagefork.model.transfer import upload
 
 # transformers hands all the images over in one call only to an implementation that has "flash" in its name.
@@ -30,6 +30,14 @@ class QwenFamily(Family):
         rows, columns = (inputs["image_grid_thw"][0, 1:] // processor.image_processor.merge_size).tolist()
         positions_AS = mrope_positions(len(tokens), tokens.index(processor.image_token_id), rows, columns)
         return Prompt(tokens, positions_AS, {name: inputs[name] for name in ("pixel_values", "image_grid_thw")})
+
+    def grid(self, processor: Any, image_px: int) -> Grid:
+        token = processor.image_processor.patch_size * processor.image_processor.merge_size
+        side = round(image_px / token) * token
+        return Grid((side, side), token, token)
+
+    def unscaled(self, size: Size) -> dict[str, Any]:
+        return {"size": {"shortest_edge": 1, "longest_edge": 4096**2}}  # In spite of their names, these are areas.
 
     def projectors(self, model: Any) -> list[Any]:
         return [model.model.visual.merger]

@@ -45,6 +45,16 @@ class Markup(NamedTuple):
         tokens = (*prompt, *trunk, grammar.trunk_end)
         return TokenTree(tokens, len(prompt) + len(grammar.trunk_opening), tuple(branches), given=frozenset(given))
 
+    def branches_of(self, prompt: Tokens, blocks: Sequence[Region]) -> TokenTree:
+        """A tree whose boxes are given. Only its branches are predicted, and its trunk ends where the last forks."""
+        trunk, branches = self.grammar.trunk_opening, []
+        for block in blocks:
+            fork, trunk = self.fork_after(trunk, block)
+            branch = TokenTree(fork.opening + self.grammar.branch_tokens(block), len(fork.opening))
+            branches.append(Branch(len(prompt) + fork.visible, branch))
+        tokens = (*prompt, *trunk)[: branches[-1].fork]
+        return TokenTree(tokens, len(tokens), tuple(branches))
+
     def as_sequence(self, prompt: Tokens, blocks: Sequence[Region], doubtful: Container[int] = ()) -> TokenTree:
         """The page as one sequence, which is a tree with no branch. The sequential baseline is trained on it.
 

@@ -124,14 +124,14 @@ class ContentWriter:
 
                 def cell(parts: Sequence[Line]) -> str:
                     own = lines(part if filled else bare[part] for part in parts)
-                    return cell_text(*self._prose.write(own))
+                    return cell_text(*self._prose.write(own)[:2])
 
                 grid = find_grid(list(bare), self._layout)
                 written.cells, written.score = table_rows(grid.cells, cell), min(grid.score, block.score or 1)
             case "formula":
                 written.content, written.problem = self._prose.write_formula(block.lines), Problem(Kind.UNREAD_FORMULA)
             case _:
-                written.content, written.marks = self._prose.write(
+                written.content, written.marks, written.places = self._prose.write(
                     lines(block.parts), marks_gaps=block.category in PROSE
                 )
         return written

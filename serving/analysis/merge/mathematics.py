@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from pagefork.formats.inline_math import FUNCTIONS, Piece, concatenated, pieces_of, to_latex
+from pagefork.formats.inline_math import FUNCTIONS, Piece, concatenated, pieces_of, spans_of, to_latex
 from pagefork.layout.phrases import Line, baseline
 from pagefork.layout.rules import Rules
 from pagefork.page import OCR_FONT, Box, Span
@@ -62,7 +62,8 @@ def _pieces(spans: Sequence[Spaced], base: _Base | None, rules: Rules, depth: in
         else:
             count, own = 1, _plain(span)
             base = base or (None if is_big_sign(span) else _Base(span.bbox.height, baseline(span)))
-        own = [piece._replace(style=span) for piece in own]
+        printed = tuple(each for each, _ in spans[index : index + count])
+        own = [piece._replace(style=span, spans=printed) for piece in own]
         own[:1] = [piece._replace(is_spaced=is_spaced) for piece in own[:1]]
         # TeX prints a superscript first, and people type a subscript first.
         if own and pieces and own[0].is_math and pieces[-1].is_math and pieces[-1].text[0] + own[0].text[0] == "^_":
@@ -77,7 +78,8 @@ def _rejoined(pieces: Sequence[Piece]) -> list[Piece]:
     found: list[Piece] = []
     for piece in pieces:
         if piece.text in _ACCENTS and found and (found[-1].is_math or len(found[-1].text) == 1):
-            found[-1] = found[-1]._replace(text=rf"\{_ACCENTS[piece.text]}{{{as_latex(found[-1:])}}}", is_math=True)
+            latex = rf"\{_ACCENTS[piece.text]}{{{as_latex(found[-1:])}}}"
+            found[-1] = found[-1]._replace(text=latex, is_math=True, spans=spans_of([found[-1], piece]))
         elif (
             piece.text[0].isdecimal()
             and len(found) > 1
@@ -85,7 +87,8 @@ def _rejoined(pieces: Sequence[Piece]) -> list[Piece]:
             and found[-2].text.isdecimal()
             and not (piece.is_spaced or found[-1].is_spaced)
         ):
-            found[-2:] = [found[-2]._replace(text=f"{found[-2].text}.{piece.text}")]
+            spans = spans_of([*found[-2:], piece])
+            found[-2:] = [found[-2]._replace(text=f"{found[-2].text}.{piece.text}", spans=spans)]
         else:
             found.append(piece)
     return found

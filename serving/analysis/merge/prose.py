@@ -23,9 +23,18 @@ _URL = re.compile(r"(https?://|www\.|doi\.org/)\S*$")
 _BRACKETS = str.maketrans("()[]", ")(][")
 
 
+class Place(NamedTuple):
+    """Where a piece is in a block's content."""
+
+    start: int
+    end: int
+    piece: Piece
+
+
 class Prose(NamedTuple):
     content: str
     marks: tuple[Mark, ...] = ()
+    places: Sequence[Place] = ()  # Only prose with mathematics has them.
 
 
 class ProseWriter:
@@ -52,13 +61,12 @@ class ProseWriter:
             content += " " * bool(piece.is_spaced and content)
             if text.startswith("$") and content.endswith("$") and not content.endswith(r"\$"):
                 content += " "  # Two dollar signs together would open a display.
-            places.append((len(content), len(content) + len(text), piece))
+            places.append(Place(len(content), len(content) + len(text), piece))
             content += text
         if is_right_to_left(content) and re.match(r"[^(\[]*[)\]].*[(\[][^)\]]*$", content):
             content = content.translate(_BRACKETS)  # Some PDFs name a mirrored bracket by its shape.
-        return Prose(
-            content, tuple(mark for kind in ("link", "struck", "bold", "italic") for mark in _marks(kind, places))
-        )
+        marks = tuple(mark for kind in ("link", "struck", "bold", "italic") for mark in _marks(kind, places))
+        return Prose(content, marks, places if self._has_mathematics and "$" in content else ())
 
     def write_formula(self, lines: Sequence[Line]) -> str:
         """A display's characters and scripts, a line after another. It has no large fractions or matrices."""
@@ -141,11 +149,9 @@ def _follows_a_symbol(symbol: Span, span: Span, line: Line) -> bool:
     return bool(is_word and MATH_FONT.search(symbol.font)) and gap_across(symbol.bbox, span.bbox) > 0.2 * line.size
 
 
-def _marks(
-    kind: Literal["link", "struck", "bold", "italic"], places: Sequence[tuple[int, int, Piece]]
-) -> Iterator[Mark]:
-    def value(place: tuple[int, int, Piece]) -> str | bool | None:
-        piece = place[2]
+def _marks(kind: Literal["link", "struck", "bold", "italic"], places: Sequence[Place]) -> Iterator[Mark]:
+    def value(place: Place) -> str | bool | None:
+        piece = place.piece
         if not isinstance(piece.style, Span) or (piece.is_math and kind in ("bold", "italic")):
             return None
         return piece.style.link if kind == "link" else getattr(piece.style, f"is_{kind}")
@@ -153,4 +159,4 @@ def _marks(
     for own, group in groupby(places, value):
         run = list(group)
         if own and any(char.isalnum() for _, _, piece in run for char in piece.text):
-            yield Mark(run[0][0], run[-1][1], kind, own if isinstance(own, str) else None)
+            yield Mark(run[0].start, run[-1].end, kind, own if isinstance(own, str) else None)

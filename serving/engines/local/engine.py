@@ -20,7 +20,7 @@ from torch import Tensor
 
 from pagefork.model import cpu
 from pagefork.model.backbone import compile_tower, image_features, load_model
-from pagefork.model.codec import Codec
+from pagefork.model.codec import Codec, View
 from pagefork.model.families.family import Prompt
 from pagefork.serving.engines.interface import Choice, Request, path_limit
 from pagefork.serving.engines.local.batching import Step, plan_step
@@ -71,7 +71,7 @@ class LocalEngine:
         )
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_LocalPage"]:
+    async def open(self, image: View) -> AsyncIterator["_LocalPage"]:
         page = await _run(self._opener, lambda: self._read_prompt(image))
         self._changes.append(partial(self._pages.append, page))
         try:
@@ -96,7 +96,7 @@ class LocalEngine:
         self.fell_back = not (has_fast_tower and isinstance(self.decoder, GraphedDecoder))
         self._opener, self._tower_stream = ThreadPoolExecutor(_OPENERS, "tower"), torch.cuda.Stream()
 
-    def _read_prompt(self, image: Image.Image) -> CachedPage:
+    def _read_prompt(self, image: View) -> CachedPage:
         """On a GPU the tower and the prefill have a stream of their own, so they run beside the other pages' steps."""
         prompt = self.codec.prompt(image)
         if self._tower_stream is None:

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForImageTextToText, Qwen3VLConfig
 
 from pagefork.model.backbone import load_model, vision_modules
-from pagefork.model.codec import Codec
+from pagefork.model.codec import Codec, Fitted
 from pagefork.model.families import FAMILIES
 from pagefork.serving.engines.exercise import forced_turns
 from pagefork.serving.engines.interface import Request
@@ -20,7 +20,13 @@ from pagefork.training.config import read_config
 from tests.support.samples import noise
 from tests.support.workers import train
 
-IMAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]
+PAGES = [noise(300, 640, seed=1), noise(640, 420, seed=2), noise(640, 420, seed=3)]
+
+
+def views(folder):
+    """The pages, and a sheet of two by three tiles."""
+    tile = Codec.load(folder).grid.tile
+    return [*PAGES, Fitted(noise(2 * tile, 3 * tile, seed=4))]
 
 
 class Written(list):
@@ -74,7 +80,7 @@ async def forced_trunk(stream):
 
 async def check_drafts(engine, count_steps):
     """Whatever the draft, tokens and log-probabilities are those of plain decoding. A good one saves steps."""
-    async with engine.open(IMAGES[0]) as page:
+    async with engine.open(PAGES[0]) as page:
 
         async def stream(**changes):
             before = count_steps()
@@ -103,7 +109,7 @@ async def check_drafts(engine, count_steps):
 
 def assert_plain_greedy(folder, trees):
     codec, plain = Codec.load(folder), AutoModelForImageTextToText.from_pretrained(folder)
-    for image, tree in zip(IMAGES, trees, strict=True):
+    for image, tree in zip(views(folder), trees, strict=True):
         prompt = codec.prompt(image)
         assert len(tree) == 16
         for request, tokens in tree:
@@ -138,19 +144,20 @@ def test_local(model, slots, random_model, request, on_cpu, monkeypatch):
     monkeypatch.setattr(PlainDecoder, "limits", PlainDecoder.limits._replace(dead_slots=1))
     folder = request.getfixturevalue("random_granite") if model == "granite" else random_model(model)
     engine, tower_runs, steps = LocalEngine(load_model(folder), Codec.load(folder), slots), [], []
-    sample, opened = engine._sample, asyncio.Barrier(len(IMAGES))
+    images = views(folder)
+    sample, opened = engine._sample, asyncio.Barrier(len(images))
     engine._sample = lambda step, hidden: (
         steps.append([(p, p.used, len(s)) for p, s in step.pages]) or sample(step, hidden)
     )
     vision_modules(engine.model)[0].register_forward_hook(lambda *_: tower_runs.append(1))
 
     async def grow_all():
-        return await asyncio.gather(*(grow_tree(engine, image, opened) for image in IMAGES))
+        return await asyncio.gather(*(grow_tree(engine, image, opened) for image in images))
 
     assert_plain_greedy(folder, asyncio.run(grow_all()))
-    assert len(tower_runs) == len(IMAGES)
+    assert len(tower_runs) == len(images)
     streams = max(sum(count for *_, count in step) for step in steps)
-    assert streams >= 3 * (2 if slots else len(IMAGES)), "the streams of all pages share a forward pass"
+    assert streams >= 3 * (2 if slots else len(images)), "the streams of all pages share a forward pass"
     page = steps[0][0][0]
     used = [used for step in steps for own, used, _ in step if own is page]
     assert used[-1] < max(used), "finished streams leave the cache"
@@ -162,7 +169,7 @@ def test_a_forced_trunk_misses_no_step_and_a_branch_feeds_only_its_own_tokens(ra
     engine._sample = lambda step, hidden: steps.append([len(own.feed) for own in step.streams]) or sample(step, hidden)
 
     async def decode():
-        async with engine.open(IMAGES[0]) as page:
+        async with engine.open(PAGES[0]) as page:
 
             async def stream(request):
                 return request, Written([choice async for choice in page.generate(request)])
@@ -198,8 +205,8 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
         small = {"steps": 2, "image_px": 256, "sequence_tokens": 400, "wandb": "disabled"}
         train(read_config("tiny", places | small | {"lora_rank": 4}))
         folder = tmp_path / "model"
-    codec = Codec.load(folder)
-    pixels = [codec.prompt(image).vision["pixel_values"] for image in IMAGES]
+    codec, images = Codec.load(folder), views(folder)
+    pixels = [codec.prompt(image).vision["pixel_values"] for image in images]
 
     async def grow_all():
         # The cache of images holds at most one of them, even in bytes, so that late branches find theirs gone.
@@ -212,7 +219,7 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
         engine.llm.renderer.render_cmpl_async = lambda prompts: renders.append(1) or render(prompts)
         try:
             await engine.llm.collective_rpc("watch_tower")
-            trees = await asyncio.gather(*(grow_tree(engine, image) for image in IMAGES))
+            trees = await asyncio.gather(*(grow_tree(engine, image) for image in images))
             (patches,) = await engine.llm.collective_rpc("patches_seen")
             generate, requests = engine.llm.generate, []
 
@@ -222,14 +229,14 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
                 return generate(prompt, sampling, *given, **more)
 
             engine.llm.generate = counted
-            async with engine.open(IMAGES[0]) as page:
+            async with engine.open(PAGES[0]) as page:
 
                 async def stream(request):
                     return request, Written([choice async for choice in page.generate(request)])
 
                 await forced_trunk(stream)
             assert len(requests) == 1, "a trunk with forced tokens is one request"
-            async with engine.open(IMAGES[0]) as page:
+            async with engine.open(PAGES[0]) as page:
                 plain = Written([choice async for choice in page.generate(Request((11,), frozenset(), 20))])
                 with_draft = Request((11,), frozenset(), 20, draft=tuple(plain))
                 drafted = Written([choice async for choice in page.generate(with_draft)])
@@ -241,12 +248,12 @@ def test_vllm(family, random_model, small_dataset, tmp_path, on_cpu):
 
     renders = []
     trees, patches = asyncio.run(grow_all())
-    assert len(renders) > len(IMAGES), "some pixels were dropped and sent again"
+    assert len(renders) > len(images), "some pixels were dropped and sent again"
     assert_plain_greedy(folder, trees)
     assert sum(patches) == sum(len(each.flatten(0, 1) if each.ndim == 5 else each) for each in pixels)
     if is_merged:
         with closing(LocalEngine.load(folder)) as local:
-            assert asyncio.run(grow_tree(local, IMAGES[0])) == trees[0]
+            assert asyncio.run(grow_tree(local, PAGES[0])) == trees[0]
 
 
 @pytest.mark.long
@@ -285,7 +292,7 @@ def test_vllm_with_a_gpus_settings_checks_its_resumed_turns(random_qwen, on_cpu,
 
     async def turns(engine):
         engine._is_checked = False
-        async with engine.open(IMAGES[0]) as page:
+        async with engine.open(PAGES[0]) as page:
             return await forced_turns(page), engine.fell_back
 
     async def right_and_wrong():

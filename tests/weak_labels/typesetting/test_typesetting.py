@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pagefork import PageforkError
+from pagefork.formats.katex import TOKEN
 from pagefork.formats.table import from_html
 from pagefork.page import FURNITURE
 from pagefork.reading.skipped import Skipped
 from pagefork.weak_labels.corpus.inputs import PaperInput
-from pagefork.weak_labels.mathematics.latex import TOKEN
 from pagefork.weak_labels.typesetting.check import NOT_AS_TYPED, TextCheck
 from pagefork.weak_labels.typesetting.documents import find_documents, read_document
 from pagefork.weak_labels.typesetting.fonts import scripts_in

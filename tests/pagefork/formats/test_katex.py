@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pagefork.formats.katex import letters, renders, spell
 from pagefork.formats.symbols import IN_MATH, IN_TEXT
-from pagefork.weak_labels.mathematics.latex import letters, renders, spell
 from pagefork.weak_labels.mathematics.tidy import tidy
 
 KATEX = Path("/usr/share/javascript/katex/katex.js")

@@ -1,0 +1,32 @@
+"""A run shows its shares of the pages as sheets, caches their features apart, and says so in its export."""
+
+import pytest
+
+from pagefork import PageforkError
+from pagefork.model.card import Card
+from pagefork.training.config import read_config
+from tests.support.workers import assert_same, train
+
+
+def config_of(dataset, output, **settings):
+    places = {"dataset": str(dataset), "output": str(output), "wandb": "disabled"}
+    return read_config("tiny", places | {"steps": 2, "image_px": 512, "packing": False, "global_batch": 4} | settings)
+
+
+def test_sheets_take_fewer_tokens_and_never_a_whole_pages_cached_features(examples_dataset, tmp_path):
+    cache, shares = {"feature_cache": str(tmp_path / "features")}, {"cropped": 0.5, "squeezed": 0.4}
+    whole = train(config_of(examples_dataset, tmp_path / "whole", **cache))
+    sheets = train(config_of(examples_dataset, tmp_path / "sheets", **shares))
+    assert sum(line["tokens"] for line in sheets) < sum(line["tokens"] for line in whole)
+    assert_same(train(config_of(examples_dataset, tmp_path / "cached", **shares, **cache)), sheets)
+    assert Card.load(tmp_path / "whole/model").sheets == ()
+    assert Card.load(tmp_path / "sheets/model").sheets == ("cropped", "squeezed")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"cropped": 0.6, "squeezed": 0.4}, "may add up to"), ({"cropped": 0.5, "objective": "sequential"}, "a branch")],
+)
+def test_some_pages_stay_whole_and_crops_need_branches(settings, cause):
+    with pytest.raises(PageforkError, match=cause):
+        config_of("d", "o", **settings)
