@@ -11,12 +11,15 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
+import torch
 from parts import held_out
 from parts.corpus import DATA, add_corpus_arguments, labelled_corpus, pagefork
 from parts.reading import read_pages
@@ -27,7 +30,10 @@ from pagefork.dataset.labels import key, read
 from pagefork.evaluation import markdown, pairs
 from pagefork.evaluation.scores import Scores, compare
 from pagefork.evaluation.text.score import score_text
+from pagefork.model.backbone import load_model
 from pagefork.model.card import DEFAULT_MODEL
+from pagefork.model.codec import Codec
+from pagefork.serving.engines.local import stream
 from pagefork.storage.hub import find_model
 
 _SETS = {
@@ -36,7 +42,8 @@ _SETS = {
     "images": Options(no_text_layer=True),
     "dpbench": Options(no_text_layer=True),
 }
-_SYSTEMS = ("untrained", "trained")
+# The last two are the trained model with its weights rounded as a GPU's engines round them, and with no drafts.
+_SYSTEMS = ("untrained", "trained", "bf16", "no-drafts")
 _PAPER_PAGES, _DPBENCH_PAGES = 20, 30
 _RECOMBINE = Path(__file__).resolve().parents[1] / "scripts/recombine.py"
 
@@ -61,12 +68,15 @@ def main() -> None:
     with labelled_corpus(args, args.output / "papers") as papers:
         sets = _page_sets(args, Dataset(str(papers)))
         for system in [args.only] if args.only else _SYSTEMS:
-            model = find_model(DEFAULT_MODEL) if system == "untrained" else args.model or _train(args.output, papers)
-            for name in args.sets:
+            for name in args.sets if system in _SYSTEMS[:2] else {"papers"} & set(args.sets):
                 cache = args.output / "features" if _SETS[name].no_text_layer else None
-                read_pages(model, sets[name].files, args.output / system / name, _SETS[name], cache)
+                model, results = _model(system, args, papers), args.output / system / name
+                with patch.object(stream, "propose", lambda *_: ()) if system == "no-drafts" else nullcontext():
+                    read_pages(model, sets[name].files, results, _SETS[name], cache)
     for name in () if args.only else args.sets:
-        result[name] = _report(sets[name], *(args.output / system / name for system in _SYSTEMS))
+        result[name] = _report(sets[name], args.output / "untrained" / name, args.output / "trained" / name)
+        for system in _SYSTEMS[2:] if name == "papers" else ():
+            result[system] = _report(sets[name], args.output / "trained" / name, args.output / system / name)
     print(json.dumps(result, indent=None if args.json else 2))
 
 
@@ -84,15 +94,28 @@ def _page_sets(args: argparse.Namespace, papers: Dataset) -> dict[str, PageSet]:
     }
 
 
+def _model(system: str, args: argparse.Namespace, papers: Path) -> Path:
+    if system == "untrained":
+        return find_model(DEFAULT_MODEL)
+    trained = args.model or _train(args.output, papers)
+    if system == "bf16" and not (rounded := args.output / "bf16/model").exists():
+        load_model(trained, torch.bfloat16).save_pretrained(rounded)
+        Codec.load(trained).save(rounded)
+    return rounded if system == "bf16" else trained
+
+
 def _train(output: Path, papers: Path) -> Path:
     """These are the README's commands, with the held-out papers left out."""
+    if (model := output / "run/model").exists():
+        return model
     left_out = "--exclude-pages", output / "held-out.txt"
     if not (sources := output / "recombined").exists():
         subprocess.run([sys.executable, _RECOMBINE, papers, "-o", sources, *left_out], check=True)
     pagefork("label", sources, "-o", output / "formulas")
     datasets = "--dataset", output / "formulas", "--weight", 3, "--dataset", papers, "--weight", 2
-    pagefork("train", "granite-docling-cpu", *datasets, *left_out, "--output", output / "run")
-    return output / "run/model"
+    kinds = "--pages-with", "formula", "--pages-with", "tabular"
+    pagefork("train", "granite-docling-cpu", *datasets, *left_out, *kinds, "--output", output / "run")
+    return model
 
 
 def _against_labels(truth: Path, results: Path) -> Scores:
@@ -129,11 +152,11 @@ def _against_dpbench(data: Path, pdfs: Sequence[Path], results: Path) -> Scores:
     return markdown.score_markdown(pairs.pair(truth, markdown.read_texts(_as_markdown(results), is_truth=False)))
 
 
-def _report(pages: PageSet, untrained: Path, trained: Path) -> dict[str, Any]:
-    """Each score of the untrained model, what training adds to it, and the paired 95% interval of that."""
-    differences = compare(pages.score(trained), pages.score(untrained))
+def _report(pages: PageSet, before: Path, after: Path) -> dict[str, Any]:
+    """Each score before, its change, and the paired 95% interval of that change."""
+    differences = compare(pages.score(after), pages.score(before))
     report: dict[str, Any] = {name: [round(each, 4) for each in own] for name, own in differences.items()}
-    for folder in (untrained, trained):
+    for folder in (before, after):
         results = [json.loads((folder / f"{file.stem}.json").read_bytes()) for file in pages.files]
         report[folder.parent.name] = {"repairs": repair_totals(each.get("repairs", ()) for each in results)}
         if all("cpu_s" in each for each in results):

@@ -114,7 +114,7 @@ def _shapes_of(page: Page, image: Image.Image, pdf: Path, grammar: Grammar) -> S
         # A block is as long as the label that it overlaps most, and an inline formula as the layer's reading of it.
         read = (
             region if is_inline else max(page.blocks, key=lambda block: block.bbox.iou(region.bbox))
-            for region, _, _, is_inline in asked
+            for region, _, _, is_inline, _ in asked
         )
         branches = [len(grammar.branch_tokens(replace(each, content=each.content or ""))) for each in read]
         return scan._replace(branches=branches, sheet=_tokens_of(sheet), is_given=True)

@@ -10,7 +10,7 @@ from PIL import Image
 from pagefork.events import RepairCount, Usage
 from pagefork.formats import table
 from pagefork.model.tree import Tokens
-from pagefork.page import Region
+from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink, words_in
 
 TRIES = 3  # How often a page is tried if its replica dies.
@@ -24,6 +24,7 @@ class Hint(NamedTuple):
     is_known: bool  # If so, the block needs no branch. Otherwise the content is a draft for its branch.
     printed: str = ""  # The layer's characters in its box, against which a reading from a sheet is checked.
     is_inline: bool = False  # Whether it is a formula within another block. Those are read only from a sheet.
+    hidden: Sequence[Box] = ()  # The strokes of other words that reach into its box, which its crop must not show.
 
 
 class KnownWords(NamedTuple):

@@ -37,12 +37,16 @@ class Sheet(NamedTuple):
     frame: Size
     size: Size  # The corner of the frame that holds the pieces, in whole tiles.
 
-    def draw(self, page: Image.Image) -> Image.Image:
-        """The whole frame. `page` may have any scale."""
+    def draw(self, page: Image.Image, hidden: Sequence[Sequence[Box]] = ()) -> Image.Image:
+        """The whole frame. `page` may have any scale. `hidden` has, for each piece, boxes of the page to make white."""
         frame, scale = Image.new("RGB", self.frame, "white"), np.divide(page.size, self.page).tolist()
-        for source, (x0, y0, x1, y1) in self.pieces:
+        for index, (source, (x0, y0, x1, y1)) in enumerate(self.pieces):
             window = source.scaled(*scale) & Box(0, 0, *page.size)
-            frame.paste(page.resize((int(x1 - x0), int(y1 - y0)), Image.Resampling.LANCZOS, window), (int(x0), int(y0)))
+            piece = page.resize((int(x1 - x0), int(y1 - y0)), Image.Resampling.LANCZOS, window).convert("RGB")
+            for box in hidden[index] if hidden else ():
+                left, top, right, bottom = np.subtract(_grown(box.scaled(*self.page), 1), source[:2] * 2).tolist()
+                piece.paste("white", (int(left), int(top), int(right), int(bottom)))
+            frame.paste(piece, (int(x0), int(y0)))
         return frame
 
     def shown(self, frame: Image.Image) -> Fitted:

@@ -24,6 +24,7 @@ class Block:
     cohesion: float | None = None  # That in its extent, for a block that it found.
     has_picture_of_text: bool = False
     is_sideways: bool = False
+    is_sure_outside_formulas: bool = False  # Whether its unnamed characters are all in formulas that will be read.
     # The rest is its content, which is the model's until the merge writes the layer's.
     content: str | None = None
     cells: table.Rows | None = None  # A table has these in place of content.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pagefork.api.options import Options
 from pagefork.layout.analysis import Analysis
-from pagefork.layout.cleaning import is_certain
+from pagefork.layout.cleaning import is_certain, lacks_unicode
 from pagefork.layout.prediction import SURE
-from pagefork.page import FURNITURE, Box, Route
+from pagefork.page import FURNITURE, OCR_FONT, Box, Route
 from pagefork.reading.paragraphs import paragraphs
 from pagefork.serving.analysis.block import Block
 from pagefork.serving.analysis.merge.inline import Inline, hard_formulas
@@ -26,23 +26,36 @@ class Plan(NamedTuple):
     inline: Sequence[Inline] = ()  # The formulas within those blocks that it must read too.
 
 
-def plan_page(page: Analysis, blocks: Sequence[Block]) -> Plan:
+def plan_page(page: Analysis, blocks: Sequence[Block], inline: Sequence[Inline] = ()) -> Plan:
     """`blocks` are the layout model's, on the upright page."""
     pictured = sum(page.in_fractions(block.bbox).area for block in blocks if block.has_picture_of_text)
     if pictured > _MAX_PICTURED:
         return Plan("model", _PICTURE)
     if any(map(_is_picture_in_doubt, blocks)):
         return Plan("model", "a picture in doubt")
-    if reason := _first_need(blocks):
-        return Plan("model", reason, [piece for block in blocks for piece in _paragraphs_of(block, page)])
+    if reason := _FORMULA if inline else _first_need(blocks):
+        pieces = [piece for block in blocks for piece in _paragraphs_of(block, page)]
+        return Plan("model", reason, pieces, inline=inline)
     return Plan("text_layer", None, blocks)
 
 
-def with_inline_formulas(plan: Plan, options: Options) -> Plan:
-    """For a model that reads sheets. Any other would need the whole page for them."""
-    known = (block for block in plan.blocks if options.wants(block.category) and not need_of(block))
-    inline = [formula for block in known if not block.is_sideways for formula in hard_formulas(block)]
-    return plan._replace(route="model", reason=plan.reason or _FORMULA, inline=inline) if inline else plan
+def inline_formulas(blocks: Sequence[Block], options: Options) -> list[Inline]:
+    """Those that a model that reads sheets is asked about. Any other model would need the whole page for them.
+
+    If they hold all of a block's unnamed characters, they are read in place of the block.
+    """
+    found: list[Inline] = []
+    for block in blocks:
+        formulas = hard_formulas(block) if options.wants(block.category) and not block.is_sideways else []
+        if formulas and need_of(block) == _FONT:
+            inside = {span for formula in formulas for span in formula.spans}
+            unsure = (span for word in block.words if not is_certain(word) for span in word.spans)
+            block.is_sure_outside_formulas = all(
+                not span.is_doubtful and span.font != OCR_FONT and (span in inside or not lacks_unicode(span.text))
+                for span in unsure
+            )
+        found += [] if need_of(block) else formulas
+    return found
 
 
 def plan_without_model(page: Analysis, blocks: Sequence[Block]) -> Plan:
@@ -67,7 +80,7 @@ def need_of(block: Block) -> str | None:
         return _FORMULA
     if block.has_picture_of_text:
         return _PICTURE
-    if not all(map(is_certain, block.words)):
+    if not (block.is_sure_outside_formulas or all(map(is_certain, block.words))):
         return _FONT
     return _TABLE if block.category == "tabular" and (block.score or 0) < SURE else None
 

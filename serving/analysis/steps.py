@@ -25,7 +25,7 @@ from pagefork.serving.analysis.categories import order_captions, refine_categori
 from pagefork.serving.analysis.hints import given_layout, known_words
 from pagefork.serving.analysis.merge.page import merge
 from pagefork.serving.analysis.merge.readings import with_readings
-from pagefork.serving.analysis.plan import Plan, plan_page, plan_without_model, with_inline_formulas
+from pagefork.serving.analysis.plan import Plan, inline_formulas, plan_page, plan_without_model
 from pagefork.serving.analysis.result import result
 from pagefork.serving.analysis.structure import with_structure
 from pagefork.serving.handover import ModelAnswer, ModelTask
@@ -72,9 +72,8 @@ def analyse(
         plan = Plan("model", "a scan")
     else:
         upright = analysis.turned(answer.turns)
-        plan = plan_page(upright, merge(upright, weights))
-        if models.reads_crops and not is_long(*image.size):
-            plan = with_inline_formulas(plan, options)
+        blocks, has_sheet = merge(upright, weights), models.reads_crops and not is_long(*image.size)
+        plan = plan_page(upright, blocks, inline_formulas(blocks, options) if has_sheet else ())
         if plan.route == "text_layer":
             return _ended(upright, plan, answer, image, options, structure)
     layout = given_layout(plan, upright, options) if plan.blocks and not is_long(*image.size) else ()

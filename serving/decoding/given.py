@@ -66,7 +66,7 @@ class GivenReader:
             if not (hint := hints[block.region.id]).is_inline and misread(block, hint) <= MAX_MISREAD:
                 self._on_region(on_page(block).region)
 
-        frame = await asyncio.to_thread(sheet.draw, self._image)
+        frame = await asyncio.to_thread(sheet.draw, self._image, [hint.hidden for hint in asked])
         moved = [hint._replace(region=replace(hint.region, bbox=sheet.to_sheet(hint.region.bbox))) for hint in asked]
         found = await self._branches(sheet.shown(frame), await asyncio.to_thread(Ink, frame), moved, announce)
         return {number: on_page(block) for number, block in found.items()}

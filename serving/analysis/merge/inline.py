@@ -1,19 +1,21 @@
 """Finds the inline formulas whose structure the text layer cannot give, and puts the large model's readings in place.
 
-The layer has a formula's characters, so a reading counts only if it has the same letters and digits, and loses no sign.
+The layer has a formula's characters, so a reading counts only if it has the same letters and digits, loses no sign
+and adds no accent.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pagefork.formats.inline_math import FUNCTIONS, Piece
+from pagefork.formats.inline_math import FUNCTIONS, Piece, spans_of
 from pagefork.formats.katex import letters, renders, spell
 from pagefork.formats.spelling import spelled
 from pagefork.layout.cleaning import lacks_unicode
-from pagefork.page import Box, bounds
+from pagefork.page import Box, Span, bounds
 from pagefork.reading.big_signs import is_big_sign
 from pagefork.reading.fonts import MATH_FONT
 from pagefork.serving.analysis.block import Block
@@ -22,6 +24,7 @@ from pagefork.serving.analysis.merge.prose import Place
 from pagefork.serving.analysis.problems import Kind
 
 _STACKED = re.compile(r"\\(frac|sqrt|surd)")
+_ACCENT = re.compile(r"\\(hat|tilde|bar|d+ot|check|breve|acute|grave)\b")
 _WIDEST_GAP = 1.2  # In ems. A formula may have a quad in it.
 _SHARED = 0.3  # Two runs are one formula if this much of the smaller lies in the other.
 
@@ -33,6 +36,10 @@ class Inline(NamedTuple):
     @property
     def bbox(self) -> Box:
         return _box(place for run in self.runs for place in run)
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return spans_of([place.piece for run in self.runs for place in run])
 
     @property
     def latex(self) -> str:
@@ -80,7 +87,7 @@ def _runs(places: Sequence[Place]) -> Iterator[list[Place]]:
     """Each run of pieces that lie side by side, with some mathematics and no word."""
     runs: list[list[Place]] = [[]]
     for place in places:
-        if not place.piece.spans or _is_word(place.piece):
+        if not place.piece.spans or _is_word(place.piece) or _is_broken(place.piece):
             runs.append([])
         elif runs[-1] and _goes_on(runs[-1], place):
             runs[-1].append(place)
@@ -98,6 +105,12 @@ def _is_word(piece: Piece) -> bool:
         return False
     words = re.findall(r"[^\W\d_]+", "".join(span.text for span in piece.spans))
     return any(word not in FUNCTIONS and (len(word) > 1 or (word in "aAI" and piece.is_spaced)) for word in words)
+
+
+def _is_broken(piece: Piece) -> bool:
+    """Whether it runs over the end of a line, so that no box holds it alone."""
+    first, last = piece.spans[0].bbox, piece.spans[-1].bbox
+    return last.y0 > first.y0 and last.x0 < first.x0 - first.height
 
 
 def _goes_on(run: Sequence[Place], place: Place) -> bool:
@@ -121,7 +134,9 @@ def _is_sound(latex: str, pieces: Sequence[Piece]) -> bool:
     read, printed = spell(latex), "".join(span.text for span in dict.fromkeys(s for p in pieces for s in p.spans))
     lost = Counter(re.findall("[-=+<>]", printed.replace("−", "-"))) - Counter(read.replace("≠", "="))
     is_one_line = latex.strip() and not latex.startswith((r"\begin{aligned}", r"\begin{gathered}"))
-    return bool(is_one_line) and renders(latex) and sorted(letters(read)) == sorted(letters(printed)) and not lost
+    accents = sum(unicodedata.category(char) in ("Mn", "Sk", "Lm") for char in unicodedata.normalize("NFD", printed))
+    is_same = sorted(letters(read)) == sorted(letters(printed)) and len(_ACCENT.findall(latex)) <= accents
+    return bool(is_one_line) and renders(latex) and is_same and not lost
 
 
 def _as_prose(latex: str, last: Piece) -> str:
