@@ -114,7 +114,7 @@ def _train(output: Path, papers: Path) -> Path:
     pagefork("label", sources, "-o", output / "formulas")
     datasets = "--dataset", output / "formulas", "--weight", 3, "--dataset", papers, "--weight", 2
     kinds = "--pages-with", "formula", "--pages-with", "tabular"
-    pagefork("train", "granite-docling-cpu", *datasets, *left_out, *kinds, "--output", output / "run")
+    pagefork("train", "granite-docling-sheets", *datasets, *left_out, *kinds, "--output", output / "run")
     return model
 
 

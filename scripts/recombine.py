@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", metavar="DATASET")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a new folder")
-    parser.add_argument("--papers", type=int, default=90, help="each has about four pages (default: %(default)s)")
+    parser.add_argument("--papers", type=int, default=120, help="each has about four pages (default: %(default)s)")
     parser.add_argument("--exclude-pages", type=Path, help="a file of pages to take nothing from, one name a line")
     args = parser.parse_args()
     left_out = args.exclude_pages.read_text().splitlines() if args.exclude_pages else []

@@ -1,10 +1,13 @@
 """A run shows its shares of the pages as sheets, caches their features apart, and says so in its export."""
 
+import sys
+
 import pytest
 
-from pagefork import PageforkError
+from pagefork import Dataset, PageforkError
 from pagefork.model.card import Card
 from pagefork.training.config import read_config
+from tests.support.samples import ROOT, label, run
 from tests.support.workers import assert_same, train
 
 
@@ -30,3 +33,11 @@ def test_sheets_take_fewer_tokens_and_never_a_whole_pages_cached_features(exampl
 def test_some_pages_stay_whole_and_crops_need_branches(settings, cause):
     with pytest.raises(PageforkError, match=cause):
         config_of("d", "o", **settings)
+
+
+def test_recombined_papers_are_labelled_with_the_formulas_that_they_took(examples_dataset, tmp_path):
+    run(sys.executable, ROOT / "scripts/recombine.py", examples_dataset, "-o", tmp_path / "sources", "--papers", "3")
+    dense, known = label(tmp_path / "sources/recombined-2.tex"), list(Dataset(examples_dataset).labels())
+    printed = " ".join(block.content or "" for page in known for block in page.blocks)
+    formulas = [block.content for block in dense.pages[0][0].blocks if block.category == "formula"]
+    assert len(formulas) >= 10 and all(formula in printed for formula in formulas)
