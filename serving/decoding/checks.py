@@ -9,8 +9,8 @@ from pagefork.formats.latex import INLINE_MATH
 from pagefork.page import Region
 from pagefork.serving.handover import DecodedBlock, Hint
 
-# The share of a crop's letters and digits that may differ. Some fonts name a large bracket as a letter.
-MAX_MISREAD = 0.15
+# The share of a crop's letters and digits that may differ. On held-out papers, a right reading seldom has any.
+MAX_MISREAD = 0.05
 
 
 def misread(block: DecodedBlock, hint: Hint, others: Iterable[DecodedBlock] = ()) -> float:

@@ -12,8 +12,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pagefork.formats.inline_math import FUNCTIONS, Piece, spans_of
-from pagefork.formats.katex import letters, renders, spell
+from pagefork.formats.katex import TOKEN, letters, renders, spell
 from pagefork.formats.spelling import spelled
+from pagefork.formats.symbols import SYMBOLS, SYNONYMS
 from pagefork.layout.cleaning import lacks_unicode
 from pagefork.page import Box, Span, bounds
 from pagefork.reading.big_signs import is_big_sign
@@ -25,6 +26,8 @@ from pagefork.serving.analysis.problems import Kind
 
 _STACKED = re.compile(r"\\(frac|sqrt|surd)")
 _ACCENT = re.compile(r"\\(hat|tilde|bar|d+ot|check|breve|acute|grave)\b")
+# The layer writes these for signs that have other names too, or that are parts of a larger one.
+_PARTS = {rf"\{name}" for name in "cdot ldots surd mid | backslash setminus prime neq circ".split()}  # noqa: SIM905
 _WIDEST_GAP = 1.2  # In ems. A formula may have a quad in it.
 _SHARED = 0.3  # Two runs are one formula if this much of the smaller lies in the other.
 
@@ -131,12 +134,21 @@ def _is_hard(pieces: Sequence[Piece]) -> bool:
 
 
 def _is_sound(latex: str, pieces: Sequence[Piece]) -> bool:
-    read, printed = spell(latex), "".join(span.text for span in dict.fromkeys(s for p in pieces for s in p.spans))
-    lost = Counter(re.findall("[-=+<>]", printed.replace("−", "-"))) - Counter(read.replace("≠", "="))
-    is_one_line = latex.strip() and not latex.startswith((r"\begin{aligned}", r"\begin{gathered}"))
+    if not (latex.strip() and renders(latex)) or latex.startswith((r"\begin{aligned}", r"\begin{gathered}")):
+        return False
+    printed = "".join(span.text for span in dict.fromkeys(spans_of(pieces)))
     accents = sum(unicodedata.category(char) in ("Mn", "Sk", "Lm") for char in unicodedata.normalize("NFD", printed))
-    is_same = sorted(letters(read)) == sorted(letters(printed)) and len(_ACCENT.findall(latex)) <= accents
-    return bool(is_one_line) and renders(latex) and is_same and not lost
+    return (
+        sorted(letters(spell(latex))) == sorted(letters(printed))
+        and not _symbols(as_latex(pieces)) - _symbols(latex)
+        and len(_ACCENT.findall(latex)) <= accents
+    )
+
+
+def _symbols(latex: str) -> Counter[str]:
+    """Its signs and its named letters, among which two forms of one letter differ."""
+    tokens = (SYNONYMS.get(token, token) for token in TOKEN.findall(latex.replace(r"\neq", "=")))
+    return Counter(token for token in tokens if token in "-=+<>" or (token in SYMBOLS and token not in _PARTS))
 
 
 def _as_prose(latex: str, last: Piece) -> str:
