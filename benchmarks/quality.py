@@ -119,12 +119,12 @@ def _train(output: Path, papers: Path) -> Path:
 
 
 def _against_labels(truth: Path, results: Path) -> Scores:
-    paired = pairs.pair(read(str(truth), is_truth=True), read(str(results), is_truth=False))
+    paired = pairs.pair(read(str(truth), is_truth=True), read(_as_markdown(results), is_truth=False))
     return score_text(paired, with_cdm=True)
 
 
 def _as_markdown(results: Path) -> str:
-    """Other people's truth is Markdown, so that is what is scored."""
+    """Every system is scored by its Markdown."""
     (folder := results.with_name(f"{results.name}-markdown")).mkdir(exist_ok=True)
     for file in results.glob("*.json"):
         (folder / f"{file.stem}.md").write_text(Document.load(file).to_markdown())

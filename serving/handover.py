@@ -64,6 +64,7 @@ class DecodedBlock(NamedTuple):
     path: Tokens = ()  # All that the model saw and wrote after the prompt, with the stop token.
     fault: str | None = None  # Why the first try was stopped, if it was.
     is_whole: bool = True  # False if the content was cut off, since no try ended by itself.
+    is_doubted: bool = False  # Whether a formula from a sheet differs from the text layer, or does not render.
     is_from_ink: bool = False  # Whether the box came from the ink, so that the category is only a guess.
     is_read: bool = True  # False if the model was not asked for the content.
     table_parts: Sequence[Region] | None = None  # The rows, columns and cells that a detector found in a table.

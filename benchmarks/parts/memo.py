@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
 
 from pagefork.model.backbone import image_features
-from pagefork.model.codec import Codec
+from pagefork.model.codec import Codec, Fitted, View
 from pagefork.serving.engines.interface import Choice, OpenPage, Request
 from pagefork.serving.engines.local import LocalEngine
 from pagefork.serving.engines.local.page import CachedPage, prefill
@@ -37,7 +36,7 @@ class MemoEngine:
         return engine
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_MemoPage"]:
+    async def open(self, image: View) -> AsyncIterator["_MemoPage"]:
         file = self._folder / f"{_name(image)}.choices"
         memo = _load(file)
         known, opened, turn = len(memo), list[OpenPage](), asyncio.Lock()
@@ -92,7 +91,8 @@ def _key(request: Request) -> int:
     return hash((request.tokens, request.allowed or (), request.stops if request.min_tokens > 0 else ()))
 
 
-def _name(image: Image.Image) -> str:
+def _name(view: View) -> str:
+    image = view.pixels if isinstance(view, Fitted) else view
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
 
 
@@ -100,7 +100,7 @@ class _CachedTowerEngine(LocalEngine):
     def keep_features_in(self, folder: Path) -> None:
         self._folder = folder
 
-    def _read_prompt(self, image: Image.Image) -> CachedPage:
+    def _read_prompt(self, image: View) -> CachedPage:
         prompt = self.codec.prompt(image)
         file = self._folder / f"{_name(image)}.features"
         if not file.exists():

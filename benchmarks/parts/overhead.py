@@ -15,7 +15,7 @@ from PIL import Image
 
 from pagefork import Client, parse
 from pagefork.model.card import DEFAULT_MODEL
-from pagefork.model.codec import Codec
+from pagefork.model.codec import Codec, View
 from pagefork.model.tree import TokenTree
 from pagefork.pipelines.cluster import ray_cluster
 from pagefork.serving.decoding.model import Model
@@ -38,7 +38,8 @@ class _FreeEngine:
         }
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_Recital"]:
+    async def open(self, image: View) -> AsyncIterator["_Recital"]:
+        assert isinstance(image, Image.Image), "the default model is shown no sheets"
         yield self._pages.get(_mark(image)) or _Recital(TokenTree(()))
 
     async def check_health(self) -> None: ...
@@ -81,7 +82,9 @@ def measure(sample: Sequence[Sample]) -> dict[str, Any]:
         port = free.getsockname()[1]
     with ray_cluster(), patch.object(tiers, "Replica", Replica):
         client = Client("http://{}:{}".format(*app.listen("127.0.0.1", port)))
-        app.deploy("", "", ServiceSettings(Weights("free", "", ""), 128, None), app.Replicas(1, 1, {"num_cpus": 0}))
+        app.deploy(
+            DEFAULT_MODEL, "", ServiceSettings(Weights("free", "", ""), 128, None), app.Replicas(1, 1, {"num_cpus": 0})
+        )
         try:
             routes = {each.pdf: parse(each.pdf, effort="fast").pages[0].route_reason for each in sample}
             kinds = {"plain": [pdf for pdf in routes if not routes[pdf]], "pdf": [pdf for pdf in routes if routes[pdf]]}

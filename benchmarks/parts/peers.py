@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText
 
+from pagefork.model.codec import View
 from pagefork.model.tree import Tokens
 from pagefork.serving.engines.interface import Choice, Request
 
@@ -28,7 +29,7 @@ class LibraryEngine:
             self._model = self._model.to("cuda", torch.bfloat16) if torch.cuda.is_available() else self._model
 
     @asynccontextmanager
-    async def open(self, image: Image.Image) -> AsyncIterator["_Recording"]:
+    async def open(self, image: View) -> AsyncIterator["_Recording"]:
         pixels = self.codec.fit(image)
         yield _Recording(await self._in_vllm(self._llm, pixels) if self._llm else self._in_transformers(pixels))
 

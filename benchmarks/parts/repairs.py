@@ -8,7 +8,7 @@ from pagefork.api.options import REPAIR_NAMES
 
 def repair_totals(pages: Iterable[Iterable[tuple[str, int, int]]]) -> dict[str, dict[str, int]]:
     """Takes each page's `RepairCount`s."""
-    totals = {name: {"tried": 0, "helped": 0} for name in REPAIR_NAMES}
+    totals = {name: {"tried": 0, "helped": 0} for name in (*REPAIR_NAMES, "misread-crop")}
     for name, tried, helped in chain.from_iterable(pages):
         totals[name]["tried"] += tried
         totals[name]["helped"] += helped

@@ -1,6 +1,7 @@
 """Everything about a model except its weights: how a page becomes tokens, and how tokens become a page."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,7 +48,10 @@ class Codec:
 
     @cached_property
     def markup(self) -> Markup:
-        return MARKUPS[self.card.markup].build(self.processor.tokenizer)
+        """It has a tokenizer of its own. Encoding a page's text switches that to split special tokens, which would
+        break a prompt that another thread is making.
+        """
+        return MARKUPS[self.card.markup].build(deepcopy(self.processor.tokenizer))
 
     @property
     def repairs(self) -> Sequence[str]:

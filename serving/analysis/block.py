@@ -44,6 +44,8 @@ class Block:
             block.content, block.cells = (None, table.from_html(region.content)) if is_table else (region.content, None)
         if decoded.fault:
             block.problem = Problem(Kind.REWRITTEN if decoded.is_whole else Kind.INCOMPLETE, decoded.fault)
+        elif decoded.is_doubted:
+            block.problem = Problem(Kind.MISREAD_FORMULA)
         return block
 
     @cached_property

@@ -14,6 +14,7 @@ class Kind(Enum):
     UNCONFIRMED = "has a font in doubt, which no model has read"
     OCR_WORDS = "has the words of the scan's OCR layer"
     OCR_DISAGREES = "disagrees with the scan's OCR layer"
+    MISREAD_FORMULA = "is a formula that differs from the text layer, or does not render"
     UNREAD_FORMULA = "is a formula that the model did not read"
     UNREAD_PICTURE = "is a picture that may hold text, which no model has read"
     UNREAD_MARK = "has ink that is not in its text, at ({place})"

@@ -1,7 +1,7 @@
 """Checks a reading of a crop. On a sheet a branch may read the crop beside its own, and read that well."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pagefork.formats import table
 from pagefork.formats.katex import letters, renders, spell
@@ -9,8 +9,10 @@ from pagefork.formats.latex import INLINE_MATH
 from pagefork.page import Region
 from pagefork.serving.handover import DecodedBlock, Hint
 
-# The share of a crop's letters and digits that may differ. On held-out papers, a right reading seldom has any.
-MAX_MISREAD = 0.05
+# These are shares of a crop's letters and digits. On held-out papers a right reading had none that differed, and a
+# second reading seldom mended a slip, though it tripled the page's time.
+MAX_MISREAD = 0.3  # A crop with more is read again,
+_DOUBTED = 0.05  # and a formula with more has a problem.
 
 
 def misread(block: DecodedBlock, hint: Hint, others: Iterable[DecodedBlock] = ()) -> float:
@@ -26,13 +28,10 @@ def misread(block: DecodedBlock, hint: Hint, others: Iterable[DecodedBlock] = ()
     return max((printed - read).total(), (read - printed).total()) / max(printed.total(), read.total(), 1)
 
 
-def better_of(from_sheet: DecodedBlock, from_page: DecodedBlock, hint: Hint) -> DecodedBlock:
-    """The reading that is closer to the layer. If both say the same, it is the layer that is wrong."""
-    best = min(from_page, from_sheet, key=lambda block: misread(block, hint))
-    is_confirmed = _is_usable(best) and _letters(from_sheet.region) == _letters(from_page.region)
-    if best.fault or is_confirmed or misread(best, hint) <= MAX_MISREAD or hint.region.category != "formula":
-        return best  # The merge judges the words of prose and of tables.
-    return best._replace(fault="disagreed with the text layer" if _is_usable(best) else "did not render")
+def best_of(readings: Sequence[DecodedBlock], hint: Hint) -> DecodedBlock:
+    """The one that is closest to the layer. The merge judges prose and tables, so only a formula is doubted here."""
+    best = min(readings, key=lambda block: misread(block, hint))
+    return best._replace(is_doubted=hint.region.category == "formula" and misread(best, hint) > _DOUBTED)
 
 
 def _is_usable(block: DecodedBlock) -> bool:

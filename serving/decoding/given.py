@@ -19,7 +19,7 @@ from pagefork.model.tree import Tokens
 from pagefork.page import Box
 from pagefork.reading.ink import Ink
 from pagefork.serving.decoding.branch import BranchWriter
-from pagefork.serving.decoding.checks import MAX_MISREAD, better_of, misread
+from pagefork.serving.decoding.checks import MAX_MISREAD, best_of, misread
 from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.engines.interface import OpenPage
 from pagefork.serving.handover import DecodedBlock, Hint
@@ -45,11 +45,11 @@ class GivenReader:
         blocks = [hint for hint in layout if not hint.is_inline]
         left = [hint._replace(is_known=True) if hint.region.id in sound else hint for hint in blocks]
         second = await self._from_page(left) if not all(hint.is_known for hint in left) else {}
-        chosen = {n: better_of(first[n], second[n], layout[n]) for n in first.keys() & second.keys()}
-        if chosen:
-            helped = sum(block.region.content != first[n].region.content for n, block in chosen.items())
-            self.repairs.append(RepairCount("misread-crop", len(chosen), helped))
-        return [block for _, block in sorted((first | second | chosen).items())]
+        chosen = {n: best_of([each[n] for each in (second, first) if n in each], layout[n]) for n in first}
+        if again := first.keys() & second.keys():
+            helped = sum(chosen[n].region.content != first[n].region.content for n in again)
+            self.repairs.append(RepairCount("misread-crop", len(again), helped))
+        return [block for _, block in sorted((second | chosen).items())]
 
     async def _from_sheet(self, asked: Sequence[Hint]) -> Readings:
         """There are no readings if the crops fit on no sheet, even without the inline formulas."""

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from pagefork.model.card import Card
 from pagefork.model.codec import Codec
 from pagefork.model.families import FAMILIES, family_named
 from pagefork.model.markups import MARKUPS
-from tests.support.samples import ROOT, noise
+from tests.support.samples import BLOCKS, ROOT, noise
 
 
 @pytest.fixture(params=[*FAMILIES, "granite"])
@@ -53,3 +54,13 @@ def test_an_unknown_family_and_a_markup_that_the_family_lacks_are_named(random_q
     (folder / "config.json").write_text('{"model_type": "llava"}')
     with pytest.raises(PageforkError, match="is a llava model; supported are idefics3, "):
         Codec.load(folder)
+
+
+def test_a_prompt_is_whole_while_another_thread_encodes_text(random_model):
+    codec, image = Codec.load(random_model("idefics3")), noise(64, 64)
+    expected, grammar = codec.prompt(image).tokens, codec.markup.grammar
+    with ThreadPoolExecutor(1) as thread:
+        prompts = thread.submit(lambda: [codec.prompt(image).tokens for _ in range(100)])
+        while not prompts.done():
+            grammar.branch_tokens(BLOCKS[0])
+    assert set(prompts.result()) == {expected}

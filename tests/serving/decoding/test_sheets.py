@@ -11,6 +11,8 @@ from pagefork import Options, Page
 from pagefork.model.codec import Codec, Fitted
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
+from pagefork.serving.analysis.block import Block
+from pagefork.serving.analysis.problems import Kind
 from pagefork.serving.decoding.model import Model
 from pagefork.serving.engines.interface import Choice
 from pagefork.serving.handover import Hint, ModelTask
@@ -103,16 +105,18 @@ def test_a_squeezed_scan_is_served_as_in_training_and_its_boxes_are_on_the_page(
 def test_a_neighbour_or_a_formula_that_does_not_render_is_read_again_from_the_page(wrong, random_qwen):
     codec, right = taught(random_qwen, cropped=0.95)[0], [block.content for block in BLOCKS[1:]]
     found, streamed = answer(engine := Scripted(codec, Says(codec, wrong, right[1]), Says(codec, right[0])), LAYOUT)
-    assert [(block.region.content, block.fault) for block in found.blocks] == [(each, None) for each in right]
+    assert [(block.region.content, block.is_doubted) for block in found.blocks] == [(each, False) for each in right]
     assert engine.shown[1] is IMAGE and found.repairs == (("misread-crop", 1, 1),)
     assert sorted(region.content for region in streamed) == sorted(right)
 
 
-@pytest.mark.parametrize(("second", "fault"), [("y=x", "disagreed with the text layer"), ("T=2L+ab", None)])
-def test_two_readings_that_fail_are_a_problem_unless_they_agree(second, fault, random_qwen):
+@pytest.mark.parametrize("readings", [[r"T=2\pi\sqrt{l}"], ["T=2L+abc", "y=x"]])
+def test_a_slip_is_not_read_again_and_a_formula_that_still_differs_has_a_problem(readings, random_qwen):
     codec = taught(random_qwen, cropped=0.95)[0]
-    found, _ = answer(Scripted(codec, Says(codec, "T=2L+ab", "E=mc^{2}"), Says(codec, second)), LAYOUT)
-    assert (found.blocks[0].region.content, found.blocks[0].fault) == ("T=2L+ab", fault)
+    engine = Scripted(codec, Says(codec, readings[0], "E=mc^{2}"), Says(codec, *readings[1:]))
+    wrong, right = (Block.of(block, (1, 1)) for block in answer(engine, LAYOUT)[0].blocks)
+    assert (wrong.content, wrong.problem.kind, right.problem) == (readings[0], Kind.MISREAD_FORMULA, None)
+    assert len(engine.shown) == len(readings)
 
 
 def test_pictures_that_are_read_alike_are_read_again(random_qwen):
