@@ -31,7 +31,7 @@ def given_layout(plan: Plan, upright: Analysis, options: Options) -> list[Hint]:
         is_known, box = not (need_of(block) and options.wants(block.category)), upright.in_fractions(block.bbox)
         content = table.to_html(block.cells) if block.cells else block.content or ""
         region = Region(index, block.category, box if is_known else _around_its_ink(box, upright), index, content)
-        hints.append(Hint(region, is_known, "" if block.has_picture_of_text else block.text))
+        hints.append(Hint(region, is_known, "" if is_known or block.has_picture_of_text else block.text))
     for index, formula in enumerate(plan.inline, len(hints)):
         box, hidden = _apart_from_its_neighbours(formula, upright)
         hints.append(

@@ -10,7 +10,7 @@ from pagefork.page import Region
 from pagefork.serving.handover import DecodedBlock, Hint
 
 # These are shares of a crop's letters and digits. On held-out papers a right reading had none that differed, and a
-# second reading seldom mended a slip, though it tripled the page's time.
+# second reading seldom mended a slip, and cost all the time that sheets saved.
 MAX_MISREAD = 0.3  # A crop with more is read again,
 _DOUBTED = 0.05  # and a formula with more has a problem.
 

@@ -37,12 +37,16 @@ class Inline(NamedTuple):
     runs: list[list[Place]]  # The layer may have put a limit or a large sign on another line. The longest run is first.
 
     @property
+    def pieces(self) -> list[Piece]:
+        return [place.piece for run in self.runs for place in run]
+
+    @property
     def bbox(self) -> Box:
-        return _box(place for run in self.runs for place in run)
+        return bounds(span.bbox for span in self.spans)
 
     @property
     def spans(self) -> tuple[Span, ...]:
-        return spans_of([place.piece for run in self.runs for place in run])
+        return spans_of(self.pieces)
 
     @property
     def latex(self) -> str:
@@ -58,14 +62,15 @@ def hard_formulas(block: Block) -> list[Inline]:
             whole.runs.append(run)
         else:
             found.append(Inline(block, [run]))
-    return [each for each in found if _is_hard([place.piece for run in each.runs for place in run])]
+    return [each for each in found if _is_hard(each.pieces)]
 
 
 def with_formulas(block: Block, readings: Iterable[tuple[Inline, str]]) -> Block:
     """The block with each sound reading in the place of its formula."""
     content, marks, changes = block.content or "", block.marks, list[tuple[int, int, str]]()
-    for (_, runs), latex in readings:
-        if _is_sound(latex, [place.piece for run in runs for place in run]):
+    for formula, latex in readings:
+        if _is_sound(latex, formula.pieces):
+            runs = formula.runs
             changes.append((runs[0][0].start, runs[0][-1].end, _as_prose(latex, runs[0][-1].piece)))
             changes += [(run[0].start, run[-1].end + content.startswith(" ", run[-1].end), "") for run in runs[1:]]
     for start, end, text in sorted(changes, reverse=True):
@@ -125,7 +130,7 @@ def _goes_on(run: Sequence[Place], place: Place) -> bool:
 
 
 def _is_hard(pieces: Sequence[Piece]) -> bool:
-    spans = [span for piece in pieces for span in piece.spans]
+    spans = spans_of(pieces)
     if any(span.is_struck or span.link for span in spans):
         return False  # A reading would lose that mark.
     is_stacked = any(map(is_big_sign, spans)) or any(_STACKED.search(piece.text) for piece in pieces)
