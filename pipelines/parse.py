@@ -115,7 +115,7 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
     from pagefork.serving.batch.settings import ParseSettings
     from pagefork.serving.batch.shards import Shards
     from pagefork.serving.batch.worker import ParseJob
-    from pagefork.serving.local_model import checked_model, is_detector, layout_weights, reads_crops
+    from pagefork.serving.local_model import checked_model, layout_weights, models_of
     from pagefork.serving.page_parser import Models
     from pagefork.storage import files
     from pagefork.storage.hub import Weights
@@ -130,9 +130,7 @@ def _checked_job(args: argparse.Namespace, output: str, options: Options, inputs
     else:
         weights = Weights.of(checked_model(args.model, args.engine))
     layout = layout_weights(args.layout_model)
-    models = (
-        Models(is_detector(weights.name), layout, reads_crops(weights.name)) if uses_model else Models(layout=layout)
-    )
+    models = models_of(weights.name, layout) if uses_model else Models(layout=layout)
     settings = ParseSettings(options, weights, served.get("layout_model") if client else models.layout_digest)
     job = ParseJob(output, settings, args.engine, client, models=models)
     if args.parquet or args.manifest:

@@ -16,8 +16,8 @@ from pagefork.api.options import Options
 from pagefork.errors import UnreadableError
 from pagefork.events import PageDone
 from pagefork.model.card import DEFAULT_MODEL
-from pagefork.serving.local_model import LocalModel, checked_model, is_detector, layout_weights, reads_crops
-from pagefork.serving.page_parser import Models, PageParser
+from pagefork.serving.local_model import LocalModel, checked_model, layout_weights, models_of
+from pagefork.serving.page_parser import PageParser
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 
@@ -47,7 +47,7 @@ class Parser:
         self, model: str | Path | None = None, engine: str | None = None, layout_model: str | Path | None = None
     ) -> None:
         name = checked_model(str(model), engine) if model else DEFAULT_MODEL
-        models = Models(is_detector(name), layout_weights(layout_model), reads_crops(name))
+        models = models_of(name, layout_weights(layout_model))
         own, readers = LocalModel(name, engine), _readers(os.getpid())
         self._files = FileParser(PageParser(readers, own, models), readers, own.pages_at_once)
         # The loop has a thread of its own, since the caller's may already run one, as a notebook's does.

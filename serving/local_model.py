@@ -11,6 +11,7 @@ from pagefork.errors import MachineError, PageforkError, UnfitModelError
 from pagefork.model.card import DEFAULT_MODEL, Card, Detectors
 from pagefork.model.markups import find_card
 from pagefork.page import Region
+from pagefork.serving.page_parser import Models
 from pagefork.storage.hub import Weights, find_model
 
 if TYPE_CHECKING:
@@ -35,9 +36,9 @@ def is_detector(model: str) -> bool:
     return model != DEFAULT_MODEL and bool(Detectors.load(find_model(model)))
 
 
-def reads_crops(model: str) -> bool:
+def models_of(model: str, layout: bytes | None) -> Models:
     card = None if model == DEFAULT_MODEL else Card.load(find_model(model))
-    return bool(card and card.reads_crops)
+    return Models(is_detector(model), layout, bool(card and card.reads_crops))
 
 
 def layout_weights(location: str | Path | None) -> bytes | None:

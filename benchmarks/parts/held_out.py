@@ -44,7 +44,11 @@ def save(dataset: Dataset, pages: Sequence[Page], folder: Path) -> list[Path]:
     pdfs = dict(dataset.pdfs(set(map(paper_of, pages)).__contains__))
     for page in pages:
         if not (file := folder / f"{page.name}.pdf").exists():  # Another run with `--only` may be reading it.
-            with pymupdf.open(stream=pdfs[paper_of(page)]) as pdf:
-                pdf.select([page.page_index])
-                pdf.save(file, garbage=3)
+            save_page(pdfs[paper_of(page)], page.page_index, file)
     return [folder / f"{page.name}.pdf" for page in pages]
+
+
+def save_page(pdf: bytes, index: int, file: Path) -> None:
+    with pymupdf.open(stream=pdf) as opened:
+        opened.select([index])
+        opened.save(file, garbage=3)

@@ -13,13 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from pagefork.model.backbone import image_features
 from pagefork.model.codec import Codec, Fitted, View
 from pagefork.serving.engines.interface import Choice, OpenPage, Request
-from pagefork.serving.engines.local import LocalEngine
-from pagefork.serving.engines.local.page import CachedPage, prefill
+from parts.reading import CachingEngine
 
 
 class MemoEngine:
@@ -30,8 +26,8 @@ class MemoEngine:
         folder.mkdir(parents=True, exist_ok=True)
 
     @cached_property
-    def _engine(self) -> "_CachedTowerEngine":
-        engine = _CachedTowerEngine.load(self._model)
+    def _engine(self) -> CachingEngine:
+        engine = CachingEngine.load(self._model)
         engine.keep_features_in(self._folder)
         return engine
 
@@ -94,16 +90,3 @@ def _key(request: Request) -> int:
 def _name(view: View) -> str:
     image = view.pixels if isinstance(view, Fitted) else view
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
-
-
-class _CachedTowerEngine(LocalEngine):
-    def keep_features_in(self, folder: Path) -> None:
-        self._folder = folder
-
-    def _read_prompt(self, image: View) -> CachedPage:
-        prompt = self.codec.prompt(image)
-        file = self._folder / f"{_name(image)}.features"
-        if not file.exists():
-            torch.save(image_features(self.model, prompt.vision), partial := file.with_suffix(".new"))
-            partial.rename(file)
-        return prefill(self.model, prompt, torch.load(file))

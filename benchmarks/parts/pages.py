@@ -8,8 +8,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-import pymupdf
-
 from pagefork.dataset.writer import LabelledPaper
 from pagefork.errors import PageforkError
 from pagefork.evaluation.text.score import score_page
@@ -20,6 +18,7 @@ from pagefork.storage.hub import find_model
 from pagefork.weak_labels.corpus.folders import find_inputs
 from pagefork.weak_labels.corpus.inputs import read_paper
 from pagefork.weak_labels.paper import label_paper
+from parts.held_out import save_page
 from parts.shapes import SHAPES, Shape
 
 _SAVED = 384
@@ -38,9 +37,7 @@ def draw(papers: Path, count: int, seed: int, folder: Path) -> list[Sample]:
         page, png = chance.choice(paper.pages)
         sample.append(each := Sample(page, folder / f"{page.name}.pdf", folder / f"{page.name}.png"))
         each.image.write_bytes(png)
-        with pymupdf.open(stream=paper.pdf) as pdf:
-            pdf.select([page.page_index])
-            pdf.save(each.pdf, garbage=3)
+        save_page(paper.pdf, page.page_index, each.pdf)
     if not sample:
         raise SystemExit(f"{papers} has no paper with a verified page")
     return sample

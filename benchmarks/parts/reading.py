@@ -28,8 +28,8 @@ def read_pages(model: Path, files: Sequence[Path], output: Path, options: Option
     """
     if waiting := [file for file in files if not (output / f"{file.stem}.json").exists()]:
         output.mkdir(parents=True, exist_ok=True)
-        with closing((_CachingEngine if cache else LocalEngine).load(model)) as engine, closing(Readers(1)) as readers:
-            if cache and isinstance(engine, _CachingEngine):
+        with closing((CachingEngine if cache else LocalEngine).load(model)) as engine, closing(Readers(1)) as readers:
+            if cache and isinstance(engine, CachingEngine):
                 engine.keep_features_in(cache)
             asyncio.run(_read(engine, readers, waiting, output, options, is_timed=not cache))
 
@@ -54,7 +54,9 @@ async def _read(
         await asyncio.gather(*map(one, files))
 
 
-class _CachingEngine(LocalEngine):
+class CachingEngine(LocalEngine):
+    """Keeps each image's features on disk, so the tower sees it once."""
+
     def keep_features_in(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         self._folder = folder

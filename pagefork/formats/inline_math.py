@@ -17,6 +17,7 @@ FUNCTIONS = {
     "sec", "csc", "coth", "arcsin", "arccos", "arctan", "arg", "deg", "dim", "gcd", "ker", "Pr", "liminf", "limsup",
 }  # fmt: skip
 _TOKEN = re.compile(r"(\s*)(\\\$|[^\W\d_]+|\d+(?:[.,]\d+)*|_+|\S)")
+_THREE_DOTS = re.compile(r"(\\cdot){3}(?![A-Za-z])")  # TeX prints them one by one.
 _OPERATORS = set("=+−<>≤≥≠≈∼≡≃≪≫∝±∓×⋅·∈∉⊂⊆∪∩→↦⇒∘⊗⊕∧∨⇔↔←≅⊃⊇∖⊥∣÷⟶⟹")
 _SYMBOLS = _OPERATORS | set("()[]{}|/,'′-∗∞∂∇√∑∏∫∥‖⟨⟩⌊⌋⌈⌉…!")
 _SPELLINGS = {char: command for char, command in COMMANDS.items() if not char.isascii()} | {
@@ -85,7 +86,7 @@ def concatenated(parts: Sequence[str]) -> str:
     latex = ""
     for part in parts:
         latex += " " * bool(part[:1].isalpha() and re.search(r"\\[A-Za-z]+$", latex[-20:])) + part
-    return latex
+    return _THREE_DOTS.sub(r"\\cdots", latex)
 
 
 def _spelling(char: str) -> str:
@@ -122,6 +123,8 @@ def _end_of_run(pieces: Sequence[Piece], start: int) -> int:
     while end < len(pieces) and _may_be_math(before := pieces[end - 1]) and _may_be_math(after := pieces[end]):
         depth += (before.text in "([{") - (before.text in ")]}")
         has_operator |= before.text in _OPERATORS
+        if after.text in FUNCTIONS and [piece[:2] for piece in pieces[end + 1 : end + 2]] == [("-", False)]:
+            break  # It begins a word, as in "log-likelihood".
         if after.is_spaced:
             is_bound = bool({before.text, after.text} & (_OPERATORS | FUNCTIONS)) or _is_script(after)
             is_article = after.text in ("a", "A", "I") and not after.is_math

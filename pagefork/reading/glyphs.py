@@ -23,8 +23,8 @@ _MAX_MISFITS = 0.2  # The share of a font's characters that may have an unusual 
 _SAMPLES, _DIGIT_SAMPLES = 3, 9  # How many glyphs of a character are looked at, since some may be underlined.
 _LIGATURE = re.compile("Th|f+[filtjbhk]")
 _OF_LIGATURES = "Tfhilt"  # A font may give a whole ligature one of these names.
-_TEXT_STYLE = re.compile(r"^(?!.*(math|sym)).*(ital|bold|regular|roman)", re.IGNORECASE)  # A font for words.
-_NAMES_ITS_LETTERS = re.compile(r"^(cm|lm|sf)|mi\d*$|math.*ital|cambria", re.IGNORECASE)  # Fonts for mathematics.
+_TEXT_STYLE = re.compile(r"^(?!.*(math|sym)).*(ital|bold|regu|medi|roman)", re.IGNORECASE)  # A font for words.
+_NAMES_ITS_LETTERS = re.compile(r"^(cm|lm|sf|hf)|mi\d*$|math.*ital|cambria", re.IGNORECASE)  # Fonts for mathematics.
 _MIN_DIGIT_PX = 11  # The size of a font below which its digits are too blurred to judge.
 
 _ByName = dict[str, list[int]]  # The indexes of a font's glyphs among the page's characters.

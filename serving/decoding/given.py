@@ -24,6 +24,7 @@ from pagefork.serving.decoding.model_text import tidied
 from pagefork.serving.engines.interface import OpenPage
 from pagefork.serving.handover import DecodedBlock, Hint
 
+MISREAD_CROP = "misread-crop"  # The name under which second readings are counted among the repairs.
 _MARGIN_PX = 3
 
 Open = Callable[[View], AbstractAsyncContextManager[OpenPage]]
@@ -48,7 +49,7 @@ class GivenReader:
         chosen = {n: best_of([each[n] for each in (second, first) if n in each], layout[n]) for n in first}
         if again := first.keys() & second.keys():
             helped = sum(chosen[n].region.content != first[n].region.content for n in again)
-            self.repairs.append(RepairCount("misread-crop", len(again), helped))
+            self.repairs.append(RepairCount(MISREAD_CROP, len(again), helped))
         return [block for _, block in sorted((second | chosen).items())]
 
     async def _from_sheet(self, asked: Sequence[Hint]) -> Readings:

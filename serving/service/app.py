@@ -16,8 +16,8 @@ from pagefork.api.options import Options
 from pagefork.errors import PageforkError
 from pagefork.events import Event, OnRegion, PageDone
 from pagefork.page import Page
-from pagefork.serving.local_model import reads_crops
-from pagefork.serving.page_parser import Models, PageSource, ParsedPage
+from pagefork.serving.local_model import models_of
+from pagefork.serving.page_parser import PageSource, ParsedPage
 from pagefork.serving.parser import FileParser
 from pagefork.serving.reader import Readers
 from pagefork.serving.service import tiers
@@ -137,7 +137,7 @@ def build(model: str, engine: str, settings: ServiceSettings, replicas: Replicas
     gateway = serve.deployment(
         Gateway, name="gateway", max_ongoing_requests=100_000, ray_actor_options={"num_cpus": 0}, logging_config=quiet
     )
-    known = Models(engine == "detector", settings.layout, reads_crops(model))
+    known = models_of(model, settings.layout)
     return gateway.bind(analysers.bind(models.bind(model, engine), known), settings, replicas)
 
 

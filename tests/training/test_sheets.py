@@ -35,9 +35,10 @@ def test_some_pages_stay_whole_and_crops_need_branches(settings, cause):
         config_of("d", "o", **settings)
 
 
-def test_recombined_papers_are_labelled_with_the_formulas_that_they_took(examples_dataset, tmp_path):
+def test_recombined_papers_are_labelled_with_new_formulas(examples_dataset, tmp_path):
     run(sys.executable, ROOT / "scripts/recombine.py", examples_dataset, "-o", tmp_path / "sources", "--papers", "3")
     dense, known = label(tmp_path / "sources/recombined-2.tex"), list(Dataset(examples_dataset).labels())
     printed = " ".join(block.content or "" for page in known for block in page.blocks)
     formulas = [block.content for block in dense.pages[0][0].blocks if block.category == "formula"]
-    assert len(formulas) >= 10 and all(formula in printed for formula in formulas)
+    assert len(set(formulas)) >= max(10, 0.9 * len(formulas)) and not dense.pages[0][0].problems
+    assert sum(formula in printed for formula in formulas) < len(formulas) / 4

@@ -111,7 +111,7 @@ def _is_word(piece: Piece) -> bool:
     """A crop has whole spans, so a hyphen or a bracket goes with a word that shares its span."""
     if piece.is_math or _is_in_math_font(piece):
         return False
-    words = re.findall(r"[^\W\d_]+", "".join(span.text for span in piece.spans))
+    words = re.findall(r"[^\W\d_]+-?", "".join(span.text for span in piece.spans))
     return any(word not in FUNCTIONS and (len(word) > 1 or (word in "aAI" and piece.is_spaced)) for word in words)
 
 

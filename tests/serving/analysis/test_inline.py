@@ -54,6 +54,12 @@ def test_the_sentences_comma_stays_if_the_reading_lacks_it(pdf, tmp_path):
     assert r"$\{X_{i}:i>n\}$, as" in paragraph(pdf, tmp_path, HARD)[0].content
 
 
+def test_a_word_that_begins_as_a_function_does_stays_out_of_the_formula_before_it(tmp_path):
+    pdf = latex_pdf(tmp_path, rf"{CREWS} The $n=2$ log-likelihood of $a+\cdots+z$ is small. {CRANE}")
+    block, route = paragraph(pdf, tmp_path, "")
+    assert r"The $n=2$ log-likelihood of $a+\cdots+z$ is" in block.content and route == "text_layer"
+
+
 def test_plain_formulas_and_unwanted_prose_need_no_model(pdf, tmp_path):
     plain = latex_pdf(tmp_path, PROSE.replace(HARD, "X_i > n"))
     assert paragraph(plain, tmp_path, "")[1] == paragraph(pdf, tmp_path, "", categories=["tabular"])[1] == "text_layer"

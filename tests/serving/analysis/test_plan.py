@@ -116,6 +116,12 @@ def test_a_symbol_that_is_named_as_a_letter_is_in_doubt(tmp_path, symbol):
     assert route(page, tmp_path) == ("model", "a font in doubt")
 
 
+@pytest.mark.parametrize("fonts", ["mathptmx", "kpfonts"])
+def test_a_lone_bold_letter_in_a_font_for_words_is_not_in_doubt(tmp_path, fonts):
+    pdf = latex_pdf(tmp_path, rf"{CREWS} The speed $\mathbf{{v}}$ is low. {CRANE}", rf"\usepackage{{{fonts}}}")
+    assert parsed(pdf, tmp_path, [], effort="auto").pages[0].route == "text_layer"
+
+
 def test_the_default_model_reads_given_boxes_and_a_trained_one_finds_its_own(tmp_path):
     pdf = latex_pdf(tmp_path, rf"{CREWS} \[ E = mc^2 + \frac{{a}}{{b}} \] {CRANE}", r"\pagestyle{empty}")
     reading = [block("code", (100, 100, 500, 260), "E = m c ^ 2")]
