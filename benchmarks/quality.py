@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ from parts.reading import read_pages
 from parts.repairs import repair_totals
 
 from pagefork import Dataset, Document, Options
-from pagefork.dataset.labels import key, read
+from pagefork.dataset.labels import Pages, key, read
 from pagefork.evaluation import markdown, pairs
 from pagefork.evaluation.scores import Scores, compare
 from pagefork.evaluation.text.score import score_text
@@ -44,7 +45,7 @@ _SETS = {
 }
 # The last two are the trained model with its weights rounded as a GPU's engines round them, and with no drafts.
 _SYSTEMS = ("untrained", "trained", "bf16", "no-drafts")
-_PAPER_PAGES, _DPBENCH_PAGES = 20, 30
+_PAPER_PAGES, _IMAGE_PAGES, _DPBENCH_PAGES = 20, 60, 30
 _RECOMBINE = Path(__file__).resolve().parents[1] / "scripts/recombine.py"
 
 
@@ -69,7 +70,7 @@ def main() -> None:
         sets = _page_sets(args, Dataset(str(papers)))
         for system in [args.only] if args.only else _SYSTEMS:
             for name in args.sets if system in _SYSTEMS[:2] else {"papers"} & set(args.sets):
-                cache = args.output / "features" if _SETS[name].no_text_layer else None
+                cache = args.output / "features" if name != "papers" else None  # Only the papers are timed.
                 model, results = _model(system, args, papers), args.output / system / name
                 with patch.object(stream, "propose", lambda *_: ()) if system == "no-drafts" else nullcontext():
                     read_pages(model, sets[name].files, results, _SETS[name], cache)
@@ -86,11 +87,13 @@ def _page_sets(args: argparse.Namespace, papers: Dataset) -> dict[str, PageSet]:
     (args.output / "held-out.txt").write_text("".join(f"{page.name}\n" for page in test))
     own = held_out.save(papers, held_out.sample(test, _PAPER_PAGES), args.output / "held-out")
     outside = sorted((args.data / "parse-bench").glob("*/pdfs/*.pdf"))
+    images = outside[:_IMAGE_PAGES]
     dpbench = sorted((args.data / "dpbench").glob("pdfs/*.pdf"))[::3][:_DPBENCH_PAGES]
     return {
-        "papers": PageSet(own, lambda results: _against_labels(args.output / "held-out/truth.json", results)),
-        **dict.fromkeys(("pdfs", "images"), PageSet(outside, lambda results: _against_parse_bench(args.data, results))),
-        "dpbench": PageSet(dpbench, lambda results: _against_dpbench(args.data, dpbench, results)),
+        "papers": PageSet(own, partial(_against_labels, args.output / "held-out/truth.json")),
+        "pdfs": PageSet(outside, partial(_against_parse_bench, args.data, outside)),
+        "images": PageSet(images, partial(_against_parse_bench, args.data, images)),
+        "dpbench": PageSet(dpbench, partial(_against_dpbench, args.data, dpbench)),
     }
 
 
@@ -112,7 +115,7 @@ def _train(output: Path, papers: Path) -> Path:
     if not (sources := output / "recombined").exists():
         subprocess.run([sys.executable, _RECOMBINE, papers, "-o", sources, *left_out], check=True)
     pagefork("label", sources, "-o", output / "formulas")
-    datasets = "--dataset", output / "formulas", "--weight", 3, "--dataset", papers, "--weight", 2
+    datasets = "--dataset", output / "formulas", "--weight", 3, "--dataset", papers, "--weight", 1
     kinds = "--pages-with", "formula", "--pages-with", "tabular"
     pagefork("train", "granite-docling-sheets", *datasets, *left_out, *kinds, "--output", output / "run")
     return model
@@ -131,13 +134,13 @@ def _as_markdown(results: Path) -> str:
     return str(folder)
 
 
-def _against_parse_bench(data: Path, results: Path) -> Scores:
+def _against_parse_bench(data: Path, pdfs: Sequence[Path], results: Path) -> Scores:
     formulas, tables = (
         read(str(data / f"parse-bench/{own}/markdown"), is_truth=True) for own in ("formulas", "tables")
     )
-    truth = replace(formulas, by_key={**formulas.by_key, **tables.by_key})
-    paired = pairs.pair(*pairs.as_documents(truth, read(_as_markdown(results), is_truth=False)))
-    scores = score_text(paired, with_cdm=True)
+    both = replace(formulas, by_key=formulas.by_key | tables.by_key)
+    truth, predicted = pairs.as_documents(both, read(_as_markdown(results), is_truth=False))
+    scores = score_text(pairs.pair(_only(truth, pdfs), predicted), with_cdm=True)
 
     def total(weights: np.ndarray) -> dict[str, float]:
         own = scores.total(weights)
@@ -147,9 +150,12 @@ def _against_parse_bench(data: Path, results: Path) -> Scores:
 
 
 def _against_dpbench(data: Path, pdfs: Sequence[Path], results: Path) -> Scores:
-    truth, wanted = markdown.read_texts(str(data / "dpbench/markdown"), is_truth=True), {key(p.stem) for p in pdfs}
-    truth = replace(truth, by_key={name: page for name, page in truth.by_key.items() if name in wanted})
+    truth = _only(markdown.read_texts(str(data / "dpbench/markdown"), is_truth=True), pdfs)
     return markdown.score_markdown(pairs.pair(truth, markdown.read_texts(_as_markdown(results), is_truth=False)))
+
+
+def _only(truth: Pages, pdfs: Sequence[Path]) -> Pages:
+    return replace(truth, by_key={key(pdf.stem): truth.by_key[key(pdf.stem)] for pdf in pdfs})
 
 
 def _report(pages: PageSet, before: Path, after: Path) -> dict[str, Any]:
