@@ -1,6 +1,7 @@
 """Reads blocks whose boxes the layout model gave. They are forced as the trunk, so only branches are decoded.
 
-A model that was taught crops reads them from a sheet. Any that fails its check is read again from the page.
+A model that was taught crops reads them from a sheet. Any that fails its check is read again from a sheet of its own,
+where it has no neighbour to stray to. One that fails there too is read from the page.
 """
 
 import asyncio
@@ -43,14 +44,18 @@ class GivenReader:
         asked = [hint for hint in layout if not hint.is_known]
         first = await self._from_sheet(asked) if self._codec.card.reads_crops else {}
         sound = {n for n, block in first.items() if misread(block, layout[n], first.values()) <= MAX_MISREAD}
+        again, alone = [n for n in first if n not in sound and not layout[n].is_inline], Readings()
+        for number in again if len(first) > 1 else ():
+            alone |= await self._from_sheet([layout[number]])
+        sound |= {n for n, block in alone.items() if misread(block, layout[n]) <= MAX_MISREAD}
         blocks = [hint for hint in layout if not hint.is_inline]
         left = [hint._replace(is_known=True) if hint.region.id in sound else hint for hint in blocks]
-        second = await self._from_page(left) if not all(hint.is_known for hint in left) else {}
-        chosen = {n: best_of([each[n] for each in (second, first) if n in each], layout[n]) for n in first}
-        if again := first.keys() & second.keys():
+        last = await self._from_page(left) if not all(hint.is_known for hint in left) else {}
+        chosen = {n: best_of([each[n] for each in (last, alone, first) if n in each], layout[n]) for n in first}
+        if again:
             helped = sum(chosen[n].region.content != first[n].region.content for n in again)
             self.repairs.append(RepairCount(MISREAD_CROP, len(again), helped))
-        return [block for _, block in sorted((second | chosen).items())]
+        return [block for _, block in sorted((last | chosen).items())]
 
     async def _from_sheet(self, asked: Sequence[Hint]) -> Readings:
         """There are no readings if the crops fit on no sheet, even without the inline formulas."""

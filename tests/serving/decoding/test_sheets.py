@@ -9,6 +9,7 @@ import pytest
 
 from pagefork import Options, Page
 from pagefork.model.codec import Codec, Fitted
+from pagefork.model.sheets import cropped
 from pagefork.page import Box, Region
 from pagefork.reading.ink import Ink
 from pagefork.serving.analysis.block import Block
@@ -102,18 +103,25 @@ def test_a_squeezed_scan_is_served_as_in_training_and_its_boxes_are_on_the_page(
 
 
 @pytest.mark.parametrize("wrong", ["E=mc^{2}", r"T=2\pi\sqrt{L", r"T=2\pi\root{L}"])
-def test_a_neighbour_or_a_formula_that_does_not_render_is_read_again_from_the_page(wrong, random_qwen):
+def test_a_neighbour_or_a_formula_that_does_not_render_is_read_again_alone(wrong, random_qwen):
     codec, right = taught(random_qwen, cropped=0.95)[0], [block.content for block in BLOCKS[1:]]
     found, streamed = answer(engine := Scripted(codec, Says(codec, wrong, right[1]), Says(codec, right[0])), LAYOUT)
     assert [(block.region.content, block.is_doubted) for block in found.blocks] == [(each, False) for each in right]
-    assert engine.shown[1] is IMAGE and found.repairs == (("misread-crop", 1, 1),)
+    alone = cropped(IMAGE.size, [BLOCKS[1].bbox], codec.grid)
+    assert engine.shown[1] == alone.shown(alone.draw(IMAGE)) and found.repairs == (("misread-crop", 1, 1),)
     assert sorted(region.content for region in streamed) == sorted(right)
 
 
-@pytest.mark.parametrize("readings", [[r"T=2\pi\sqrt{l}"], ["T=2L+abc", "y=x"]])
+def test_a_crop_that_fails_alone_is_read_again_from_the_page(random_qwen):
+    codec, right = taught(random_qwen, cropped=0.95)[0], BLOCKS[1].content
+    found, _ = answer(engine := Scripted(codec, Says(codec, "E=mc^{2}"), Says(codec, right)), LAYOUT[:2])
+    assert [block.region.content for block in found.blocks] == [right] and engine.shown[1] is IMAGE
+
+
+@pytest.mark.parametrize("readings", [[r"T=2\pi\sqrt{l}"], ["T=2L+abc", "y=x", "y=z"]])
 def test_a_slip_is_not_read_again_and_a_formula_that_still_differs_has_a_problem(readings, random_qwen):
     codec = taught(random_qwen, cropped=0.95)[0]
-    engine = Scripted(codec, Says(codec, readings[0], "E=mc^{2}"), Says(codec, *readings[1:]))
+    engine = Scripted(codec, Says(codec, readings[0], "E=mc^{2}"), *(Says(codec, each) for each in readings[1:]))
     wrong, right = (Block.of(block, (1, 1)) for block in answer(engine, LAYOUT)[0].blocks)
     assert (wrong.content, wrong.problem.kind, right.problem) == (readings[0], Kind.MISREAD_FORMULA, None)
     assert len(engine.shown) == len(readings)
@@ -121,7 +129,7 @@ def test_a_slip_is_not_read_again_and_a_formula_that_still_differs_has_a_problem
 
 def test_pictures_that_are_read_alike_are_read_again(random_qwen):
     codec, layout = taught(random_qwen, cropped=0.95)[0], [hint._replace(printed="") for hint in LAYOUT]
-    found, _ = answer(Scripted(codec, Says(codec, "x=1", "x=1"), Says(codec, "y=2", "x=1")), layout)
+    found, _ = answer(Scripted(codec, Says(codec, "x=1", "x=1"), Says(codec, "y=2"), Says(codec, "x=1")), layout)
     assert [block.region.content for block in found.blocks] == ["y=2", "x=1"]
 
 
