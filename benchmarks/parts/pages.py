@@ -37,6 +37,7 @@ def draw(papers: Path, count: int, seed: int, folder: Path) -> list[Sample]:
         page, png = chance.choice(paper.pages)
         sample.append(each := Sample(page, folder / f"{page.name}.pdf", folder / f"{page.name}.png"))
         each.image.write_bytes(png)
+        assert paper.pdf, "a compiled paper has its PDF"
         save_page(paper.pdf, page.page_index, each.pdf)
     if not sample:
         raise SystemExit(f"{papers} has no paper with a verified page")
